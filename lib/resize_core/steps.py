@@ -1,0 +1,56 @@
+"""Splits a resize into one step per axis that changes, in the cheapest legal order."""
+
+from dataclasses import dataclass
+
+from resize_core.arithmetic import Quantity, is_known
+from resize_core.filters import Filter
+from resize_core.spec import Axis, Resize, Sampling
+from resize_core.tables import Table, build_table
+from resize_core.windows import tap_count
+
+
+@dataclass(frozen=True)
+class Step:
+    dimension: int
+    axis: Axis
+    table: Table | None
+    """Absent where the table depends on run-time values."""
+
+    @property
+    def sampling(self) -> Sampling:
+        assert self.axis.sampling is not None
+        return self.axis.sampling
+
+    @property
+    def taps(self) -> Quantity:
+        return self.table.taps if self.table else tap_count(self.sampling)
+
+    @property
+    def is_selection(self) -> bool:
+        """Whether it only copies elements, so that any type passes through it unchanged."""
+        if self.table:
+            return self.table.is_selection
+        return not isinstance(self.sampling.filter, Filter)
+
+    @property
+    def growth(self) -> float:
+        """Outputs per input; taken as 1 where only the run will tell."""
+        axis = self.axis
+        if is_known(axis.in_length, axis.out_length):
+            return float(axis.out_length / axis.in_length)
+        step = self.sampling.coordinates.step
+        return 1 / step if step else 1.0
+
+
+def split_into_steps(resize: Resize) -> tuple[Step, ...]:
+    steps = [
+        Step(dimension, axis, build_table(axis) if axis.is_static else None)
+        for dimension, axis in enumerate(resize.axes)
+        if axis.is_resized and not resize.is_empty
+    ]
+    steps = [step for step in reversed(steps) if not (step.table and step.table.is_identity)]
+    if resize.rounds_between_passes:
+        return tuple(steps)
+    # Shrink early and enlarge late. Inner axes vectorise worst, so they get the smaller image.
+    shrinking = [step for step in reversed(steps) if step.growth < 1]
+    return (*shrinking, *(step for step in steps if step.growth >= 1))

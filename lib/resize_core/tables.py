@@ -1,0 +1,142 @@
+"""Constant tap tables."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from resize_core.failure import check_table_size
+from resize_core.filters import Filter
+from resize_core.spec import Axis
+from resize_core.windows import Window, normalised, tap_count
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+# Tables are built this many entries at a time, so that temporaries stay small.
+_CHUNK_ENTRIES = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Output `o` is the sum over `t < count[o]` of `weights[o, t] · input[first[o] + t]`.
+
+    A row neither starts nor ends with a zero weight, and is padded with zeros. A row may be
+    empty: a gradient has one for each pixel that the resize never read.
+    """
+
+    in_length: int
+    first: Array
+    count: Array
+    weights: Array
+
+    @staticmethod
+    def trimmed(in_length: int, first: Array, weights: Array) -> "Table":
+        """Makes a table from rows of consecutive taps that may have zeros at their ends."""
+        used = weights != 0
+        leading = used.argmax(axis=1)
+        ends = np.where(used.any(axis=1), used.shape[1] - used[:, ::-1].argmax(axis=1), 0)
+        count = ends - leading
+        taps = np.arange(max(count.max(), 1))
+        columns = np.minimum(leading[:, None] + taps, used.shape[1] - 1)
+        kept = np.where(taps < count[:, None], np.take_along_axis(weights, columns, axis=1), 0)
+        first = np.clip(first + leading, 0, in_length - 1)
+        return Table(in_length, first.astype(np.int32), count.astype(np.int32), kept)
+
+    @property
+    def out_length(self) -> int:
+        return len(self.first)
+
+    @property
+    def taps(self) -> int:
+        return int(self.weights.shape[1])
+
+    @cached_property
+    def last(self) -> Array:
+        last: Array = self.first + np.maximum(self.count - 1, 0)
+        return last
+
+    @cached_property
+    def indices(self) -> Array:
+        """Outputs × taps. Padding repeats the last tap, so that 0 · Inf spoils no neighbour."""
+        taps = np.arange(self.taps, dtype=np.int32)
+        return np.minimum(self.first[:, None] + taps, self.last[:, None])
+
+    @cached_property
+    def has_empty_rows(self) -> bool:
+        return not self.count.all()
+
+    @cached_property
+    def is_selection(self) -> bool:
+        """Whether every output is a copy of one input."""
+        return self.taps == 1 and bool((self.weights == 1).all())
+
+    @property
+    def is_identity(self) -> bool:
+        same_length = self.in_length == self.out_length
+        return same_length and self.is_selection and bool((np.diff(self.first) == 1).all())
+
+    def transposed(self) -> "Table":
+        outputs, taps = np.nonzero(self.weights)
+        inputs = self.first[outputs] + taps
+        first, last = np.full(self.in_length, self.out_length), np.zeros(self.in_length, int)
+        np.minimum.at(first, inputs, outputs)
+        np.maximum.at(last, inputs, outputs)
+        width = max(int((last - first).max()) + 1, 1)
+        check_table_size(self.in_length, width)
+        weights = np.zeros((self.in_length, width), self.weights.dtype)
+        weights[inputs, outputs - first[inputs]] = self.weights[outputs, taps]
+        # An empty row points where its successor does, which keeps `first` in order.
+        first = np.where(weights.any(axis=1), first, np.minimum.accumulate(first[::-1])[::-1])
+        return Table.trimmed(self.out_length, first, weights)
+
+    def distances(self, other: "Table") -> Array:
+        """Per output, the sum of the differences between the weights that each input gets."""
+        columns = (self.first - other.first)[:, None] + np.arange(self.taps)
+        theirs = np.take_along_axis(other.weights, columns.clip(0, other.taps - 1), axis=1)
+        theirs = np.where((columns >= 0) & (columns < other.taps), theirs, 0)
+        shared = np.abs(self.weights.astype(np.float64) - theirs).sum(axis=1)
+        columns = (other.first - self.first)[:, None] + np.arange(other.taps)
+        elsewhere = np.where((columns < 0) | (columns >= self.taps), np.abs(other.weights), 0)
+        total: Array = shared + elsewhere.sum(axis=1)
+        return total
+
+
+def merge_taps(in_length: int, indices: Array, weights: Array) -> tuple[Array, Array]:
+    """Sums the taps that a clamped border sends to one pixel. Returns `first` and the weights."""
+    first = indices[:, 0]
+    merged = np.zeros((len(indices), min(indices.shape[1], in_length)), weights.dtype)
+    np.add.at(merged, (np.arange(len(indices))[:, None], indices - first[:, None]), weights)
+    return first, merged
+
+
+def build_table(axis: Axis) -> Table:
+    """The table of a static, resized axis."""
+    assert axis.sampling is not None
+    if axis.transposed:
+        forward = Axis(axis.out_length, axis.in_length, axis.sampling)
+        return build_table(forward).transposed()
+
+    taps = tap_count(axis.sampling)
+    check_table_size(axis.out_length, taps)
+    axis = replace(axis, sampling=replace(axis.sampling, copies=bool(axis.sampling.copies)))
+    rows = max(_CHUNK_ENTRIES // taps, 1)
+    chunks = [
+        _build_rows(axis, np.arange(start, min(start + rows, axis.out_length)), taps)
+        for start in range(0, axis.out_length, rows)
+    ]
+    first, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
+    return Table.trimmed(axis.in_length, first, weights)
+
+
+def _build_rows(axis: Axis, outputs: Array, taps: int) -> tuple[Array, Array]:
+    assert axis.sampling is not None
+    window = Window(axis, outputs[:, None])
+    indices = window.index(np.arange(taps))
+    if not isinstance(axis.sampling.filter, Filter):
+        return indices[:, 0], np.ones(indices.shape, np.float32)
+    weights = window.raw_weight(np.arange(taps))
+    first, merged = merge_taps(axis.in_length, indices, weights.astype(np.float64))
+    if window.needs_normalising:
+        merged = normalised(merged, merged.sum(axis=1, keepdims=True))
+    return first, merged.astype(weights.dtype)
