@@ -7,12 +7,12 @@ import numpy as np
 from resize_core.arithmetic import Quantity, cast, equal, floor, is_known, minimum, select
 from resize_core.failure import MAX_LENGTH
 
-# Past every limit, yet safe to convert to an integer.
-_HUGE = 2.0**62
+# Past the limit on lengths, yet safe to convert to a 32-bit integer.
+_HUGE = 2.0**30
 
 
 def to_length(real: Quantity) -> Quantity:
-    return cast(floor(minimum(real, _HUGE)), int)
+    return cast(floor(minimum(real, 2.0**62 if is_known(real) else _HUGE)), int)
 
 
 def scaled_in_float32(length: Quantity, scale: Quantity) -> Quantity:

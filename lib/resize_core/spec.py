@@ -1,6 +1,6 @@
 """A resize as frontends describe it and targets consume it, with no trace of its framework."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from resize_core.arithmetic import Quantity, certainly, is_known, substitute
@@ -81,6 +81,18 @@ class Resize:
     @property
     def is_empty(self) -> bool:
         return any(is_known(length) and length == 0 for length in self.out_shape)
+
+    @property
+    def cropped_axes(self) -> dict[int, Axis]:
+        """The axes along which some outputs may get `fill`."""
+        return {
+            dimension: axis
+            for dimension, axis in enumerate(self.axes)
+            if axis.sampling is not None and axis.sampling.crops and axis.is_resized
+        }
+
+    def without_checks(self) -> "Resize":
+        return replace(self, checks=())
 
     def __str__(self) -> str:
         before, after = ("x".join(map(str, shape)) for shape in (self.in_shape, self.out_shape))

@@ -1,5 +1,6 @@
 """Splits a resize into one step per axis that changes, in the cheapest legal order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from resize_core.arithmetic import Quantity, is_known
@@ -42,6 +43,13 @@ class Step:
         return 1 / step if step else 1.0
 
 
+def needs_rounding_between(resize: Resize, steps: Sequence[Step]) -> bool:
+    """Whether a result would differ by more than one level if only the last pass were rounded."""
+    filters = [step.sampling.filter for step in steps if not step.is_selection]
+    overshoots = any(isinstance(each, Filter) and each.overshoots for each in filters)
+    return resize.rounds_between_passes and len(filters) > (1 if overshoots else 2)
+
+
 def split_into_steps(resize: Resize) -> tuple[Step, ...]:
     steps = [
         Step(dimension, axis, build_table(axis) if axis.is_static else None)
@@ -49,7 +57,7 @@ def split_into_steps(resize: Resize) -> tuple[Step, ...]:
         if axis.is_resized and not resize.is_empty
     ]
     steps = [step for step in reversed(steps) if not (step.table and step.table.is_identity)]
-    if resize.rounds_between_passes:
+    if needs_rounding_between(resize, steps):
         return tuple(steps)
     # Shrink early and enlarge late. Inner axes vectorise worst, so they get the smaller image.
     shrinking = [step for step in reversed(steps) if step.growth < 1]

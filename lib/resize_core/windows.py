@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from resize_core.arithmetic import (
     Quantity,
     cast,
@@ -27,6 +29,12 @@ def is_outside(axis: Axis, output: Quantity) -> Quantity:
     assert axis.sampling is not None
     x = axis.sampling.coordinates(output)
     return (x < 0) | (x > cast(axis.in_length - 1, axis.sampling.coordinates.precision))
+
+
+def inside_range(axis: Axis) -> range:
+    """The outputs of a static crop that are not outside. The map is monotonic, so they adjoin."""
+    inside = np.flatnonzero(~is_outside(axis, np.arange(axis.out_length)))
+    return range(inside[0], inside[-1] + 1) if len(inside) else range(0)
 
 
 class Window:

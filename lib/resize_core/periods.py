@@ -1,0 +1,125 @@
+"""Finds where a table repeats, which makes it a convolution.
+
+At a rational ratio, every `period` outputs advance `stride` inputs and the weights start over:
+7→15 with aligned corners has period 7 and stride 3. Each of the `period` phases is then a strided
+convolution with a short kernel of its own, over an input whose edges are replicated. Outputs that
+break the pattern, such as renormalised borders, keep their own weights.
+
+The phases are rows of the real table, and a form is kept only if it gives that table back.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from resize_core.elements import Element
+from resize_core.failure import MatchFailure
+from resize_core.steps import Step
+from resize_core.tables import Array, Table, merge_taps
+
+MAX_IRREGULAR_OUTPUTS = 48
+
+
+@dataclass(frozen=True)
+class Run:
+    """`length` outputs, of which number `r · period + p` is row `p`, `r · stride` inputs on."""
+
+    phases: Table
+    """Its rows may reach past the ends of the input, where they read the edge."""
+    stride: int
+    length: int
+
+    @property
+    def period(self) -> int:
+        return self.phases.out_length
+
+    @property
+    def repeats(self) -> int:
+        return -(-self.length // self.period)
+
+    def implied_table(self) -> Table:
+        repeat, phase = np.divmod(np.arange(self.length), self.period)
+        length = self.phases.in_length
+        indices = (self.phases.indices[phase] + repeat[:, None] * self.stride).clip(0, length - 1)
+        return Table.trimmed(length, *merge_taps(length, indices, self.phases.weights[phase]))
+
+
+def weight_tolerance(table: Table, element: Element) -> float:
+    """How far a row's weights may move: the framework's own rounding of the coordinates."""
+    if table.is_selection:
+        return 0
+    if table.weights.dtype == np.float64:
+        return 1e-12 if element.is_float else 1e-15
+    rounding = 1e-6 + 3.6e-7 * max(table.in_length, table.out_length)
+    return rounding if element.name == "f32" else min(rounding, 2**-12)
+
+
+def find_runs(step: Step, element: Element, max_period: int) -> list[Run]:
+    """Covers the outputs with one periodic run, and a run of one for each irregular output."""
+    table = step.table
+    if table is None:
+        raise MatchFailure(f"the weights of axis {step.dimension} are known only at run time")
+    found = [
+        runs
+        for ratio in candidate_ratios(step, table, max_period)
+        if ratio.denominator <= max_period
+        and (runs := _cover(table, ratio, weight_tolerance(table, element)))
+    ]
+    if not found:
+        raise MatchFailure(
+            f"the weights of axis {step.dimension} ({table.in_length} to {table.out_length}) "
+            f"do not repeat with a period of at most {max_period} outputs"
+        )
+    return min(found, key=lambda runs: sum(run.period for run in runs))
+
+
+def candidate_ratios(step: Step, table: Table, max_period: int) -> list[Fraction]:
+    """Candidates for stride / period."""
+    ratios = [Fraction(table.in_length, table.out_length)]
+    if table.out_length > 1:
+        ratios.append(Fraction(table.in_length - 1, table.out_length - 1))
+    if distance := step.sampling.coordinates.step:
+        ratio = Fraction(1 / distance if step.axis.transposed else distance)
+        nearby = ratio.limit_denominator(max_period)
+        if ratio > 0 and abs(nearby - ratio) < ratio * 1e-6:
+            ratios.append(nearby)
+    return list(dict.fromkeys(ratios))
+
+
+def _cover(table: Table, ratio: Fraction, tolerance: float) -> list[Run] | None:
+    stride, period = ratio.numerator, min(ratio.denominator, table.out_length)
+    whole = Run(_phases(table, stride, period, tolerance), stride, table.out_length)
+    irregular = np.flatnonzero(whole.implied_table().distances(table) > tolerance)
+    edges = np.concatenate([[-1], irregular, [table.out_length]])
+    longest = int(np.diff(edges).argmax())
+    start, stop = int(edges[longest]) + 1, int(edges[longest + 1])
+    if table.out_length - (stop - start) > MAX_IRREGULAR_OUTPUTS:
+        return None
+
+    repeat, phase = np.divmod(np.arange(start, min(start + period, stop)), period)
+    phases = _rows(whole.phases, phase, repeat * stride)
+    before, after = (
+        [Run(_rows(table, np.array([output])), 1, 1) for output in outputs]
+        for outputs in (range(start), range(stop, table.out_length))
+    )
+    return [*before, *([Run(phases, stride, stop - start)] if stop > start else []), *after]
+
+
+def _phases(table: Table, stride: int, period: int, tolerance: float) -> Table:
+    """For each phase, its first row that no border has touched: rounding is least there."""
+    clear = (table.first > 0) & (table.last < table.in_length - 1)
+    merit = np.where(clear, table.taps + 1, table.count)
+    rows = np.array([p + period * int(merit[p::period].argmax()) for p in range(period)])
+    weights = table.weights[rows]
+    # A coordinate that rounds just past a pixel gives its neighbour a weight of next to nothing.
+    weights = np.where(np.abs(weights) > min(tolerance / 8, 1e-5), weights, 0)
+    return _rows(
+        Table.trimmed(table.in_length, table.first[rows], weights),
+        np.arange(period),
+        -(rows // period) * stride,
+    )
+
+
+def _rows(table: Table, rows: Array, shift: Array | int = 0) -> Table:
+    return Table(table.in_length, table.first[rows] + shift, table.count[rows], table.weights[rows])

@@ -1,0 +1,54 @@
+"""A resize between two per-tensor int8 encodings, and the fixed-point numbers that carry it out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from resize_core.tables import Array
+
+INT8_VALUES = np.arange(-128, 128)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """real = (stored − zero_point) · scale"""
+
+    scale: float = 1.0
+    zero_point: int = 0
+
+    def decode(self, stored: Array) -> Array:
+        return (stored - self.zero_point).astype(np.float32) * np.float32(self.scale)
+
+    def encode(self, real: Array) -> Array:
+        with np.errstate(over="ignore"):
+            levels = np.rint(np.nan_to_num(real.astype(np.float32) / np.float32(self.scale)))
+        stored: Array = np.clip(levels + self.zero_point, -128, 127).astype(np.int8)
+        return stored
+
+
+@dataclass(frozen=True)
+class Requantisation:
+    source: Encoding = Encoding()
+    target: Encoding = Encoding()
+
+    @property
+    def gain(self) -> float:
+        return self.source.scale / self.target.scale
+
+    @property
+    def mapping(self) -> Array:
+        """What becomes of each of `INT8_VALUES`."""
+        return self.target.encode(self.source.decode(INT8_VALUES))
+
+
+def multiplier_and_shift(factor: float) -> tuple[int, int]:
+    """factor ≈ multiplier / 2^shift, with a multiplier of 31 bits."""
+    mantissa, exponent = math.frexp(factor)
+    return min(round(mantissa * 2**31), 2**31 - 1), 31 - exponent
+
+
+def fixed_point(weights: Array, bits: int) -> Array:
+    """Rounds running totals, not single weights, so that each row keeps its sum."""
+    totals = np.rint(np.cumsum(weights, axis=1, dtype=np.float64) * 2**bits)
+    return np.diff(totals, axis=1, prepend=0).astype(np.int32)

@@ -1,0 +1,35 @@
+"""MLIR passes that lower ONNX and PyTorch resizes to linalg, TOSA and tuned CPU kernels.
+
+The names in `__all__` are the public API. Submodules are internal.
+"""
+
+from mlir_resize.api import compile_module, lower
+from mlir_resize.context import create_context
+from mlir_resize.importers import import_onnx, import_torch
+from mlir_resize.outcome import LoweringError, Outcome, ResizeError, ResizeWarning
+from mlir_resize.passes import ConvertResizeToIreeCpu, ConvertResizeToLinalg, ConvertResizeToTosa
+from mlir_resize.pipelines import (
+    ResizeToIreeCpuPipeline,
+    ResizeToLinalgPipeline,
+    ResizeToTosaPipeline,
+)
+from mlir_resize.runtime import CompiledModel
+
+__all__ = [
+    "CompiledModel",
+    "ConvertResizeToIreeCpu",
+    "ConvertResizeToLinalg",
+    "ConvertResizeToTosa",
+    "LoweringError",
+    "Outcome",
+    "ResizeError",
+    "ResizeToIreeCpuPipeline",
+    "ResizeToLinalgPipeline",
+    "ResizeToTosaPipeline",
+    "ResizeWarning",
+    "compile_module",
+    "create_context",
+    "import_onnx",
+    "import_torch",
+    "lower",
+]

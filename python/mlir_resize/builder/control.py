@@ -1,0 +1,67 @@
+"""`scf` loops and branches as `with` blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from mlir_resize.builder.value import Type, Value, create, index, scalar_type
+from resize_core.arithmetic import Quantity, is_known
+
+
+@dataclass
+class Variable:
+    """A value that the body of a loop or a branch may replace."""
+
+    value: Value
+
+
+@contextmanager
+def region(op: ir.Operation, number: int, types: Sequence[Type] = ()) -> Iterator[list[Value]]:
+    """Builds inside a new block of `op`, and gives its arguments."""
+    block = op.regions[number].blocks.append(*types)
+    with ir.InsertionPoint(block):
+        yield [Value(argument) for argument in block.arguments]
+
+
+@contextmanager
+def loop(
+    start: Quantity, stop: Quantity, step: Quantity = 1, carrying: Sequence[Variable] = ()
+) -> Iterator[Quantity]:
+    """Gives the induction variable. A loop that is known to run once is not emitted."""
+    if is_known(start, stop, step) and start < stop <= start + step:
+        yield start
+        return
+    values = [variable.value for variable in carrying]
+    types = [value.type for value in values]
+    op = create("scf.for", [index(start), index(stop), index(step), *values], types, regions=1)
+    with region(op, 0, [scalar_type("index"), *types]) as (counter, *arguments):
+        _assign(carrying, arguments)
+        yield counter
+        create("scf.yield", [variable.value for variable in carrying])
+    _assign(carrying, [Value(result) for result in op.results])
+
+
+def branch(
+    condition: Quantity,
+    if_true: Callable[[], None],
+    if_false: Callable[[], None],
+    carrying: Sequence[Variable],
+) -> None:
+    if is_known(condition):
+        (if_true if condition else if_false)()
+        return
+    values = [variable.value for variable in carrying]
+    op = create("scf.if", [condition], [value.type for value in values], regions=2)
+    for number, body in enumerate((if_true, if_false)):
+        with region(op, number):
+            _assign(carrying, values)
+            body()
+            create("scf.yield", [variable.value for variable in carrying])
+    _assign(carrying, [Value(result) for result in op.results])
+
+
+def _assign(variables: Sequence[Variable], values: Sequence[Value]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.value = value

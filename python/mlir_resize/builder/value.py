@@ -1,0 +1,246 @@
+"""SSA values with Python's arithmetic. Numbers become constants, and scalars are broadcast."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from torch_mlir import ir
+
+from resize_core.arithmetic import Quantity, Symbolic, is_known
+from resize_core.tables import Array
+
+Type: TypeAlias = Any
+
+DYNAMIC = -(2**63)
+"""MLIR's mark for a length or an offset that an operand supplies."""
+
+
+def scalar_type(name: str) -> Type:
+    return ir.Type.parse(name)
+
+
+def float_type(precision: type) -> Type:
+    return scalar_type(f"f{np.dtype(precision).itemsize * 8}")
+
+
+def tensor_type(shape: Sequence[Quantity], element: Type) -> Type:
+    return ir.RankedTensorType.get([n if is_known(n) else DYNAMIC for n in shape], element)
+
+
+def vector_type(lanes: int, element: Type) -> Type:
+    return ir.VectorType.get([lanes], element)
+
+
+def integer(value: int, type_name: str = "i64") -> ir.Attribute:
+    return ir.IntegerAttr.get(scalar_type(type_name), value)
+
+
+def i64_array(values: Sequence[int]) -> ir.Attribute:
+    return ir.DenseI64ArrayAttr.get([int(value) for value in values])
+
+
+def segments(*sizes: int) -> dict[str, ir.Attribute]:
+    return {"operandSegmentSizes": ir.DenseI32ArrayAttr.get(list(sizes))}
+
+
+def create(
+    name: str,
+    operands: Sequence["Value"] = (),
+    results: Sequence[Type] = (),
+    regions: int = 0,
+    **attributes: ir.Attribute,
+) -> ir.Operation:
+    raw = [operand.raw for operand in operands]
+    return ir.Operation.create(name, list(results), raw, attributes, regions=regions)
+
+
+def emit(name: str, operands: Sequence["Value"], result: Type, **attributes: Any) -> "Value":
+    """Creates an op with one result."""
+    return Value(create(name, operands, [result], **attributes).result)
+
+
+_pool: ContextVar[tuple[ir.InsertionPoint, dict[Any, "Value"]]] = ContextVar("constants")
+
+
+@contextmanager
+def constants_before(anchor: ir.Operation) -> Iterator[None]:
+    """Gathers the constants made in this scope in front of `anchor`, one of each."""
+    token = _pool.set((ir.InsertionPoint(anchor), {}))
+    try:
+        yield
+    finally:
+        _pool.reset(token)
+
+
+def pooled(name: str, attribute: ir.Attribute, type_: Type, key: str = "value") -> "Value":
+    """The constant op `name` that holds `attribute`."""
+    insertion_point, known = _pool.get()
+    if (name, attribute) not in known:
+        with insertion_point:
+            known[name, attribute] = emit(name, [], type_, **{key: attribute})
+    return known[name, attribute]
+
+
+def scalar_attribute(number: Quantity, type_: Type) -> ir.Attribute:
+    if isinstance(type_, ir.FloatType):
+        return ir.FloatAttr.get(type_, float(number))
+    # Builtin integers are signless, and an attribute holds 64 signed bits.
+    return ir.IntegerAttr.get(type_, (int(number) + 2**63) % 2**64 - 2**63)
+
+
+def constant(number: Quantity, type_: Type) -> "Value":
+    if isinstance(type_, ir.ShapedType):
+        attribute = ir.DenseElementsAttr.get_splat(type_, scalar_attribute(number, type_.element_type))
+    else:
+        attribute = scalar_attribute(number, type_)
+    return pooled("arith.constant", attribute, type_)
+
+
+def index(number: Quantity) -> "Value":
+    return number if isinstance(number, Value) else constant(number, scalar_type("index"))
+
+
+def dense(array: Array) -> ir.Attribute:
+    return ir.DenseElementsAttr.get(np.ascontiguousarray(array))
+
+
+def tensor_constant(array: Array) -> "Value":
+    attribute = dense(array)
+    return pooled("arith.constant", attribute, attribute.type)
+
+
+def vector_constant(array: Array, element: Type) -> "Value":
+    type_ = vector_type(len(array), element)
+    items = [scalar_attribute(item, element) for item in array]
+    return pooled("arith.constant", ir.DenseElementsAttr.get(items, type_), type_)
+
+
+# Each operation's op for integers and for floats.
+_OPS = {
+    "add": ("arith.addi", "arith.addf"),
+    "sub": ("arith.subi", "arith.subf"),
+    "mul": ("arith.muli", "arith.mulf"),
+    "div": (None, "arith.divf"),
+    "quotient": ("arith.divui", None),
+    "remainder": ("arith.remui", None),
+    "and": ("arith.andi", None),
+    "or": ("arith.ori", None),
+    "min": ("arith.minsi", None),
+    "max": ("arith.maxsi", None),
+    "abs": ("math.absi", "math.absf"),
+    "floor": (None, "math.floor"),
+    "ceil": (None, "math.ceil"),
+    "sin": (None, "math.sin"),
+    "fma": (None, "math.fma"),
+}
+# The signed predicate of arith.cmpi, and the ordered one of arith.cmpf.
+_PREDICATES = {"equal": (0, 1), "less": (2, 4), "at_most": (3, 5)}
+_RIGHT_IDENTITY = {"add": 0, "sub": 0, "mul": 1, "div": 1, "quotient": 1}
+
+
+class Value(Symbolic):
+    """A scalar, a vector or a tensor. Whole numbers are `index`, or `i32` in vectors."""
+
+    def __init__(self, raw: ir.Value) -> None:
+        self.raw = raw
+        self.type: Type = raw.type
+
+    @property
+    def element(self) -> Type:
+        return self.type.element_type if isinstance(self.type, ir.ShapedType) else self.type
+
+    @property
+    def is_float(self) -> bool:
+        return isinstance(self.element, ir.FloatType)
+
+    @property
+    def lanes(self) -> int | None:
+        return int(self.type.shape[0]) if isinstance(self.type, ir.VectorType) else None
+
+    def like(self, element: Type) -> Type:
+        """The type that has this value's lanes and another element."""
+        return element if self.lanes is None else vector_type(self.lanes, element)
+
+    def convert(self, op: str, element: Type) -> "Value":
+        return self if self.element == element else emit(op, [self], self.like(element))
+
+    def to_index(self) -> "Value":
+        return self.convert("arith.index_cast", scalar_type("index"))
+
+    @classmethod
+    def apply(cls, name: str, *operands: Quantity) -> Self:
+        result: Self = _apply(name, operands)
+        return result
+
+
+def _apply(name: str, operands: tuple[Quantity, ...]) -> Quantity:
+    if name == "cast":
+        return _cast(*operands)
+    if name == "select":
+        condition, *branches = operands
+        branches = _unify(branches, condition.lanes)
+        return emit("arith.select", [condition, *branches], branches[0].type)
+    if name in _RIGHT_IDENTITY:
+        left, right = operands
+        if is_known(right) and right == _RIGHT_IDENTITY[name]:
+            return left
+        if name in ("add", "mul") and is_known(left) and left == _RIGHT_IDENTITY[name]:
+            return right
+
+    values = _unify(operands)
+    first = values[0]
+    if name in _PREDICATES:
+        predicate = integer(_PREDICATES[name][first.is_float])
+        op = "arith.cmpf" if first.is_float else "arith.cmpi"
+        return emit(op, values, first.like(scalar_type("i1")), predicate=predicate)
+    if name in ("min", "max") and first.is_float:
+        # One instruction on x86, and a NaN gives way to the bound.
+        keeps_first = first < values[1] if name == "min" else first > values[1]
+        return _apply("select", (keeps_first, *values))
+    op_name = _OPS[name][first.is_float]
+    assert op_name is not None, f"{name} does not apply to {first.type}"
+    return emit(op_name, values, first.type)
+
+
+def _unify(operands: Sequence[Quantity], lanes: int | None = None) -> list[Value]:
+    values = [operand for operand in operands if isinstance(operand, Value)]
+    values.sort(key=lambda value: value.lanes is None)
+    if values:
+        element, lanes = values[0].element, values[0].lanes or lanes
+    else:
+        dtype = np.result_type(*operands)
+        element = float_type(dtype.type) if dtype.kind == "f" else scalar_type("index")
+    if lanes is None:
+        return [coerce(operand, element) for operand in operands]
+    element = scalar_type("i32") if isinstance(element, ir.IndexType) else element
+    return [coerce(operand, vector_type(lanes, element)) for operand in operands]
+
+
+def coerce(operand: Quantity, type_: Type) -> Value:
+    """`operand` as a value of `type_`: a constant, a broadcast or a change of integer type."""
+    if not isinstance(operand, Value):
+        return constant(operand, type_)
+    if operand.type == type_:
+        return operand
+    if isinstance(type_, ir.VectorType):
+        return emit("vector.broadcast", [coerce(operand, type_.element_type)], type_)
+    return operand.convert("arith.index_cast", type_)
+
+
+def _cast(value: Value, kind: type) -> Value:
+    if kind is int:
+        if not value.is_float:
+            return value
+        width = 32 if value.lanes else value.element.width
+        whole = value.convert("arith.fptosi", scalar_type(f"i{width}"))
+        return whole if value.lanes else whole.to_index()
+    target = float_type(kind)
+    if value.is_float:
+        wider = target.width > value.element.width
+        return value.convert("arith.extf" if wider else "arith.truncf", target)
+    if isinstance(value.element, ir.IndexType):
+        # IREE's host code converts only between integers and floats of one width.
+        value = value.convert("arith.index_cast", scalar_type(f"i{target.width}"))
+    return value.convert("arith.sitofp", target)

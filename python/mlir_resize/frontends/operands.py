@@ -1,0 +1,178 @@
+"""What is known at compile time about sizes, scales and other small operands.
+
+Whatever is not known becomes a `Deferred` leaf, which `builder.bridge` later reads at run time.
+Shape arithmetic is followed far enough to notice that a size is the input's own length.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize.frontends.constants import constant_array
+from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
+from resize_core.arithmetic import Deferred, Quantity, floor, is_known
+from resize_core.failure import MatchFailure
+
+# No operand of a resize is longer than twice the rank.
+_MAX_ELEMENTS = 128
+_MAX_DEPTH = 64
+
+_RESHAPES = {
+    "onnx.Identity",
+    "tensor_static_info_cast",
+    "aten.squeeze",
+    "aten.squeeze.dim",
+    "aten.unsqueeze",
+    "aten.view",
+    "aten.reshape",
+}
+_NUMPY_TYPES = {"si64": np.int64, "si32": np.int32, "f32": np.float32, "f64": np.float64}
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "aten.to.dtype": lambda x, *_: x,
+    "aten.floor": floor,
+    "aten.mul.Tensor": operator.mul,
+    "aten.div.Tensor": operator.truediv,
+}
+
+
+def is_none(value: ir.Value) -> bool:
+    return str(_underlying(value).type) == "!torch.none"
+
+
+def _underlying(value: ir.Value) -> ir.Value:
+    op = producer(value)
+    return op.operands[0] if op is not None and op.name == "torch.derefine" else value
+
+
+class Operands:
+    """Reads the operands of one op. The same run-time number always gives the same leaf."""
+
+    def __init__(self) -> None:
+        self._leaves: dict[tuple[Any, ...], Deferred] = {}
+        self._tensors: dict[ir.Value, list[Quantity] | None] = {}
+        self._depth = 0
+
+    def _leaf(self, *key: Any) -> Deferred:
+        return self._leaves.setdefault(key, Deferred(*key))
+
+    def shape(self, value: ir.Value) -> list[Quantity] | None:
+        value = most_refined(value)
+        type_ = TensorType.of(value)
+        if type_ is None or type_.shape is None:
+            return None
+        return [
+            self._leaf("length", value, index) if length is None else length
+            for index, length in enumerate(type_.shape)
+        ]
+
+    def constant(self, value: ir.Value, kind: str, name: str) -> Any:
+        """A `bool` or `str` operand, which has to be a constant."""
+        op = producer(_underlying(value))
+        if op is None or op.name != f"torch.constant.{kind}":
+            raise MatchFailure(f"`{name}` must be a constant {kind}, but is a {value.type} value")
+        return op.attributes["value"].value
+
+    def number(self, value: ir.Value, kind: str, name: str) -> Quantity:
+        """An `int` or `float` operand."""
+        value = _underlying(value)
+        if str(value.type) != f"!torch.{kind}":
+            raise MatchFailure(f"`{name}` must be of type {kind}, but is {value.type}")
+        return self._number(value)
+
+    def numbers(self, value: ir.Value, kind: str, name: str) -> list[Quantity]:
+        """A list of `int` or `float`."""
+        op = producer(_underlying(value))
+        if op is None or op.name != "torch.prim.ListConstruct":
+            raise MatchFailure(
+                f"`{name}` must be a list made by torch.prim.ListConstruct, "
+                f"but is an opaque {value.type}"
+            )
+        return [self.number(item, kind, name) for item in op.operands]
+
+    def _number(self, value: ir.Value) -> Quantity:
+        op = producer(value)
+        name = None if op is None else op_name(op)
+        if op is not None and name in ("constant.int", "constant.float"):
+            return op.attributes["value"].value
+        if op is not None and name == "aten.size.int":
+            shape, index = self.shape(op.operands[0]), self._number(op.operands[1])
+            if shape and is_known(index) and -len(shape) <= index < len(shape):
+                return shape[index]
+        if op is not None and name in ("aten.item", "aten.Int.Tensor"):
+            items = self.elements(op.operands[0])
+            is_int = str(value.type) == "!torch.int"
+            if items and is_known(items[0]):
+                return int(items[0]) if is_int else float(items[0])
+        return self._leaf("number", value)
+
+    def elements(self, value: ir.Value) -> list[Quantity] | None:
+        """The elements of a short tensor, or `None` if even their count is unknown."""
+        if value not in self._tensors:
+            self._depth += 1
+            self._tensors[value] = self._elements(value)
+            self._depth -= 1
+        return self._tensors[value]
+
+    def elements_at_run_time(self, value: ir.Value, count: int) -> list[Quantity]:
+        return [self._leaf("element", value, index) for index in range(count)]
+
+    def _elements(self, value: ir.Value) -> list[Quantity] | None:
+        type_ = TensorType.of(value)
+        if type_ is None or type_.shape is None or len(type_.shape) > 1:
+            return None
+        count = math.prod(-1 if length is None else length for length in type_.shape)
+        if count > _MAX_ELEMENTS:
+            return None
+        op = producer(value)
+        if op is not None and self._depth < _MAX_DEPTH:
+            items = self._evaluate(op, type_.element)
+            if items is not None and count in (-1, len(items)):
+                return items
+        return self.elements_at_run_time(value, count) if count >= 0 else None
+
+    def _evaluate(self, op: ir.Operation, element: str) -> list[Quantity] | None:
+        if (array := constant_array(op)) is not None:
+            return array.tolist() if array.dtype.kind in "iu" else list(array)
+        name, operands = op_name(op), list(op.operands)
+        if name in _RESHAPES:
+            return self.elements(operands[0]) if operands else None
+        if name == "aten._shape_as_tensor":
+            return self.shape(operands[0])
+        if name == "prim.NumToTensor.Scalar" and element == "si64":
+            return [self._number(operands[0])] if str(operands[0].type) == "!torch.int" else None
+        if name == "aten.cat" and (parts := producer(operands[0])) is not None:
+            pieces = [self.elements(part) for part in parts.operands]
+            same_type = all(str(part.type).endswith(f",{element}>") for part in parts.operands)
+            if parts.name == "torch.prim.ListConstruct" and same_type and None not in pieces:
+                return [item for piece in pieces for item in piece or ()]
+        if name in ("aten.slice.Tensor", "aten.index_select"):
+            return self._pick(name, operands)
+        if name in _FOLDS and element in _NUMPY_TYPES:
+            return self._fold(name, operands, element)
+        return None
+
+    def _pick(self, name: str, operands: list[ir.Value]) -> list[Quantity] | None:
+        items = self.elements(operands[0])
+        if name == "aten.index_select":
+            indices = self.elements(operands[2])
+            if items and indices and is_known(*indices):
+                in_range = all(0 <= index < len(items) for index in indices)
+                return [items[index] for index in indices] if in_range else None
+            return None
+        bounds = [None if is_none(bound) else self._number(bound) for bound in operands[2:]]
+        return items[slice(*bounds)] if items and is_known(*bounds) and bounds[2] else None
+
+    def _fold(self, name: str, operands: list[ir.Value], element: str) -> list[Quantity] | None:
+        types = [type_ for operand in operands if (type_ := TensorType.of(operand))]
+        arguments = [self.elements(operand) for operand in operands[: len(types)]]
+        if name == "aten.to.dtype" and types[0].element == element:
+            return arguments[0]
+        if not all(items is not None and is_known(*items) for items in arguments):
+            return None
+        with np.errstate(all="ignore"):
+            result = _FOLDS[name](*map(np.array, arguments)).astype(_NUMPY_TYPES[element])
+        return result.tolist() if result.dtype.kind == "i" else list(result)

@@ -1,0 +1,63 @@
+"""Finds DequantizeLinear → Resize → QuantizeLinear with constant per-tensor int8 parameters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize.frontends import onnx
+from mlir_resize.frontends.operands import Operands, is_none
+from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
+from resize_core.arithmetic import is_known
+from resize_core.quantisation import Encoding, Requantisation
+
+
+@dataclass(frozen=True)
+class Chain:
+    dequantize: ir.Operation
+    resize: ir.Operation
+    quantize: ir.Operation
+    change: Requantisation
+
+
+def chain_around(resize: ir.Operation) -> Chain | None:
+    if op_name(resize) not in onnx.NAMES or not len(resize.operands) or len(resize.results) != 1:
+        return None
+    dequantize, quantize = producer(most_refined(resize.operands[0])), _only_user(resize)
+    while quantize is not None and quantize.name == "torch.tensor_static_info_cast":
+        quantize = _only_user(quantize)
+    if dequantize is None or op_name(dequantize) != "onnx.DequantizeLinear":
+        return None
+    if quantize is None or op_name(quantize) != "onnx.QuantizeLinear":
+        return None
+    source, target = _encoding(dequantize), _encoding(quantize)
+    if not (source and target and _is_int8(dequantize.operands[0]) and _is_int8(quantize.result)):
+        return None
+    return Chain(dequantize, resize, quantize, Requantisation(source, target))
+
+
+def chain_before(quantize: ir.Operation) -> Chain | None:
+    if op_name(quantize) != "onnx.QuantizeLinear" or not len(quantize.operands):
+        return None
+    resize = producer(most_refined(quantize.operands[0]))
+    return None if resize is None else chain_around(resize)
+
+
+def _only_user(op: ir.Operation) -> ir.Operation | None:
+    uses = list(op.result.uses)
+    return uses[0].owner.operation if len(uses) == 1 and uses[0].operand_number == 0 else None
+
+
+def _is_int8(value: ir.Value) -> bool:
+    type_ = TensorType.of(value)
+    return type_ is not None and type_.element == "si8" and type_.shape is not None
+
+
+def _encoding(op: ir.Operation) -> Encoding | None:
+    if len(op.results) != 1:
+        return None
+    given = [Operands().elements(each) for each in list(op.operands)[1:] if not is_none(each)]
+    numbers = [items[0] for items in given if items and len(items) == 1 and is_known(*items)]
+    if len(numbers) != len(given) or len(given) not in (1, 2) or not 0 < numbers[0] < np.inf:
+        return None
+    return Encoding(float(numbers[0]), *map(int, numbers[1:]))

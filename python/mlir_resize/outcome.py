@@ -1,0 +1,79 @@
+"""What became of each resize, and the error of a lowering that failed."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One resize op. Exactly one of `form` and `reason` is set."""
+
+    op: str
+    """Such as `onnx.Resize`."""
+    location: str
+    """`file:line:column` where the op has one."""
+    description: str | None = None
+    """What was read, if the op could be read."""
+    form: str | None = None
+    """What it was lowered to."""
+    declined: tuple[str, ...] = ()
+    """Why the forms that are preferred to `form` were not taken."""
+    reason: str | None = None
+    """Why it was left as it was."""
+
+    @property
+    def lowered(self) -> bool:
+        return self.reason is None
+
+
+Report = Callable[[Outcome], None]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    location: str
+    message: str
+    severity: str = "error"
+
+    @staticmethod
+    def of(outcome: Outcome, severity: str = "error") -> "Diagnostic":
+        return Diagnostic(outcome.location, f"{outcome.op}: {outcome.reason}", severity)
+
+    @staticmethod
+    def from_mlir(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> "Diagnostic":
+        severity = diagnostic.severity.name.lower()
+        return Diagnostic(describe_location(diagnostic.location), diagnostic.message, severity)
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.severity}: {self.message}"
+
+
+class ResizeError(Exception):
+    """A model could not be imported, lowered, compiled or run. The message says why."""
+
+
+class LoweringError(ResizeError):
+    """A strict pass refused a resize, or another op stopped a pipeline."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__("\n".join(map(str, self.diagnostics)))
+
+
+class ResizeWarning(UserWarning):
+    """A pass that is not strict left a resize as it was, and had nobody to report to."""
+
+
+def describe_location(location: ir.Location) -> str:
+    if isinstance(location, ir.FileLineColLoc):
+        return f"{location.filename}:{location.start_line}:{location.start_col}"
+    if isinstance(location, ir.NameLoc):
+        is_bare = isinstance(location.child_loc, ir.UnknownLoc)
+        return location.name_str if is_bare else describe_location(location.child_loc)
+    if isinstance(location, ir.CallSiteLoc):
+        return describe_location(location.callee)
+    if isinstance(location, ir.FusedLoc) and location.locations:
+        return describe_location(location.locations[0])
+    return "<unknown>"

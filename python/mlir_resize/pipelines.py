@@ -1,0 +1,143 @@
+"""Pipelines for a module as torch-mlir's ONNX or FX importer leaves it. They are strict."""
+
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from mlir_resize import shapes
+from mlir_resize.builder.bridge import load_dialects
+from mlir_resize.lowering import Lowering
+from mlir_resize.outcome import Diagnostic, LoweringError, Report, describe_location
+from mlir_resize.passes import (
+    ConversionPass,
+    ConvertResizeToIreeCpu,
+    ConvertResizeToLinalg,
+    ConvertResizeToTosa,
+)
+from mlir_resize.torch_types import op_name
+from mlir_resize.upstream import ops_in, run_passes
+
+_FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
+_FROM_FX = "torchdynamo-export-to-torch-backend-pipeline"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pipeline(Lowering):
+    strict: bool = True
+
+    def __post_init__(self) -> None:
+        self._conversion()
+
+    def _conversion(self) -> ConversionPass:
+        raise NotImplementedError
+
+    def _lower_resizes(self, module: ir.Operation, report: Report) -> bool:
+        """Leaves torch-mlir's backend form around lowered resizes. Says whether all were."""
+        load_dialects(module.context)
+        conversion = self._conversion()
+        if _has_onnx_ops(module):
+            # ONNX goes first: that folds sizes, and its Loop takes no foreign ops.
+            with shapes.hidden_from_torch_mlir(module, isinstance(conversion, ConvertResizeToTosa)):
+                run_passes(module, _FROM_ONNX)
+            shapes.refine(module)
+        return all(outcome.lowered for outcome in conversion.run(module, report))
+
+    def _to_torch_backend(self, module: ir.Operation, report: Report) -> bool:
+        is_onnx = _has_onnx_ops(module)
+        if not self._lower_resizes(module, report):
+            # torch-mlir's own lowering of what we refused may be silently wrong, so stop here.
+            return False
+        if _has_onnx_ops(module):
+            run_passes(module, _FROM_ONNX)
+        elif not is_onnx:
+            run_passes(module, _FROM_FX)
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizeToLinalgPipeline(Pipeline):
+    """Lowers a freshly imported module to linalg on tensors throughout."""
+
+    NAME = "resize-to-linalg-pipeline"
+
+    strategy: str = "auto"
+
+    def _conversion(self) -> ConversionPass:
+        return ConvertResizeToLinalg(strategy=self.strategy, strict=self.strict)
+
+    def _apply(self, op: ir.Operation, report: Report) -> None:
+        if self._to_torch_backend(op, report):
+            run_passes(op, "torch-backend-to-linalg-on-tensors-backend-pipeline")
+            _forget_onnx(op)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizeToTosaPipeline(Pipeline):
+    """Lowers a freshly imported module to validated TOSA 1.0 throughout."""
+
+    NAME = "resize-to-tosa-pipeline"
+
+    strategy: str = "auto"
+
+    def _conversion(self) -> ConversionPass:
+        return ConvertResizeToTosa(strategy=self.strategy, strict=self.strict)
+
+    def _apply(self, op: ir.Operation, report: Report) -> None:
+        if not self._to_torch_backend(op, report):
+            return
+        run_passes(
+            op,
+            "torch-backend-to-tosa-backend-pipeline, "
+            "func.func(canonicalize, tosa-reduce-transposes, canonicalize, cse)",
+        )
+        _forget_onnx(op)
+        _validate_tosa(op)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizeToIreeCpuPipeline(Pipeline):
+    """Lowers the resizes of a freshly imported module, and leaves the rest for IREE."""
+
+    NAME = "resize-to-iree-cpu-pipeline"
+
+    lanes: int = 16
+
+    def _conversion(self) -> ConversionPass:
+        return ConvertResizeToIreeCpu(lanes=self.lanes, strict=self.strict)
+
+    def _apply(self, op: ir.Operation, report: Report) -> None:
+        resizes = shapes.resizes_in(op)
+        if all(each.parent.name == "func.func" and shapes.is_settled(each) for each in resizes):
+            self._conversion().run(op, report)
+        else:
+            self._lower_resizes(op, report)
+
+
+def _has_onnx_ops(module: ir.Operation) -> bool:
+    return any(op_name(op).startswith("onnx.") for op in ops_in(module))
+
+
+def _forget_onnx(module: ir.Operation) -> None:
+    """IREE takes a function with ONNX's metadata for one that still has to be converted."""
+    for function in module.regions[0].blocks[0]:
+        for key in [key for key in function.attributes if key.startswith("torch.")]:
+            del function.attributes[key]
+
+
+def _validate_tosa(module: ir.Operation) -> None:
+    ops = ops_in(module)
+    # tosa-validate lets other dialects through.
+    strays = [op for op in ops if not op.name.startswith(("tosa.", "func.", "builtin.module"))]
+    if strays:
+        raise LoweringError(
+            Diagnostic(describe_location(op.location), f"{op.name}: has no lowering to TOSA")
+            for op in strays
+        )
+    has_bfloat = any("bf16" in str(value.type) for op in ops for value in op.operands)
+    run_passes(
+        module,
+        "tosa-attach-target{specification_version=1.0 profiles=pro_int,pro_fp level=8k"
+        f"{' extensions=bf16' if has_bfloat else ''}}}, tosa-validate{{strict-op-spec-alignment}}",
+    )
+    # IREE cannot parse a target that has no extensions.
+    del module.attributes["tosa.target_env"]

@@ -1,0 +1,40 @@
+"""The portable target: upstream linalg, tensor, arith and math, one pass per axis."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mlir_resize.builder.tensors import Tensor, empty
+from mlir_resize.targets import polyphase
+from mlir_resize.targets.linalg import conv, crop, gather
+from mlir_resize.targets.linalg.conversion import Conversion
+from mlir_resize.targets.plan import Plan, Steps, forced
+from resize_core.periods import find_runs
+from resize_core.spec import Resize
+from resize_core.steps import Step, needs_rounding_between
+
+STRATEGIES = ("auto", "gather", "conv")
+
+_Pass = Callable[[Step, Conversion, Tensor], Tensor]
+
+
+def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
+    if resize.is_empty:
+        return Plan("empty", lambda r, _, x: empty(r.out_shape, x.element))
+    if not steps:
+        return Plan("identity", partial(_emit, []))
+    if strategy == "conv":
+        runs = forced(
+            strategy, lambda: [find_runs(s, resize.element, polyphase.MAX_PERIOD) for s in steps]
+        )
+        return Plan("conv", partial(_emit, [partial(conv.apply, each) for each in runs]))
+    if all(step.is_selection for step in steps):
+        return Plan("gather", lambda r, s, x: crop.fill_outside(r, gather.select_all(s, x)))
+    return Plan("gather", partial(_emit, [gather.apply] * len(steps)))
+
+
+def _emit(passes: list[_Pass], resize: Resize, steps: Steps, x: Tensor) -> Tensor:
+    """Sums stay wide from the first filtered pass to the last, unless each has to be rounded."""
+    rounds_each = needs_rounding_between(resize, steps)
+    for number, (apply, step) in enumerate(zip(passes, steps, strict=True), start=1):
+        x = apply(step, Conversion(resize.element, rounds_each or number == len(steps)), x)
+    return crop.fill_outside(resize, x)

@@ -1,0 +1,42 @@
+"""What a target answers with, and how it picks among its forms."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from mlir_resize.builder.tensors import Tensor
+from resize_core.failure import MatchFailure
+from resize_core.spec import Resize
+from resize_core.steps import Step
+
+T = TypeVar("T")
+Steps = tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    form: str
+    emit: Callable[[Resize, Steps, Tensor], Tensor]
+    """Gets the resize and its steps again, with SSA values for what is known only at run time."""
+    declined: tuple[str, ...] = ()
+
+
+def first_that_applies(forms: Mapping[str, Callable[[], T]]) -> tuple[T, tuple[str, ...]]:
+    """Tries forms in order. Returns the first result and the reasons of those before it."""
+    declined = []
+    *optional, last = forms
+    for name in optional:
+        try:
+            return forms[name](), tuple(declined)
+        except MatchFailure as failure:
+            declined.append(f"{name}: {failure}")
+    return forms[last](), tuple(declined)
+
+
+def forced(strategy: str, planner: Callable[[], T]) -> T:
+    try:
+        return planner()
+    except MatchFailure as failure:
+        raise MatchFailure(
+            f"strategy={strategy} does not apply: {failure}; use strategy=auto or gather"
+        ) from None

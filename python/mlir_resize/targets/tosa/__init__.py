@@ -1,0 +1,138 @@
+"""The TOSA target. `auto` prefers what NPUs run best: tosa.resize, then conv, then gather."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mlir_resize.builder.elements import stored_number
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import scalar_type
+from mlir_resize.targets.plan import Plan, Steps, first_that_applies, forced
+from mlir_resize.targets.polyphase import apply_runs
+from mlir_resize.targets.tosa import conv, gather, integer, limits, native, ops
+from mlir_resize.targets.tosa.elements import narrow, widen
+from resize_core.elements import ELEMENTS
+from resize_core.failure import MatchFailure
+from resize_core.quantisation import Requantisation
+from resize_core.spec import Resize
+from resize_core.steps import Step, needs_rounding_between
+from resize_core.windows import inside_range
+
+STRATEGIES = ("auto", "resize", "gather", "conv")
+
+# Beyond this many small convolutions on one axis, `auto` takes the gather.
+_MAX_AUTO_KERNELS = 16
+
+_Apply = Callable[[Tensor], Tensor]
+
+
+def plan(resize: Resize, steps: Steps, strategy: str) -> Plan:
+    limits.check_steps(resize, steps)
+    if not steps:
+        return _plan("identity", lambda x: x)
+    planners = {
+        "resize": partial(_native, resize, steps),
+        "conv": partial(_conv, resize, steps, is_forced=strategy == "conv"),
+        "gather": partial(_gather, resize, steps),
+    }
+    return _choose(planners, strategy)
+
+
+def plan_quantised(resize: Resize, steps: Steps, strategy: str, change: Requantisation) -> Plan:
+    """`resize` is the float op between a dequantisation and a quantisation."""
+    limits.check_steps(resize, steps)
+    integer.check_gain(change)
+    fill = int(change.target.encode(np.array(resize.fill)))
+    resize = replace(resize, element=ELEMENTS["si8"], fill=fill)
+
+    def fixed_point_gather() -> Plan:
+        integer.check_fixed_point(steps, change)
+        return _plan("gather", partial(integer.filtered, steps, change))
+
+    if all(step.is_selection for step in steps):
+        if strategy == "conv":
+            raise MatchFailure("strategy=conv sums in floats")
+        chosen = plan(resize, steps, strategy)
+        emit = chosen.emit
+        chosen = replace(chosen, emit=lambda r, s, x: emit(r, s, integer.recoded(x, change)))
+    else:
+        planners = {"resize": partial(_native, resize, steps, change), "gather": fixed_point_gather}
+        if strategy not in ("auto", *planners):
+            raise MatchFailure(f"strategy={strategy} sums in floats")
+        chosen = _choose(planners, strategy)
+    return Plan(f"int8 {chosen.form}", lambda _, s, x: chosen.emit(resize, s, x), chosen.declined)
+
+
+def _choose(planners: dict[str, Callable[[], Plan]], strategy: str) -> Plan:
+    if strategy != "auto":
+        return forced(strategy, planners[strategy])
+    chosen, declined = first_that_applies(planners)
+    return replace(chosen, declined=declined)
+
+
+def _plan(form: str, apply: _Apply) -> Plan:
+    def emit(resize: Resize, _: Steps, x: Tensor) -> Tensor:
+        # TOSA moves no bools about.
+        carried = ops.cast(x, scalar_type("i8")) if resize.element.kind == "bool" else x
+        return ops.cast(_fill_outside(resize, apply(carried)), x.element)
+
+    return Plan(form, emit)
+
+
+def _native(resize: Resize, steps: Steps, change: Requantisation | None = None) -> Plan:
+    element = resize.element
+    chosen = native.plan(steps, element)
+    if chosen.nearest:
+        return _plan("resize", lambda x: chosen.apply(x, x.element))
+    if element.name == "si8":
+        return _plan("resize", partial(integer.bilinear, chosen, change or Requantisation()))
+    return _plan(
+        "resize", lambda x: narrow(chosen.apply(widen(x, element), scalar_type("f32")), element)
+    )
+
+
+def _conv(resize: Resize, steps: Steps, is_forced: bool) -> Plan:
+    if not is_forced and all(step.is_selection for step in steps):
+        raise MatchFailure("a gather copies without arithmetic")
+    limit = None if is_forced else _MAX_AUTO_KERNELS
+    runs = {step.dimension: conv.plan(step, resize.element, limit) for step in steps}
+
+    def apply(step: Step, x: Tensor) -> Tensor:
+        return apply_runs(conv.TosaOps(), widen(x, resize.element), runs[step.dimension])
+
+    return _plan("conv", partial(_by_axis, resize, steps, apply))
+
+
+def _gather(resize: Resize, steps: Steps) -> Plan:
+    def apply(step: Step, x: Tensor) -> Tensor:
+        table = step.table
+        assert table is not None
+        if table.is_selection:
+            return gather.picked(x, table.first)
+        return gather.weighted(widen(x, resize.element), table, table.weights.astype(np.float32))
+
+    return _plan("gather", partial(_by_axis, resize, steps, apply))
+
+
+def _by_axis(
+    resize: Resize, steps: Sequence[Step], apply: Callable[[Step, Tensor], Tensor], x: Tensor
+) -> Tensor:
+    stored = x.element
+    rounds_each = needs_rounding_between(resize, steps)
+    for step in steps:
+        result = apply(step, ops.around(x, step.dimension))
+        if result.element != stored and (rounds_each or step is steps[-1]):
+            result = narrow(result, resize.element)
+        x = ops.reshaped(result, x.shape_with(step.dimension, step.axis.out_length))
+    return x
+
+
+def _fill_outside(resize: Resize, x: Tensor) -> Tensor:
+    for dimension, axis in resize.cropped_axes.items():
+        inside = np.isin(np.arange(axis.out_length), inside_range(axis))
+        if not inside.all():
+            fill = stored_number(resize.fill, resize.element)
+            x = ops.reshaped(ops.kept_where(inside, ops.around(x, dimension), fill), x.shape)
+    return x

@@ -1,0 +1,145 @@
+"""TOSA 1.0 ops on static tensors. An op that would change nothing is not emitted."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import (
+    Type,
+    Value,
+    dense,
+    emit,
+    integer,
+    pooled,
+    scalar_attribute,
+    scalar_type,
+    tensor_type,
+)
+from resize_core.quantisation import multiplier_and_shift
+from resize_core.tables import Array
+
+
+def op(
+    name: str,
+    operands: Sequence[Tensor | Value],
+    shape: Sequence[int],
+    element: Type,
+    **attributes: ir.Attribute,
+) -> Tensor:
+    values = [operand.value if isinstance(operand, Tensor) else operand for operand in operands]
+    result = emit(f"tosa.{name}", values, tensor_type(shape, element), **attributes)
+    return Tensor(result, tuple(shape))
+
+
+def enum(kind: str, case: str) -> ir.Attribute:
+    return ir.Attribute.parse(f"#tosa.{kind}<{case}>")
+
+
+def const(array: Array) -> Tensor:
+    attribute = dense(array)
+    return Tensor(pooled("tosa.const", attribute, attribute.type, "values"), array.shape)
+
+
+def splat(number: float, element: Type, shape: Sequence[int] = (1,)) -> Tensor:
+    type_ = tensor_type(shape, element)
+    attribute = ir.DenseElementsAttr.get_splat(type_, scalar_attribute(number, element))
+    return Tensor(pooled("tosa.const", attribute, type_, "values"), tuple(shape))
+
+
+def const_shape(items: Sequence[int]) -> Value:
+    attribute = ir.DenseElementsAttr.get(np.array(items, np.int64), type=scalar_type("index"))
+    return pooled("tosa.const_shape", attribute, scalar_type(f"!tosa.shape<{len(items)}>"), "values")
+
+
+def reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
+    if tuple(shape) == x.shape:
+        return x
+    return op("reshape", [x, const_shape(shape)], shape, x.element)
+
+
+def around(x: Tensor, dimension: int) -> Tensor:
+    """A view as [outer, length, inner]."""
+    outer, inner = math.prod(x.shape[:dimension]), math.prod(x.shape[dimension + 1 :])
+    return reshaped(x, (outer, x.shape[dimension], inner))
+
+
+def transposed(x: Tensor, order: Sequence[int]) -> Tensor:
+    shape = [x.shape[dimension] for dimension in order]
+    return op("transpose", [x], shape, x.element, perms=ir.DenseI32ArrayAttr.get(list(order)))
+
+
+def sliced(x: Tensor, dimension: int, start: int, length: int) -> Tensor:
+    if length == x.shape[dimension]:
+        return x
+    starts = [start if d == dimension else 0 for d in range(len(x.shape))]
+    shape = x.shape_with(dimension, length)
+    return op("slice", [x, const_shape(starts), const_shape(shape)], shape, x.element)
+
+
+def concatenated(parts: Sequence[Tensor], dimension: int) -> Tensor:
+    if len(parts) == 1:
+        return parts[0]
+    shape = parts[0].shape_with(dimension, sum(part.shape[dimension] for part in parts))
+    return op("concat", parts, shape, parts[0].element, axis=integer(dimension, "i32"))
+
+
+def tiled(x: Tensor, dimension: int, times: int) -> Tensor:
+    if times == 1:
+        return x
+    multiples = [times if d == dimension else 1 for d in range(len(x.shape))]
+    shape = x.shape_with(dimension, x.shape[dimension] * times)
+    return op("tile", [x, const_shape(multiples)], shape, x.element)
+
+
+def cast(x: Tensor, element: Type) -> Tensor:
+    return x if x.element == element else op("cast", [x], x.shape, element)
+
+
+def binary(name: str, x: Tensor, y: Tensor | float, **attributes: ir.Attribute) -> Tensor:
+    """An elementwise op whose second operand broadcasts."""
+    if not isinstance(y, Tensor):
+        y = splat(y, x.element, [1] * len(x.shape))
+    shift = [splat(0, scalar_type("i8"))] if name == "mul" else []
+    return op(name, [x, y, *shift], x.shape, x.element, **attributes)
+
+
+def kept_where(mask: Array, x: Tensor, otherwise: float) -> Tensor:
+    """For [outer, length, inner] and a mask along the length."""
+    condition = cast(const(mask.astype(np.int8).reshape(1, -1, 1)), scalar_type("i1"))
+    return op("select", [condition, x, splat(otherwise, x.element, (1, 1, 1))], x.shape, x.element)
+
+
+def clamped(x: Tensor, low: float, high: float) -> Tensor:
+    bounds = {
+        "min_val": scalar_attribute(low, x.element),
+        "max_val": scalar_attribute(high, x.element),
+    }
+    return op("clamp", [x], x.shape, x.element, **bounds)
+
+
+def rescaled(x: Tensor, factor: float, input_zero: int, output_zero: int) -> Tensor:
+    """int8 of `(x − input_zero) · factor + output_zero`, rounded half up and saturated."""
+    int8 = scalar_type("i8")
+    multiplier, shift = multiplier_and_shift(factor)
+    operands = [
+        x,
+        splat(multiplier, scalar_type("i32")),
+        splat(shift, int8),
+        splat(input_zero, x.element),
+        splat(output_zero, int8),
+    ]
+    no = ir.BoolAttr.get(False)
+    return op(
+        "rescale",
+        operands,
+        x.shape,
+        int8,
+        scale32=ir.BoolAttr.get(True),
+        rounding_mode=enum("rounding_mode", "SINGLE_ROUND"),
+        per_channel=no,
+        input_unsigned=no,
+        output_unsigned=no,
+    )

@@ -1,0 +1,62 @@
+"""The torch dialect's tensor type, which has no accessors in the bindings."""
+
+import re
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+_VTENSOR = re.compile(r"!torch\.vtensor(?:<(?:\*|\[(?P<shape>[^\]]*)\]),(?P<element>[^,]+)>)?")
+
+
+@dataclass(frozen=True)
+class TensorType:
+    shape: tuple[int | None, ...] | None
+    """`None` stands for an unknown length, or for the whole of an unranked shape."""
+    element: str
+
+    @staticmethod
+    def of(value: ir.Value) -> "TensorType | None":
+        return TensorType.parse(value.type)
+
+    @staticmethod
+    def parse(type_: ir.Type) -> "TensorType | None":
+        match = _VTENSOR.fullmatch(str(type_))
+        if match is None:
+            return None
+        shape = match["shape"]
+        if shape is not None:
+            shape = tuple(None if item == "?" else int(item) for item in shape.split(",") if item)
+        return TensorType(shape, match["element"] or "unk")
+
+    @property
+    def known_lengths(self) -> int:
+        """How much it says about the shape; an unranked type says least."""
+        return -1 if self.shape is None else sum(length is not None for length in self.shape)
+
+    def to_ir(self) -> ir.Type:
+        assert self.shape is not None
+        shape = ",".join("?" if length is None else str(length) for length in self.shape)
+        return ir.Type.parse(f"!torch.vtensor<[{shape}],{self.element}>")
+
+
+def op_name(op: ir.Operation) -> str:
+    """`onnx.Resize` or `aten.cat`, whether the op is registered or a `torch.operator`."""
+    name: str = op.operation.name
+    if name == "torch.operator":
+        name = op.attributes["name"].value
+    return name.removeprefix("torch.")
+
+
+def producer(value: ir.Value) -> ir.Operation | None:
+    return None if isinstance(value.owner, ir.Block) else value.owner.operation
+
+
+def most_refined(value: ir.Value) -> ir.Value:
+    """The same tensor from before any casts that only forget its shape."""
+    best = value
+    while (op := producer(value)) is not None and op.name == "torch.tensor_static_info_cast":
+        value = op.operands[0]
+        found, held = TensorType.of(value), TensorType.of(best)
+        if found and held and found.element != "unk" and found.known_lengths >= held.known_lengths:
+            best = value
+    return best

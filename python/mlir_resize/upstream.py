@@ -1,0 +1,46 @@
+"""Runs MLIR's and torch-mlir's own passes, and says which op stopped them."""
+
+import re
+
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from mlir_resize.outcome import Diagnostic, LoweringError
+
+# MLIR may quote a whole op, weights and all.
+_MAX_MESSAGE = 400
+
+
+def run_passes(op: ir.Operation, pipeline: str) -> None:
+    """`pipeline` lists passes as between the brackets of `builtin.module(...)`."""
+    try:
+        PassManager.parse(f"{op.name}({pipeline})", op.context).run(op)
+    except ir.MLIRError as error:
+        raise lowering_error(error) from None
+
+
+def lowering_error(error: ir.MLIRError) -> LoweringError:
+    diagnostics = [_naming_its_op(diagnostic) for diagnostic in error.error_diagnostics]
+    return LoweringError(diagnostics or [Diagnostic("<unknown>", str(error.message))])
+
+
+def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:
+    """`torch.operator` stands for any op that torch-mlir does not register. Its name says which."""
+    diagnostic = Diagnostic.from_mlir(info)
+    text = " ".join([diagnostic.message, *(note.message for note in info.notes)])
+    message = diagnostic.message.splitlines()[0][:_MAX_MESSAGE] if diagnostic.message else ""
+    if name := re.search(r'name = "([^"]+)"|torch\.operator "([^"]+)"', text):
+        message = message.split(': "torch.operator"')[0]
+        message = f"{name[1] or name[2]}: {message}"
+    return Diagnostic(diagnostic.location, message)
+
+
+def ops_in(root: ir.Operation) -> list[ir.Operation]:
+    found = []
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.walk(visit)
+    return found
