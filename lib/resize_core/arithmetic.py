@@ -91,7 +91,8 @@ def substitute(tree: T, replace: Callable[[Any], Quantity]) -> T:
     elif dataclasses.is_dataclass(tree):
         names = [field.name for field in dataclasses.fields(tree)]
         changes = {name: substitute(getattr(tree, name), replace) for name in names}
-        result = dataclasses.replace(result, **changes)
+        if any(changes[name] is not getattr(tree, name) for name in names):
+            result = dataclasses.replace(result, **changes)
     return result  # type: ignore[no-any-return]
 
 

@@ -55,23 +55,37 @@ def weight_tolerance(table: Table, element: Element) -> float:
     return rounding if element.name == "f32" else min(rounding, 2**-12)
 
 
+def find_period(step: Step, element: Element, max_period: int) -> tuple[int, Run] | None:
+    """The longest periodic run of a static step, and the output at which it starts."""
+    table = step.table
+    assert table is not None
+    found = [
+        _longest_run(table, ratio, weight_tolerance(table, element))
+        for ratio in candidate_ratios(step, table, max_period)
+        if ratio.denominator <= max_period
+    ]
+    # Each phase and each output that is left over costs a kernel.
+    best = min(found, key=lambda each: each[1].period - each[1].length, default=None)
+    return best if best and best[1].length else None
+
+
 def find_runs(step: Step, element: Element, max_period: int) -> list[Run]:
     """Covers the outputs with one periodic run, and a run of one for each irregular output."""
     table = step.table
     if table is None:
         raise MatchFailure(f"the weights of axis {step.dimension} are known only at run time")
-    found = [
-        runs
-        for ratio in candidate_ratios(step, table, max_period)
-        if ratio.denominator <= max_period
-        and (runs := _cover(table, ratio, weight_tolerance(table, element)))
-    ]
-    if not found:
+    start, run = find_period(step, element, max_period) or (0, None)
+    stop = start + run.length if run else 0
+    if table.out_length - (stop - start) > MAX_IRREGULAR_OUTPUTS:
         raise MatchFailure(
             f"the weights of axis {step.dimension} ({table.in_length} to {table.out_length}) "
             f"do not repeat with a period of at most {max_period} outputs"
         )
-    return min(found, key=lambda runs: sum(run.period for run in runs))
+    before, after = (
+        [Run(_rows(table, np.array([output])), 1, 1) for output in outputs]
+        for outputs in (range(start), range(stop, table.out_length))
+    )
+    return [*before, *([run] if run else []), *after]
 
 
 def candidate_ratios(step: Step, table: Table, max_period: int) -> list[Fraction]:
@@ -87,23 +101,15 @@ def candidate_ratios(step: Step, table: Table, max_period: int) -> list[Fraction
     return list(dict.fromkeys(ratios))
 
 
-def _cover(table: Table, ratio: Fraction, tolerance: float) -> list[Run] | None:
+def _longest_run(table: Table, ratio: Fraction, tolerance: float) -> tuple[int, Run]:
     stride, period = ratio.numerator, min(ratio.denominator, table.out_length)
     whole = Run(_phases(table, stride, period, tolerance), stride, table.out_length)
     irregular = np.flatnonzero(whole.implied_table().distances(table) > tolerance)
     edges = np.concatenate([[-1], irregular, [table.out_length]])
     longest = int(np.diff(edges).argmax())
     start, stop = int(edges[longest]) + 1, int(edges[longest + 1])
-    if table.out_length - (stop - start) > MAX_IRREGULAR_OUTPUTS:
-        return None
-
     repeat, phase = np.divmod(np.arange(start, min(start + period, stop)), period)
-    phases = _rows(whole.phases, phase, repeat * stride)
-    before, after = (
-        [Run(_rows(table, np.array([output])), 1, 1) for output in outputs]
-        for outputs in (range(start), range(stop, table.out_length))
-    )
-    return [*before, *([Run(phases, stride, stop - start)] if stop > start else []), *after]
+    return start, Run(_rows(whole.phases, phase, repeat * stride), stride, stop - start)
 
 
 def _phases(table: Table, stride: int, period: int, tolerance: float) -> Table:

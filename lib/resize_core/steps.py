@@ -16,15 +16,12 @@ class Step:
     axis: Axis
     table: Table | None
     """Absent where the table depends on run-time values."""
+    taps: Quantity
 
     @property
     def sampling(self) -> Sampling:
         assert self.axis.sampling is not None
         return self.axis.sampling
-
-    @property
-    def taps(self) -> Quantity:
-        return self.table.taps if self.table else tap_count(self.sampling)
 
     @property
     def is_selection(self) -> bool:
@@ -52,7 +49,7 @@ def needs_rounding_between(resize: Resize, steps: Sequence[Step]) -> bool:
 
 def split_into_steps(resize: Resize) -> tuple[Step, ...]:
     steps = [
-        Step(dimension, axis, build_table(axis) if axis.is_static else None)
+        _step(dimension, axis)
         for dimension, axis in enumerate(resize.axes)
         if axis.is_resized and not resize.is_empty
     ]
@@ -62,3 +59,9 @@ def split_into_steps(resize: Resize) -> tuple[Step, ...]:
     # Shrink early and enlarge late. Inner axes vectorise worst, so they get the smaller image.
     shrinking = [step for step in reversed(steps) if step.growth < 1]
     return (*shrinking, *(step for step in steps if step.growth >= 1))
+
+
+def _step(dimension: int, axis: Axis) -> Step:
+    assert axis.sampling is not None
+    table = build_table(axis) if axis.is_static else None
+    return Step(dimension, axis, table, table.taps if table else tap_count(axis.sampling))

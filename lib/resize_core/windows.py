@@ -49,7 +49,7 @@ class Window:
         x = sampling.coordinates(output)
 
         if not isinstance(sampling.filter, Filter):
-            self._start = cast(clamp(sampling.filter.pick(x), 0, end), int)
+            self._start = cast(clamp(self._real(sampling.filter.pick(x)), 0, end), int)
             self._last = self._end
             return
         reach = sampling.filter.radius * (1 if sampling.stretch is None else sampling.stretch)

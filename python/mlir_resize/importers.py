@@ -55,7 +55,7 @@ def import_onnx(
     if not isinstance(model, onnx.ModelProto):
         model = load_onnx(model)
     try:
-        model = onnx.shape_inference.infer_shapes(_with_shapes(model, shapes), data_prop=True)
+        model = onnx.shape_inference.infer_shapes(_prepared(model, shapes or {}), data_prop=True)
         info = onnx_importer.ModelInfo(model)
         module = info.create_module(context=create_context())
         onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
@@ -67,14 +67,33 @@ def import_onnx(
     return module
 
 
-def _with_shapes(
-    original: "onnx.ModelProto", shapes: Mapping[str, Sequence[int]] | None
-) -> "onnx.ModelProto":
-    if not shapes:
-        return original
+def _prepared(original: "onnx.ModelProto", shapes: Mapping[str, Sequence[int]]) -> "onnx.ModelProto":
     model = type(original)()
     model.CopyFrom(original)
-    inputs = {each.name: each.type.tensor_type.shape.dim for each in model.graph.input}
+    _fix_shapes(model.graph, shapes)
+    _hide_inexact_scales(model.graph)
+    return model
+
+
+def _hide_inexact_scales(graph: "onnx.GraphProto") -> None:
+    """ONNX's shape inference makes 10 × 0.7f a 6, where onnxruntime and we make it a 7."""
+    from onnx import helper, numpy_helper
+
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type not in ("Resize", "Upsample") or len(node.input) < 2:
+            continue
+        number = min(len(node.input) - 1, 2)
+        scales = constants.get(node.input[number])
+        if scales is not None and scales.dims and (numpy_helper.to_array(scales) * 1024 % 1).any():
+            copy = helper.make_node("Identity", [node.input[number]], [f"{node.output[0]}.scales"])
+            node.input[number] = copy.output[0]
+            graph.node.insert(place, copy)
+
+
+def _fix_shapes(graph: "onnx.GraphProto", shapes: Mapping[str, Sequence[int]]) -> None:
+    inputs = {each.name: each.type.tensor_type.shape.dim for each in graph.input}
     for name, shape in shapes.items():
         if name not in inputs:
             raise ResizeError(f"the model has no input {name!r}; it has {', '.join(inputs)}")
@@ -83,7 +102,6 @@ def _with_shapes(
             raise ResizeError(f"input {name!r} is {show(declared)}, so it cannot be {show(shape)}")
         for dimension, length in zip(inputs[name], shape, strict=True):
             dimension.dim_value = length
-    return model
 
 
 def import_torch(model: Any, *example_inputs: Any, dynamic_shapes: Any = None) -> ir.Module:

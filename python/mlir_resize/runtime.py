@@ -97,9 +97,13 @@ class Call:
     ) -> None:
         self._session, self._outputs = session, type_.outputs
         self._function = session.module.lookup_function(name)
-        self._arguments = session.rt.VmVariantList(len(inputs))
+        self._arguments: Any = session.rt.VmVariantList(len(inputs))
         for array, expected in zip(inputs, type_.inputs, strict=True):
             self._arguments.push_ref(session.upload(array, expected))
+
+    def __del__(self) -> None:
+        # A buffer that outlives its caching allocator crashes the process.
+        self._arguments = None
 
     def run(self) -> None:
         """Runs to completion, and drops the results on the device."""

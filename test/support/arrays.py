@@ -1,4 +1,4 @@
-"""Test inputs, their spelling in the torch dialect, and the comparison of results."""
+"""Test inputs and their spelling in the torch dialect."""
 
 import ml_dtypes
 import numpy as np
@@ -35,33 +35,3 @@ def random_array(shape, dtype, seed=0):
 def vtensor(shape, dtype, dynamic=()):
     lengths = ",".join("?" if d in dynamic else str(length) for d, length in enumerate(shape))
     return f"!torch.vtensor<[{lengths}],{ELEMENT_NAMES[str(dtype)]}>"
-
-
-def allowed_error(mode, x, expected):
-    """The table in docs/semantics.md."""
-    if mode == "copy":
-        return 0
-    finite = [np.nan_to_num(a.astype(np.float64), posinf=0, neginf=0) for a in (x, expected)]
-    magnitude = max(np.abs(a).max(initial=0) for a in finite)
-    # An axis that keeps its length can still be resampled, by a crop or by a given scale.
-    length = sum(max(a, b) for a, b in zip(x.shape, expected.shape, strict=True) if a != b)
-    single = (2e-6 + 4e-7 * (length or max(x.shape))) * magnitude
-    if not is_float(x.dtype):
-        return (1 if "linear" in mode else 2) + int(single)
-    if x.dtype.itemsize == 2:
-        return 2 * float(ml_dtypes.finfo(x.dtype).eps) * magnitude
-    return single if x.dtype == np.float32 else 1e-11 * magnitude
-
-
-def mismatch(mode, x, got, expected):
-    """Says how `got` is wrong, or gives `None`."""
-    if (got.shape, got.dtype) != (expected.shape, expected.dtype):
-        return f"got {got.shape} {got.dtype}, expected {expected.shape} {expected.dtype}"
-    if np.array_equal(got, expected):
-        return None
-    error = np.abs(got.astype(np.float64) - expected.astype(np.float64))
-    allowed = allowed_error(mode, x, expected)
-    if allowed and (error <= allowed).all():
-        return None
-    where = np.unravel_index(np.nan_to_num(error, nan=np.inf).argmax(), error.shape)
-    return f"off by {error[where]:g} at {tuple(map(int, where))}, where {allowed:g} is allowed"

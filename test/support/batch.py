@@ -3,7 +3,7 @@
 from torch_mlir import ir
 
 import mlir_resize
-from support.arrays import mismatch
+from resize_tools.tolerance import allowed_error, mismatch
 
 
 def parse(cases):
@@ -29,7 +29,8 @@ def faults_of(compiled, cases):
     for number, case in enumerate(cases):
         inputs = case.inputs()
         got = compiled.bind(*inputs, function=f"case{number}").results()
-        mode = "copy" if case.copies else case.mode
-        if problem := mismatch(mode, inputs[0], got, case.expected(*inputs)):
+        expected = case.expected(*inputs)
+        allowed = allowed_error("copy" if case.copies else case.mode, inputs[0], expected)
+        if problem := mismatch(got, expected, allowed):
             found.append(f"{case}: {problem}")
     return found

@@ -74,7 +74,10 @@ def onnx_case(rng, static=False, longest=100, wide_types=True):
             continue
         # onnxruntime forgets the roi of some axes that keep their length.
         crops = sum(bound not in (0, 1) for bound in case.roi or ()) // 2
-        if result.size and np.not_equal(result.shape, case.shape).sum() >= crops:
+        resized = np.not_equal(result.shape, case.shape)
+        # Its channels-last cubic reads the roi of the wrong axes.
+        misreads = crops and case.mode == "cubic" and len(resized) == 4 and resized[1]
+        if result.size and resized.sum() >= crops and not misreads:
             return case
 
 
@@ -105,6 +108,9 @@ def _onnx_candidate(rng, static, longest, wide_types):
             policies = ["stretch", "not_larger", "not_smaller"]
             attributes["keep_aspect_ratio_policy"] = rng.choice(policies)
         before = after = []
+    if opset < 9:
+        # As an attribute they reach ONNX's shape inference, which floors in another precision.
+        scales = [round(scale * 64) / 64 for scale in scales]
     if opset < 10:
         scales = [max(scale, 1.0) for scale in scales]
 

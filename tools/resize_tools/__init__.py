@@ -1,0 +1,1 @@
+"""The command-line tools. Internal: the public API is `mlir_resize`."""

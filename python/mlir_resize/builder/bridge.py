@@ -7,8 +7,8 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from mlir_resize.builder.elements import stored_type
-from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value, emit, index, scalar_type, tensor_type
+from mlir_resize.builder.tensors import Tensor, empty, generic
+from mlir_resize.builder.value import Value, coerce, emit, index, scalar_type, tensor_type
 from mlir_resize.torch_types import TensorType
 from resize_core.arithmetic import Deferred, Quantity, cast, is_known, minimum, substitute
 from resize_core.elements import ELEMENTS, Element
@@ -47,6 +47,16 @@ def to_torch(tensor: Tensor, element: Element, declared: ir.Type) -> ir.Value:
     return result.raw
 
 
+def _on_host(name: str, operands: list[Quantity]) -> Value:
+    if name != "cast" or str(operands[0].type) != "f64" or operands[1] is np.float64:
+        return Value.apply(name, *operands)
+    # IREE's host code cannot convert an f64 to anything else, but its device code can.
+    value, kind = operands
+    element = scalar_type("i64" if kind is int else "f32")
+    converted = generic(empty((), element), [], lambda _: coerce(cast(value, kind), element))[()]
+    return converted.to_index() if kind is int else converted
+
+
 class RunTimeValues:
     """Emits the computations that frontends recorded, each of them once."""
 
@@ -66,7 +76,7 @@ class RunTimeValues:
                 self._values[deferred] = leaves[name](*operands)  # type: ignore[operator]
             else:
                 resolved = [self._value(x) if isinstance(x, Deferred) else x for x in operands]
-                self._values[deferred] = Value.apply(name, *resolved)
+                self._values[deferred] = _on_host(name, resolved)
         return self._values[deferred]
 
     def _tensor(self, tensor: ir.Value) -> Value:

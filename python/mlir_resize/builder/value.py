@@ -113,8 +113,8 @@ def tensor_constant(array: Array) -> "Value":
 
 def vector_constant(array: Array, element: Type) -> "Value":
     type_ = vector_type(len(array), element)
-    items = [scalar_attribute(item, element) for item in array]
-    return pooled("arith.constant", ir.DenseElementsAttr.get(items, type_), type_)
+    typed = array.astype(f"{'f' if isinstance(element, ir.FloatType) else 'i'}{element.width // 8}")
+    return pooled("arith.constant", ir.DenseElementsAttr.get(typed, type=type_), type_)
 
 
 # Each operation's op for integers and for floats.
@@ -182,6 +182,8 @@ def _apply(name: str, operands: tuple[Quantity, ...]) -> Quantity:
         condition, *branches = operands
         branches = _unify(branches, condition.lanes)
         return emit("arith.select", [condition, *branches], branches[0].type)
+    if name == "remainder" and is_known(operands[1]) and operands[1] == 1:
+        return 0
     if name in _RIGHT_IDENTITY:
         left, right = operands
         if is_known(right) and right == _RIGHT_IDENTITY[name]:

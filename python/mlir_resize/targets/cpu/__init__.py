@@ -1,3 +1,30 @@
+"""The tuned CPU target: one IREE dispatch that reads the input once and writes the output once.
+
+`layout` sees any resize as planes of rows. Whole rows are blended with contiguous vector loads
+(`rows`), and one of the `forms` resamples along a row. `choose` picks the form, the order of the
+two and the tiles; `kernel` emits them.
+"""
+
+from dataclasses import replace
+from functools import partial
+
 from mlir_resize.targets import linalg
-LANES=(4,8,16)
-def plan(resize, steps, lanes): return linalg.plan(resize, steps)
+from mlir_resize.targets.cpu import kernel
+from mlir_resize.targets.cpu.choose import choose
+from mlir_resize.targets.plan import Plan, Steps
+from resize_core.failure import MatchFailure
+from resize_core.spec import Resize
+
+LANES = (4, 8, 16)
+
+
+def plan(resize: Resize, steps: Steps, lanes: int) -> Plan:
+    if not steps:
+        return linalg.plan(resize, steps)
+    try:
+        schedule, declined = choose(resize, steps, lanes)
+    except MatchFailure as failure:
+        fallback = linalg.plan(resize, steps)
+        declined = (f"kernel: {failure}", *fallback.declined)
+        return replace(fallback, form=f"linalg {fallback.form}", declined=declined)
+    return Plan(f"kernel ({schedule})", partial(kernel.emit, schedule), declined)

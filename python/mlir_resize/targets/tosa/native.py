@@ -110,8 +110,8 @@ def plan(steps: Steps, element: Element) -> NativeResize:
         axes = ", ".join(str(step.dimension) for step in steps)
         raise MatchFailure(f"tosa.resize takes two neighbouring axes, but {axes} are resized")
     nearest = all(step.is_selection for step in steps)
-    if nearest and element.bits == 32 and not element.is_float:
-        raise MatchFailure(f"tosa.resize has no {element.name}")
+    if nearest and element.bits > 8 and not element.is_float:
+        raise MatchFailure(f"tosa.resize has no {element.name} in the base profiles")
     scalings = tuple(_scaling(step, element, nearest) for step in steps)
     return NativeResize(steps[0].dimension, scalings, nearest)
 

@@ -1,0 +1,44 @@
+"""Ways to resample along a row. Each has a `plan` that gives a `RowForm` or a `MatchFailure`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.workspace import Load, Span, Store, Workspace
+from resize_core.tables import Array, Table
+
+Resample = Callable[[Load, Store], None]
+"""Makes a tile's outputs of one row. Offsets count from the start of the row."""
+
+
+@dataclass(frozen=True)
+class RowForm:
+    name: str
+    prepare: Callable[[Workspace, Layout, Span], Resample]
+    """Runs once in each workgroup."""
+    loads: float
+    """Vector loads per output element."""
+    work: float
+    """Other instructions per output element."""
+    cuts: range | None = None
+    """Where a tile may end, in a row of static length."""
+    overrun: int = 0
+    """How far it may read past the end of its inputs, which only a staged row allows."""
+    stack_per_output: int = 0
+    """Bytes of stack for each element of a tile."""
+
+
+def per_element(table: Table, channels: int, outputs: Array) -> tuple[Array, Array]:
+    """Indices and weights, with a last axis of taps, where a row interleaves its channels."""
+    pixel, channel = np.divmod(outputs, channels)
+    return table.indices[pixel] * channels + channel[..., None], table.weights[pixel]
+
+
+def blocks(start: int, stop: int, size: int, width: int) -> Array:
+    """Blocks × outputs to cover a range. One that would pass the row's end overlaps instead."""
+    size = min(size, width)
+    firsts = np.minimum(np.arange(start, stop, size), width - size)
+    outputs: Array = firsts[:, None] + np.arange(size)
+    return outputs

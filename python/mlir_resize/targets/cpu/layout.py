@@ -1,0 +1,62 @@
+"""Any resize as planes of rows, where a row is contiguous in memory."""
+
+import math
+from dataclasses import dataclass
+
+from mlir_resize.targets.plan import Steps
+from resize_core.arithmetic import Quantity, certainly, equal
+from resize_core.spec import Resize
+from resize_core.steps import Step
+
+
+@dataclass(frozen=True)
+class Extent:
+    """One resized axis, or a run of axes that are not."""
+
+    in_length: Quantity
+    out_length: Quantity
+    step: Step | None = None
+
+    @property
+    def taps(self) -> int:
+        return 1 if self.step is None else int(self.step.taps)
+
+
+@dataclass(frozen=True)
+class Layout:
+    planes: tuple[Extent, ...]
+    rows: Extent
+    pixels: Extent
+    channels: int
+    """The elements of a pixel. Many channels make a row of their own, with nothing to resample."""
+
+    @staticmethod
+    def of(resize: Resize, steps: Steps, lanes: int) -> "Layout":
+        by_dimension = {step.dimension: step for step in steps}
+        extents: list[Extent] = []
+        for dimension, axis in enumerate(resize.axes):
+            if step := by_dimension.get(dimension):
+                extents.append(Extent(axis.in_length, axis.out_length, step))
+            elif extents and extents[-1].step is None:
+                length = extents.pop().in_length * axis.in_length
+                extents.append(Extent(length, length))
+            elif not certainly(equal(axis.in_length, 1)):
+                extents.append(Extent(axis.in_length, axis.in_length))
+        channels = 1
+        if extents[-1].step is None and certainly(extents[-1].in_length < max(lanes, 8)):
+            channels = extents.pop().in_length
+        pixels = extents.pop()
+        rows = extents.pop() if extents else Extent(1, 1)
+        return Layout(tuple(extents), rows, pixels, channels)
+
+    @property
+    def in_width(self) -> Quantity:
+        return self.pixels.in_length * self.channels
+
+    @property
+    def out_width(self) -> Quantity:
+        return self.pixels.out_length * self.channels
+
+    @property
+    def out_planes(self) -> Quantity:
+        return math.prod(extent.out_length for extent in self.planes)

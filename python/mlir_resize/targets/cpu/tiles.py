@@ -1,0 +1,127 @@
+"""Cuts the work into tiles of a row, bands of rows and groups of planes: one each per workgroup."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.rows import entry
+from mlir_resize.targets.cpu.workspace import Span
+from resize_core.arithmetic import Quantity, ceil_div, is_known, maximum, minimum
+from resize_core.failure import MatchFailure
+from resize_core.tables import Array
+
+# Elements moved by one workgroup: enough to hide its start, few enough to share among threads.
+_WORKGROUP_ELEMENTS = 2**16
+# A band reads again the rows that it shares with its neighbour, so it is many windows high.
+_WINDOWS_PER_BAND = 8
+
+
+@dataclass(frozen=True)
+class Tile:
+    outputs: Span
+    inputs: Span
+    """Those that have to be staged for `outputs`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
+    """Where a row is cut. A row of dynamic length is cut evenly, and is never staged."""
+
+    widest: int
+    bounds: Array | None = None
+    """For each tile: start and stop of the outputs, then of the inputs."""
+
+    @property
+    def widest_input(self) -> int:
+        assert self.bounds is not None
+        return int((self.bounds[:, 3] - self.bounds[:, 2]).max())
+
+    def count(self, layout: Layout) -> Quantity:
+        if self.bounds is None:
+            return maximum(ceil_div(layout.out_width, self.widest), 1)
+        return len(self.bounds)
+
+    def tile(self, layout: Layout, number: Quantity) -> Tile:
+        if self.bounds is None:
+            width, count = layout.out_width, self.count(layout)
+            at_least = width // count if is_known(width) else 0
+            outputs = Span(number * width // count, (number + 1) * width // count, at_least)
+            return Tile(outputs, outputs)
+        outputs, inputs = (
+            Span(entry(starts, number), entry(stops, number), int((stops - starts).min()))
+            for starts, stops in (self.bounds.T[:2], self.bounds.T[2:])
+        )
+        return Tile(outputs, inputs)
+
+
+def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: int | None) -> Tiling:
+    """The fewest tiles, of nearly one width, that end at `cuts` and are within both limits."""
+    width, channels = layout.out_width, layout.channels
+    table = layout.pixels.step.table if layout.pixels.step else None
+    count = min(ceil_div(width, widest), len(cuts) + 1)
+    while True:
+        chosen = np.arange(1, count) * (len(cuts) + 1) // count - 1
+        edges = np.concatenate([[0], cuts.start + chosen * cuts.step, [width]])
+        starts, stops = edges[:-1], edges[1:]
+        lows, highs = starts, stops
+        if table is not None:
+            pixels, ends = starts // channels, (stops - 1) // channels
+            lows = np.minimum(np.minimum.reduceat(table.first, pixels), table.first[ends])
+            highs = np.maximum(np.maximum.reduceat(table.last, pixels), table.last[ends]) + 1
+            lows = np.maximum(lows * channels - margin, 0)
+            highs = np.minimum(highs * channels + margin, layout.in_width)
+        tiling = Tiling(int((stops - starts).max()), np.stack([starts, stops, lows, highs], axis=1))
+        if tiling.widest <= widest and tiling.widest_input <= (widest_input or np.inf):
+            return tiling
+        if count > len(cuts):
+            raise MatchFailure("its narrowest tile does not fit a workgroup's stack")
+        count = min(count + max(count // 8, 1), len(cuts) + 1)
+
+
+@dataclass(frozen=True)
+class Grid:
+    tiles: Quantity
+    bands: Quantity
+    band_rows: Quantity
+    groups: Quantity
+    group_planes: Quantity
+
+    @staticmethod
+    def of(layout: Layout, tiling: Tiling) -> "Grid":
+        tiles, rows = tiling.count(layout), maximum(layout.rows.out_length, 1)
+        per_plane = layout.in_width * layout.rows.in_length + layout.out_width * rows
+        per_plane = maximum(per_plane // tiles, 1)
+        shortest = _WINDOWS_PER_BAND * (layout.rows.taps - 1)
+        shortest = maximum(shortest * rows // maximum(layout.rows.in_length, 1), 1)
+        bands = maximum(minimum(per_plane // _WORKGROUP_ELEMENTS, rows // shortest), 1)
+        band_rows = ceil_div(rows, bands)
+        planes = layout.out_planes
+        group_planes = maximum(minimum(_WORKGROUP_ELEMENTS // per_plane, planes), 1)
+        groups = ceil_div(planes, group_planes)
+        return Grid(tiles, ceil_div(rows, band_rows), band_rows, groups, group_planes)
+
+    @property
+    def size(self) -> Quantity:
+        return self.tiles * self.bands * self.groups
+
+    def place(self, number: Quantity, layout: Layout) -> tuple[Quantity, Span, Span]:
+        """A workgroup's tile number, rows and planes."""
+        tile, band, group = unravel(number, (self.groups, self.bands, self.tiles))[::-1]
+        rows = _piece(band, self.band_rows, layout.rows.out_length)
+        return tile, rows, _piece(group, self.group_planes, layout.out_planes)
+
+
+def unravel(number: Quantity, lengths: tuple[Quantity, ...]) -> list[Quantity]:
+    digits = []
+    for length in reversed(lengths):
+        is_trivial = is_known(length) and length == 1
+        digits.append(0 if is_trivial else number % length)
+        number = number // length
+    return digits[::-1]
+
+
+def _piece(number: Quantity, size: Quantity, total: Quantity) -> Span:
+    start = number * size
+    divides = is_known(size, total) and total % size == 0
+    return Span(start, start + size if divides else minimum(start + size, total))

@@ -1,0 +1,1 @@
+"""`resize-bench`: times the lowerings beside their peers."""
