@@ -1,6 +1,6 @@
 """A resize as frontends describe it and targets consume it, with no trace of its framework."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from resize_core.arithmetic import Quantity, certainly, is_known, substitute
@@ -90,9 +90,6 @@ class Resize:
             for dimension, axis in enumerate(self.axes)
             if axis.sampling is not None and axis.sampling.crops and axis.is_resized
         }
-
-    def without_checks(self) -> "Resize":
-        return replace(self, checks=())
 
     def __str__(self) -> str:
         before, after = ("x".join(map(str, shape)) for shape in (self.in_shape, self.out_shape))

@@ -12,7 +12,7 @@ from mlir_resize.frontends.quantised import Chain, chain_around, chain_before
 from mlir_resize.lowering import Lowering, check_choice, warn_if_refused
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.targets import cpu, linalg, tosa
-from mlir_resize.targets.plan import Plan, Steps
+from mlir_resize.targets.plan import Plan
 from mlir_resize.targets.tosa.limits import check_resize
 from mlir_resize.torch_types import producer
 from resize_core.spec import Resize
@@ -24,7 +24,7 @@ class ConversionPass(Lowering):
     _ASSERTS: ClassVar[bool] = True
     """Whether the target can check run-time values."""
 
-    def _plan(self, resize: Resize) -> tuple[Steps, Plan]:
+    def _plan(self, resize: Resize) -> Plan:
         raise NotImplementedError
 
     def populate(self, patterns: RewritePatternSet, report: Report = warn_if_refused) -> None:
@@ -72,9 +72,8 @@ class ConvertResizeToLinalg(ConversionPass):
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, linalg.STRATEGIES)
 
-    def _plan(self, resize: Resize) -> tuple[Steps, Plan]:
-        steps = split_into_steps(resize)
-        return steps, linalg.plan(resize, steps, self.strategy)
+    def _plan(self, resize: Resize) -> Plan:
+        return linalg.plan(resize, split_into_steps(resize), self.strategy)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,9 +93,8 @@ class ConvertResizeToIreeCpu(ConversionPass):
         ir.Context.current.allow_unregistered_dialects = True
         super().populate(patterns, report)
 
-    def _plan(self, resize: Resize) -> tuple[Steps, Plan]:
-        steps = split_into_steps(resize)
-        return steps, cpu.plan(resize, steps, self.lanes)
+    def _plan(self, resize: Resize) -> Plan:
+        return cpu.plan(resize, split_into_steps(resize), self.lanes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,10 +109,9 @@ class ConvertResizeToTosa(ConversionPass):
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, tosa.STRATEGIES)
 
-    def _plan(self, resize: Resize) -> tuple[Steps, Plan]:
+    def _plan(self, resize: Resize) -> Plan:
         check_resize(resize)
-        steps = split_into_steps(resize)
-        return steps, tosa.plan(resize, steps, self.strategy)
+        return tosa.plan(resize, split_into_steps(resize), self.strategy)
 
     def _rewrite(self, op: ir.Operation, rewriter: PatternRewriter) -> Outcome | None:
         # A walk may erase only ops that it has passed, so a chain is rewritten from its end.
@@ -132,10 +129,9 @@ class ConvertResizeToTosa(ConversionPass):
         return replace(outcome, declined=(f"int8: {found.outcome.reason}", *outcome.declined))
 
     def _match_chain(self, chain: Chain) -> rewrite.Match:
-        def planner(resize: Resize) -> tuple[Steps, Plan]:
+        def planner(resize: Resize) -> Plan:
             check_resize(resize)
-            steps = split_into_steps(resize)
-            return steps, tosa.plan_quantised(resize, steps, self.strategy, chain.change)
+            return tosa.plan_quantised(resize, split_into_steps(resize), self.strategy, chain.change)
 
         return rewrite.match(chain.resize, planner)
 

@@ -10,13 +10,13 @@ from mlir_resize import frontends
 from mlir_resize.builder import bridge
 from mlir_resize.builder.value import constants_before, create
 from mlir_resize.outcome import Outcome, describe_location
-from mlir_resize.targets.plan import Plan, Steps
+from mlir_resize.targets.plan import Plan
 from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
 from resize_core.spec import Resize
 
-Planner = Callable[[Resize], tuple[Steps, Plan]]
+Planner = Callable[[Resize], Plan]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Match:
     """A plan for an op, or the reason why there is none. Making one changes no IR."""
 
     outcome: Outcome
-    planned: tuple[Resize, Steps, Plan] | None = None
+    planned: tuple[Resize, Plan] | None = None
 
 
 def match(op: ir.Operation, planner: Planner) -> Match:
@@ -32,14 +32,14 @@ def match(op: ir.Operation, planner: Planner) -> Match:
     try:
         resize = frontends.read(op)
         description = str(resize)
-        steps, plan = planner(resize)
+        plan = planner(resize)
     except MatchFailure as failure:
         return Match(Outcome(name, location, description, reason=str(failure)))
     except MemoryError:
         reason = "its tables do not fit in memory; resize in pieces or in two steps"
         return Match(Outcome(name, location, description, reason=reason))
     outcome = Outcome(name, location, description, plan.form, plan.declined)
-    return Match(outcome, (resize, steps, plan))
+    return Match(outcome, (resize, plan))
 
 
 def replace(
@@ -47,7 +47,7 @@ def replace(
 ) -> None:
     """Replaces `op` with the planned resize of `source`."""
     assert found.planned is not None
-    resize, steps, plan = found.planned
+    resize, plan = found.planned
     source = most_refined(source)
     type_ = TensorType.of(source)
     assert type_ is not None
@@ -57,7 +57,7 @@ def replace(
             values = bridge.RunTimeValues(source, builtin)
             for check in values.resolve(resize.checks if asserts else ()):
                 create("cf.assert", [check.holds], msg=ir.StringAttr.get(check.message))
-            resize, steps = values.resolve((resize.without_checks(), steps))
-            result = plan.emit(resize, steps, bridge.with_lengths(builtin, resize.in_shape))
+            x = bridge.with_lengths(builtin, values.resolve(resize.in_shape))
+            result = plan.emit(x, values.resolve)
             replacement = bridge.to_torch(result, ELEMENTS[type_.element], op.result.type)
     rewriter.replace_op(op, [replacement])

@@ -12,7 +12,7 @@ from resize_core.arithmetic import Quantity, is_known
 
 @dataclass
 class Variable:
-    """A value that the body of a loop or a branch may replace."""
+    """A value that the body of a loop may replace."""
 
     value: Value
 
@@ -46,20 +46,16 @@ def loop(
 def branch(
     condition: Quantity,
     if_true: Callable[[], None],
-    if_false: Callable[[], None],
-    carrying: Sequence[Variable],
+    if_false: Callable[[], None] = lambda: None,
 ) -> None:
     if is_known(condition):
         (if_true if condition else if_false)()
         return
-    values = [variable.value for variable in carrying]
-    op = create("scf.if", [condition], [value.type for value in values], regions=2)
+    op = create("scf.if", [condition], regions=2)
     for number, body in enumerate((if_true, if_false)):
         with region(op, number):
-            _assign(carrying, values)
             body()
-            create("scf.yield", [variable.value for variable in carrying])
-    _assign(carrying, [Value(result) for result in op.results])
+            create("scf.yield")
 
 
 def _assign(variables: Sequence[Variable], values: Sequence[Value]) -> None:

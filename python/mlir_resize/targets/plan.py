@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from mlir_resize.builder.tensors import Tensor
 from resize_core.failure import MatchFailure
-from resize_core.spec import Resize
 from resize_core.steps import Step
 
 T = TypeVar("T")
 Steps = tuple[Step, ...]
 
 
+class Resolver(Protocol):
+    def __call__(self, tree: T) -> T:
+        """A copy of `tree` with SSA values for what is known only at run time."""
+
+
 @dataclass(frozen=True)
 class Plan:
     form: str
-    emit: Callable[[Resize, Steps, Tensor], Tensor]
-    """Gets the resize and its steps again, with SSA values for what is known only at run time."""
+    emit: Callable[[Tensor, Resolver], Tensor]
     declined: tuple[str, ...] = ()
 
 

@@ -27,4 +27,4 @@ def plan(resize: Resize, steps: Steps, lanes: int) -> Plan:
         fallback = linalg.plan(resize, steps)
         declined = (f"kernel: {failure}", *fallback.declined)
         return replace(fallback, form=f"linalg {fallback.form}", declined=declined)
-    return Plan(f"kernel ({schedule})", partial(kernel.emit, schedule), declined)
+    return Plan(f"kernel ({schedule})", partial(kernel.emit, schedule, resize, steps), declined)

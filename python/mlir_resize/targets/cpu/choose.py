@@ -1,154 +1,164 @@
 """Picks a kernel: every legal pair of a form and an order is costed, and the cheapest wins."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
-from mlir_resize.targets.cpu.forms import RowForm, copy, dot, lookup, shuffle
+from mlir_resize.targets.cpu.forms import RowForm, copy, dot, lookup, plane, shuffle
 from mlir_resize.targets.cpu.layout import Extent, Layout
 from mlir_resize.targets.cpu.rows import MAX_UNROLLED_TAPS
-from mlir_resize.targets.cpu.schedule import SLACK, Schedule
+from mlir_resize.targets.cpu.schedule import ALIGNMENT, Order, Schedule
 from mlir_resize.targets.cpu.tiles import Tiling, cut
 from mlir_resize.targets.plan import Steps
 from resize_core.arithmetic import is_known
+from resize_core.elements import Element
 from resize_core.failure import MatchFailure
 from resize_core.spec import Resize
 from resize_core.steps import needs_rounding_between
 
-# IREE allows 32 KiB. Less leaves room in the L1 cache for the rows that stream through it.
-_STACK_BYTES = 24 * 1024
+# IREE allows 32 KiB.
+_STACK_BYTES = 30 * 1024
 # Wider rows are cut even if they need no stack, so that threads can share one long signal.
 _WIDEST_TILE = 2**14
 _MAX_RUN_TIME_TAPS = 8
-_MAX_BLENDED_AXES = 3
+_MAX_FILTERED_AXES = 4
+_MAX_LOAD_SITES = 192
+# Scalar instructions to start a row, and to find its place in the cache.
+_ROW_COST, _CACHED_ROW_COST = 4, 12
+
+_ORDERS = [Order(caches, stages) for caches in (False, True) for stages in (False, True)]
 
 
 def choose(resize: Resize, steps: Steps, lanes: int) -> tuple[Schedule, tuple[str, ...]]:
     """Also says why each other form lost."""
-    layout = Layout.of(resize, steps, lanes)
-    _check(resize, steps, layout)
-    model = _Model(resize, steps, layout, lanes)
-    best: dict[str, Schedule] = {}
+    _check(resize.element, steps)
+    sums = not all(step.is_selection for step in steps)
+    model = _Model(
+        Layout.of(resize, steps, lanes),
+        resize.element,
+        # Nearest moves elements as they are stored, so more of them fit a register.
+        lanes if sums else lanes * 32 // resize.element.bits,
+        working_bits=32 if sums else resize.element.bits,
+        rounds=needs_rounding_between(resize, steps),
+    )
+    found: dict[str, tuple[float, Schedule]] = {}
     declined = []
     for name, plan in model.forms().items():
         try:
-            best[name] = model.best_schedule(plan())
+            form = plan()
+            folded = replace(model, layout=model.layout.with_rows_folded()) if form.folds_rows else model
+            found[name] = folded.best_schedule(form)
         except MatchFailure as failure:
             declined.append(f"{name}: {failure}")
-    if not best:
+    if not found:
         raise MatchFailure("; ".join(declined))
-    chosen = min(best.values(), key=lambda schedule: schedule.cost)
+    least, chosen = min(found.values(), key=lambda each: each[0])
     declined += [
-        f"{name}: estimated {schedule.cost / chosen.cost:.1f}x the instructions"
-        for name, schedule in best.items()
+        f"{name}: an estimated {cost / least:.1f}x the instructions"
+        for name, (cost, schedule) in found.items()
         if schedule is not chosen
     ]
     return chosen, tuple(declined)
 
 
-def _check(resize: Resize, steps: Steps, layout: Layout) -> None:
-    element = resize.element
-    moves_only = all(step.is_selection and step.table for step in steps)
+def _check(element: Element, steps: Steps) -> None:
     if element.kind == "bool" or element.bits == 64:
         raise MatchFailure(f"IREE may change how it stores {element.name}")
+    moves_only = all(step.is_selection and step.table for step in steps)
     if element.precision is not np.float32 and not moves_only:
         raise MatchFailure(f"{element.name} is interpolated in f64")
     for step in steps:
         if step.table is None and not (is_known(step.taps) and step.taps <= _MAX_RUN_TIME_TAPS):
             raise MatchFailure(f"axis {step.dimension} has a wide filter of run-time weights")
-    if sum(extent.taps > 1 for extent in (*layout.planes, layout.rows)) > _MAX_BLENDED_AXES:
-        raise MatchFailure(f"it blends along more than {_MAX_BLENDED_AXES + 1} axes")
+    if sum(not step.is_selection for step in steps) > _MAX_FILTERED_AXES:
+        raise MatchFailure(f"it filters more than {_MAX_FILTERED_AXES} axes")
 
 
-def lanes_for(resize: Resize, steps: Steps, lanes: int) -> int:
-    """Nearest moves elements as they are stored, so more of them fit a register."""
-    moves_only = all(step.is_selection for step in steps)
-    return lanes * 32 // resize.element.bits if moves_only else lanes
-
-
+@dataclass(frozen=True)
 class _Model:
-    """Counts vector instructions per element of the output."""
-
-    def __init__(self, resize: Resize, steps: Steps, layout: Layout, lanes: int) -> None:
-        self._layout, self._element, self._float_lanes = layout, resize.element, lanes
-        self._lanes = lanes_for(resize, steps, lanes)
-        self._bytes = 4 * lanes // self._lanes
-        self._rounds = needs_rounding_between(resize, steps)
-        self._load = 1 if resize.element.bits == 8 * self._bytes else 3
-        self._plane_taps = math.prod(extent.taps for extent in layout.planes)
+    layout: Layout
+    element: Element
+    lanes: int
+    working_bits: int
+    rounds: bool
 
     def forms(self) -> dict[str, Callable[[], RowForm]]:
-        layout, lanes, element = self._layout, self._lanes, self._element
+        layout, lanes, element = self.layout, self.lanes, self.element
         if layout.pixels.step is None:
             return {"copy": partial(copy.plan, layout, lanes)}
-        too_wide = is_known(layout.out_width) and layout.out_width > self._widest(True, False)
-        return {
+        widest_cached = partial(self._widest, Order(caches_rows=True, stages=False))
+        too_wide = is_known(layout.out_width) and layout.out_width > widest_cached()
+        forms: dict[str, Callable[[], RowForm]] = {
             "shuffle": partial(shuffle.plan, layout, lanes, element, too_wide),
-            "lookup": partial(lookup.plan, layout, partial(self._widest, True, False)),
+            "lookup": partial(lookup.plan, layout, widest_cached),
             "dot": partial(dot.plan, layout, lanes, element),
         }
+        if element.name == "ui8":
+            forms["byte dot"] = partial(dot.plan_bytes, layout, lanes)
+        if layout.rows.step and not self.rounds:
+            forms["plane"] = partial(plane.plan, layout, lanes)
+        return forms
 
-    def best_schedule(self, form: RowForm) -> Schedule:
-        reason = "no order rounds between the passes as the framework does"
-        orders = sorted(self._orders(form), key=lambda order: self._cost(form, *order))
-        for caches, stages in orders:
+    def best_schedule(self, form: RowForm) -> tuple[float, Schedule]:
+        reason = "it cannot take the axes in the order that the rounding needs"
+        legal = [order for order in _ORDERS if self._allows(form, order)]
+        for order in sorted(legal, key=partial(self._cost, form)):
             try:
-                tiling = self._tiling(form, caches, stages)
+                schedule = Schedule(self.layout, form, order, self._tiling(form, order), self.lanes)
             except MatchFailure as failure:
                 reason = str(failure)
-                continue
-            cost = self._cost(form, caches, stages)
-            return Schedule(form, tiling, self._float_lanes, caches, stages, cost)
+            else:
+                return self._cost(form, order), schedule
         raise MatchFailure(reason)
 
-    def _orders(self, form: RowForm) -> Iterator[tuple[bool, bool]]:
-        layout = self._layout
-        resamples = layout.pixels.step is not None
-        for caches, stages in product((False, True), repeat=2):
-            blended = [*layout.planes, *[layout.rows] * (not caches)]
-            taps = math.prod(extent.taps for extent in blended)
-            if form.stack_per_output and not caches:
-                continue
-            if stages and (form.cuts is None or not resamples):
-                continue
-            # Blending at each load would repeat a loop, or much code, at every one of them.
-            if not stages and (form.overrun or (form.cuts is not None and resamples and taps > MAX_UNROLLED_TAPS)):
-                continue
-            # The framework goes from the last axis to the first.
-            sums = any(extent.step and not extent.step.is_selection for extent in blended)
-            if self._rounds and sums and (resamples or caches):
-                continue
-            yield caches, stages
+    def _blended_first(self, order: Order) -> list[Extent]:
+        return [*self.layout.planes, *[self.layout.rows] * (not order.caches_rows)]
 
-    def _cost(self, form: RowForm, caches: bool, stages: bool) -> float:
-        rows = self._layout.rows
-        load = self._load * self._plane_taps * (1 if caches else rows.taps)
-        row = form.work + form.loads * (1 if stages else load)
-        if stages:
-            row += (load + 1) / self._lanes / _growth(self._layout.pixels)
-        if not caches:
-            return row
-        rows_read = min(1 / _growth(rows), rows.taps)
-        return rows_read * (row + 1 / self._lanes) + (rows.taps + 1) / self._lanes
+    def _allows(self, form: RowForm, order: Order) -> bool:
+        blended = self._blended_first(order)
+        sums_first = any(extent.step and not extent.step.is_selection for extent in blended)
+        # Rounding between passes makes the order visible: it is from the last axis to the first.
+        if sums_first and (form.reads_stored or (self.rounds and (form.resamples or order.caches_rows))):
+            return False
+        if form.stack_per_output:
+            return order.caches_rows and not order.stages
+        if order.stages:
+            return form.resamples
+        # A wide blend at each of a form's many loads would be too much code.
+        taps = math.prod(extent.taps for extent in blended)
+        is_wide = taps > MAX_UNROLLED_TAPS or taps * form.load_sites > _MAX_LOAD_SITES
+        return not form.overrun and not (form.resamples and is_wide)
 
-    def _widest(self, caches: bool, stages: bool, stack_per_output: int = 0) -> int:
-        cached = self._layout.rows.taps * self._bytes if caches else 0
-        room = (_STACK_BYTES * 2 // 3 if stages else _STACK_BYTES) - 2 * SLACK * cached
+    def _cost(self, form: RowForm, order: Order) -> float:
+        """Instructions per element of the output."""
+        layout, vector = self.layout, 1 / self.lanes
+        converts = self.element.bits != self.working_bits and not form.reads_stored
+        load = (3 if converts else 1) * math.prod(each.taps for each in self._blended_first(order))
+        row = form.work + form.loads * (1 if order.stages else load)
+        if order.stages:
+            row += (load + 1) * vector / layout.pixels.growth / (4 if form.reads_stored else 1)
+        per_row = 1 / layout.out_width if is_known(layout.out_width) else 0
+        if not order.caches_rows:
+            return row + _ROW_COST * per_row
+        rows_read = min(1 / layout.rows.growth, layout.rows.taps)
+        recall = (layout.rows.taps + 0.25) * vector + _CACHED_ROW_COST * per_row
+        return rows_read * (row + vector) + recall
+
+    def _widest(self, order: Order, stack_per_output: int = 0) -> int:
+        cached = self.layout.rows.taps * self.working_bits // 8 * order.caches_rows
+        room = (_STACK_BYTES * 3 // 4 if order.stages else _STACK_BYTES) - ALIGNMENT * cached
         return max(min(room // max(cached + stack_per_output, 1), _WIDEST_TILE), 0)
 
-    def _tiling(self, form: RowForm, caches: bool, stages: bool) -> Tiling:
-        widest = self._widest(caches, stages, form.stack_per_output)
-        staged = (_STACK_BYTES // 2 if caches else _STACK_BYTES) // self._bytes - form.overrun
-        if widest < SLACK or (stages and staged < SLACK):
-            raise MatchFailure("its filter is too wide for a workgroup's stack")
+    def _tiling(self, form: RowForm, order: Order) -> Tiling:
+        widest = self._widest(order, form.stack_per_output)
+        if widest < ALIGNMENT:
+            raise MatchFailure("its filter is too tall for a workgroup's stack")
         if form.cuts is None:
             return Tiling(widest)
-        margin = max(self._lanes, 4 * lookup.BLOCK)
-        return cut(self._layout, form.cuts, margin, widest, staged if stages else None)
-
-
-def _growth(extent: Extent) -> float:
-    return extent.step.growth if extent.step else 1
+        room = _STACK_BYTES // 4 if order.caches_rows else _STACK_BYTES
+        staged = room * 8 // (self.element.bits if form.reads_stored else self.working_bits)
+        widest_input = staged - form.overrun if order.stages else math.inf
+        return cut(self.layout, form.cuts, max(2 * self.lanes, lookup.REACH), widest, widest_input)

@@ -1,8 +1,11 @@
-"""IREE's `flow.dispatch.workgroups`, built as unregistered ops.
+"""IREE's `stream.executable` and `flow.dispatch`, built as unregistered ops.
 
-Their attributes are plain ones: as properties they would survive text but not bytecode.
+An executable, unlike an inline dispatch region, sees its operands as memory, and so can prefetch.
+The attributes are plain ones: as properties they would survive text but not bytecode.
 """
 
+import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -10,8 +13,9 @@ from typing import TypeVar
 from torch_mlir import ir
 
 from mlir_resize.builder.control import region
-from mlir_resize.builder.tensors import Tensor, dynamic, slice_attributes
+from mlir_resize.builder.tensors import Tensor, dynamic
 from mlir_resize.builder.value import (
+    DYNAMIC,
     Type,
     Value,
     constants_before,
@@ -23,92 +27,89 @@ from mlir_resize.builder.value import (
     segments,
     tensor_type,
 )
-from resize_core.arithmetic import Quantity, substitute
+from mlir_resize.targets.cpu.vectors import Buffer
+from resize_core.arithmetic import Quantity, is_known, substitute
 
 T = TypeVar("T")
+
+_ENTRY = "resize"
 
 
 @dataclass(frozen=True)
 class Workgroup:
     number: Value
-    input: Tensor
-
-
-def reshaped(x: Tensor, shape: Sequence[Quantity]) -> Tensor:
-    before, after = dynamic(x.shape), dynamic(shape)
-    value = emit(
-        "flow.tensor.reshape",
-        [x.value, *before, *after],
-        tensor_type(shape, x.element),
-        **segments(1, len(before), len(after)),
-    )
-    return Tensor(value, tuple(shape))
+    input: Buffer
+    output: Buffer
 
 
 def dispatch(
     x: Tensor,
     shape: tuple[Quantity, ...],
+    element: Type,
     workgroups: Quantity,
     captures: T,
-    body: Callable[[Workgroup, T], tuple[Tensor, Sequence[Quantity]]],
+    body: Callable[[Workgroup, T], None],
 ) -> Tensor:
-    """`body` gets `captures` as they are seen inside, and gives its tile and where that goes."""
+    """Makes a tensor of `shape`. `body` gets flat buffers of `element`, and its own `captures`."""
+    passed = (math.prod(x.shape), math.prod(shape)), captures
     outside: dict[int, Value] = {}
-    substitute((x.shape, shape, captures), lambda value: outside.setdefault(id(value), value))
-    workload, in_lengths, out_lengths = dynamic([workgroups]), dynamic(x.shape), dynamic(shape)
-    result_type = tensor_type(shape, x.element)
-    op = create(
-        "flow.dispatch.workgroups",
-        [*workload, x.value, *outside.values(), *in_lengths, *out_lengths],
-        [result_type],
-        regions=2,
-        tied_operands=ir.ArrayAttr.get([integer(-1, "index")]),
-        **segments(len(workload), 1 + len(outside), len(in_lengths), len(out_lengths)),
-    )
+    substitute(passed, lambda value: outside.setdefault(id(value), value))
 
-    types = [value.type for value in outside.values()]
-    types = [_binding("readonly", x.value.type), *types, _binding("writeonly", result_type)]
-    with region(op, 0, types) as (source, *arguments, target):
-        number = emit("flow.dispatch.workgroup.id", [], scalar_type("index"), dimension=integer(0, "index"))
+    def kernel(source: Value, *rest: Value) -> None:
+        *arguments, target = rest
         inside = dict(zip(outside, arguments, strict=True))
-        in_shape, out_shape, captures = substitute(
-            (x.shape, shape, captures), lambda value: inside[id(value)]
+        lengths, captured = substitute(passed, lambda value: inside[id(value)])
+        number = emit(
+            "stream.dispatch.workgroup.id", [], scalar_type("index"), dimension=integer(0, "index")
         )
         with constants_before(number.raw.owner):
-            tile, offsets = body(Workgroup(number, _load(source, in_shape, x.element)), captures)
-            _store(tile, offsets, target, out_shape)
-        create("flow.return")
+            buffers = map(_buffer, (source, target), lengths, [element] * 2)
+            body(Workgroup(number, *buffers), captured)
 
-    with region(op, 1, [value.type for value in workload]) as arguments:
-        one = emit("arith.constant", [], scalar_type("index"), value=integer(1, "index"))
-        with constants_before(one.raw.owner):
-            create("flow.return", [*(arguments or [index(workgroups)]), one, one])
-    return Tensor(Value(op.result), shape)
-
-
-def _binding(access: str, tensor: Type) -> Type:
-    return ir.Type.parse(f"!iree_tensor_ext.dispatch.tensor<{access}:{tensor}>")
-
-
-def _load(source: Value, shape: tuple[Quantity, ...], element: Type) -> Tensor:
-    lengths = dynamic(shape)
-    value = emit(
-        "iree_tensor_ext.dispatch.tensor.load",
-        [source, *lengths, *lengths],
-        tensor_type(shape, element),
-        **segments(1, len(lengths), 0, len(lengths), 0),
-        **slice_attributes([0] * len(shape), shape),
+    binding = scalar_type("!stream.binding")
+    name = _define([binding, *(value.type for value in outside.values()), binding], kernel)
+    in_lengths, out_lengths = dynamic(x.shape), dynamic(shape)
+    result = emit(
+        "flow.dispatch",
+        [index(workgroups), x.value, *outside.values(), *in_lengths, *out_lengths],
+        tensor_type(shape, x.element),
+        entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, _ENTRY])]),
+        tied_operands=ir.ArrayAttr.get([integer(-1, "index")]),
+        **segments(1, 1 + len(outside), len(in_lengths), len(out_lengths)),
     )
-    return Tensor(value, shape)
+    return Tensor(result, shape)
 
 
-def _store(
-    tile: Tensor, offsets: Sequence[Quantity], target: Value, shape: Sequence[Quantity]
-) -> None:
-    parts = dynamic(shape), dynamic(offsets), dynamic(tile.shape)
-    create(
-        "iree_tensor_ext.dispatch.tensor.store",
-        [tile.value, target, *(value for part in parts for value in part)],
-        **segments(1, 1, *map(len, parts), 0),
-        **slice_attributes(offsets, tile.shape),
-    )
+def _buffer(binding: Value, length: Quantity, element: Type) -> Buffer:
+    type_ = ir.MemRefType.get([length if is_known(length) else DYNAMIC], element)
+    return Buffer(emit("stream.binding.subspan", [binding, index(0), *dynamic([length])], type_))
+
+
+def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
+    """Adds an executable to the enclosing module. It is named by its content, so twins share it."""
+    executable = ir.Operation.create("stream.executable", regions=1, ip=False)
+    entry, index_type = ir.StringAttr.get(_ENTRY), scalar_type("index")
+    with region(executable, 0):
+        reference = ir.FlatSymbolRefAttr.get(_ENTRY)
+        export = create("stream.executable.export", regions=1, sym_name=entry, function_ref=reference)
+        with region(export, 0, [index_type]) as (count,):
+            one = emit("arith.constant", [], index_type, value=integer(1, "index"))
+            create("stream.return", [count, one, one])
+        with region(create("builtin.module", regions=1), 0):
+            type_ = ir.TypeAttr.get(ir.FunctionType.get(list(types), []))
+            function = create("func.func", regions=1, sym_name=entry, function_type=type_)
+            with region(function, 0, types) as arguments:
+                kernel(*arguments)
+                create("func.return")
+        create("stream.executable.end")
+
+    content = executable.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True)
+    name = f"resize_{hashlib.sha256(content).hexdigest()[:16]}"
+    executable.attributes["sym_name"] = ir.StringAttr.get(name)
+    executable.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    user = ir.InsertionPoint.current.block.owner.operation
+    while user.parent.name != "builtin.module":
+        user = user.parent
+    if name not in ir.SymbolTable(user.parent):
+        ir.InsertionPoint(user).insert(executable)
+    return name

@@ -3,100 +3,105 @@
 import math
 from functools import partial
 
-from mlir_resize.builder.control import Variable
-from mlir_resize.builder.elements import narrow, widen
-from mlir_resize.builder.tensors import Tensor, empty
-from mlir_resize.builder.value import Value, constant, index, scalar_type, vector_type
-from mlir_resize.targets.cpu import vectors
-from mlir_resize.targets.cpu.choose import lanes_for
-from mlir_resize.targets.cpu.dispatch import Workgroup, dispatch, reshaped
+from mlir_resize.builder.control import Variable, loop
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import Value, constant, index, vector_type
+from mlir_resize.targets.cpu.dispatch import Workgroup, dispatch
+from mlir_resize.targets.cpu.elements import Codec
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import Taps, blended
 from mlir_resize.targets.cpu.schedule import Schedule, padded
+from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.tiles import Grid, unravel
-from mlir_resize.targets.cpu.vectors import Scratch
-from mlir_resize.targets.cpu.workspace import Load, Span, Store, Workspace
+from mlir_resize.targets.cpu.vectors import Buffer
 from mlir_resize.targets.linalg.crop import fill_outside
-from mlir_resize.targets.plan import Steps
-from resize_core.arithmetic import Quantity, maximum, select
+from mlir_resize.targets.plan import Resolver, Steps
+from resize_core.arithmetic import Quantity, ceil_div, equal, maximum, select
 from resize_core.spec import Resize
 from resize_core.steps import needs_rounding_between
+
+# A store waits for its cache line, and the hardware's own prefetch stops at each page.
+_PREFETCH_BYTES = 4096
 
 _Axes = list[tuple[Taps, Quantity]]
 
 
-def emit(schedule: Schedule, resize: Resize, steps: Steps, x: Tensor) -> Tensor:
-    layout = Layout.of(resize, steps, schedule.lanes)
+def emit(schedule: Schedule, resize: Resize, steps: Steps, x: Tensor, resolve: Resolver) -> Tensor:
+    layout, resize = resolve((schedule.layout, resize))
     grid = Grid.of(layout, schedule.tiling)
+    codec = Codec(resize.element, sums=not all(step.is_selection for step in steps))
+    rounds = needs_rounding_between(resize, steps)
 
-    def body(workgroup: Workgroup, inside: tuple[Layout, Grid]) -> tuple[Tensor, list[Quantity]]:
-        return _Kernel(schedule, resize, steps, workgroup, *inside).emit()
+    def body(workgroup: Workgroup, inside: tuple[Layout, Grid]) -> None:
+        _Kernel(schedule, codec, rounds, workgroup, *inside).emit()
 
-    flat = reshaped(x, [math.prod(x.shape)])
-    shape = layout.out_planes, layout.rows.out_length, layout.out_width
-    result = dispatch(flat, shape, grid.size, (layout, grid), body)
-    return fill_outside(resize, reshaped(result, resize.out_shape))
+    result = dispatch(x, resize.out_shape, codec.stored, grid.size, (layout, grid), body)
+    return fill_outside(resize, result)
 
 
 class _Kernel:
     def __init__(
         self,
         schedule: Schedule,
-        resize: Resize,
-        steps: Steps,
+        codec: Codec,
+        rounds: bool,
         workgroup: Workgroup,
         layout: Layout,
         grid: Grid,
     ) -> None:
-        self._layout, self._input, self._element = layout, workgroup.input, resize.element
-        self._sums = not all(step.is_selection for step in steps)
-        self._rounds = needs_rounding_between(resize, steps)
+        form, tiling = schedule.form, schedule.tiling
+        self._layout, self._workgroup, self._codec, self._rounds = layout, workgroup, codec, rounds
+        self._lanes, self._reads_stored = schedule.lanes, form.reads_stored
         number, self._rows, self._planes = grid.place(workgroup.number, layout)
-        self._tile = schedule.tiling.tile(layout, number)
-        self._spans = self._planes, self._rows, self._tile.outputs
-        self._result = empty([span.stop - span.start for span in self._spans], self._input.element)
-        lanes = lanes_for(resize, steps, schedule.lanes)
-        self._workspace = Workspace(Variable(self._result.value), lanes)
+        self._tile = tiling.tile(layout, number)
 
-        working = scalar_type("f32") if self._sums else self._input.element
-        self._stage = self._cache = None
-        if schedule.stages:
-            length = padded(schedule.tiling.widest_input + schedule.form.overrun)
-            self._stage = Scratch.of(length, working)
-            if schedule.form.overrun:
-                self._workspace.copy(
-                    Span(0, length), lambda _, n: constant(0, vector_type(n, working)), self._stage.store
-                )
-        self._cached_width = padded(schedule.tiling.widest)
-        if schedule.caches_rows:
-            self._cache = Scratch.of(layout.rows.taps * self._cached_width, working)
-        self._resample = schedule.form.prepare(self._workspace, layout, self._tile.outputs)
+        # Where rows are cut, what comes next for this workgroup is a row further down.
+        ahead = _PREFETCH_BYTES * 8 // codec.element.bits
+        rows_down = layout.out_width * ceil_div(ahead, tiling.widest)
+        self._write_ahead = select(equal(grid.tiles, 1), ahead, rows_down)
+        rows_per_output = math.ceil(1 / layout.rows.growth) if not schedule.order.caches_rows else 1
+        self._read_ahead = maximum(layout.in_width * rows_per_output, ahead // 2)
 
-    def emit(self) -> tuple[Tensor, list[Quantity]]:
-        with self._workspace.loop(self._planes.start, self._planes.stop) as plane:
+        self._stage = self._new_stage(schedule) if schedule.order.stages else None
+        self._cache, self._cached_width = None, padded(tiling.widest)
+        if schedule.order.caches_rows:
+            self._cache = Buffer.on_stack(layout.rows.taps * self._cached_width, codec.working)
+        self._resample = form.prepare(layout, self._tile.outputs)
+
+    def _new_stage(self, schedule: Schedule) -> Buffer:
+        element = self._codec.stored if self._reads_stored else self._codec.working
+        length = padded(schedule.tiling.widest_input + schedule.form.overrun)
+        stage = Buffer.on_stack(length, element)
+        if schedule.form.overrun:
+            # What is read past a row gets a weight of zero, and must not be a NaN.
+            sweep(Span(0, length), self._lanes, lambda _, n: constant(0, vector_type(n, element)), stage.store)
+        return stage
+
+    def emit(self) -> None:
+        with loop(self._planes.start, self._planes.stop) as plane:
             (self._blend_first if self._cache is None else self._cache_rows)(plane)
-        tile = Tensor(self._workspace.tile.value, self._result.shape)
-        return tile, [span.start for span in self._spans]
 
     def _blend_first(self, plane: Quantity) -> None:
         axes = self._plane_axes(plane)
-        with self._workspace.loop(self._rows.start, self._rows.stop) as row:
+        with loop(self._rows.start, self._rows.stop) as row:
             rows = Taps(self._layout.rows, row), self._layout.in_width
-            self._resample(self._source([*axes, rows]), partial(self._write, plane, row))
+            self._resample(self._source([*axes, rows]), self._target(plane, row))
 
     def _cache_rows(self, plane: Quantity) -> None:
         """Input row `r` is kept in slot `r % taps`. Those from `low` up to `high` are there."""
-        axes, layout, workspace = self._plane_axes(plane), self._layout, self._workspace
+        axes, layout = self._plane_axes(plane), self._layout
         low, high = Variable(index(0)), Variable(index(0))
-        with workspace.loop(self._rows.start, self._rows.stop, also=[low, high]) as row:
+        with loop(self._rows.start, self._rows.stop, carrying=[low, high]) as row:
             taps = Taps(layout.rows, row)
             continues = (taps.first >= low.value) & (taps.first <= high.value)
             missing = select(continues, high.value, taps.first)
-            with workspace.loop(missing, taps.last + 1) as source:
+            with loop(missing, taps.last + 1) as source:
                 self._resample(self._source(axes, source * layout.in_width), self._keep(source))
             high.value = maximum(missing, taps.last + 1)
-            low.value = maximum(select(continues, low.value, taps.first), high.value - layout.rows.taps)
-            workspace.copy(self._tile.outputs, partial(self._recall, taps), partial(self._write, plane, row))
+            oldest = select(continues, low.value, taps.first)
+            low.value = maximum(oldest, high.value - layout.rows.taps)
+            recall = partial(self._recall, taps)
+            sweep(self._tile.outputs, self._lanes, recall, self._target(plane, row))
 
     def _slot(self, row: Quantity) -> Quantity:
         return row % self._layout.rows.taps * self._cached_width - self._tile.outputs.start
@@ -122,24 +127,33 @@ class _Kernel:
 
     def _source(self, axes: _Axes, start: Quantity = 0) -> Load:
         """The row that the form reads."""
+        source = self._workgroup.input
 
         def load(offset: Quantity, lanes: int) -> Value:
             def read(row: Quantity) -> Value:
-                vector = vectors.read(self._input, [row + offset], lanes)
-                return widen(vector, self._element) if self._sums else vector
+                if lanes > 1:
+                    source.prefetch(row + self._read_ahead + offset, lanes, to_write=False)
+                vector = source.load(row + offset, lanes)
+                return vector if self._reads_stored else self._codec.decode(vector)
 
             return blended(axes, read, lanes, self._between_passes, start)
 
         stage, span = self._stage, self._tile.inputs
         if stage is None:
             return load
-        self._workspace.copy(span, load, lambda at, vector: stage.store(at - span.start, vector))
+        lanes = self._lanes * (4 if self._reads_stored else 1)
+        sweep(span, lanes, load, lambda at, vector: stage.store(at - span.start, vector))
         return lambda offset, lanes: stage.load(offset - span.start, lanes)
 
-    def _between_passes(self, vector: Value) -> Value:
-        return widen(narrow(vector, self._element), self._element) if self._rounds else vector
+    def _target(self, plane: Quantity, row: Quantity) -> Store:
+        output = self._workgroup.output
+        start = (plane * self._layout.rows.out_length + row) * self._layout.out_width
 
-    def _write(self, plane: Quantity, row: Quantity, offset: Quantity, vector: Value) -> None:
-        position = [at - span.start for at, span in zip((plane, row, offset), self._spans, strict=True)]
-        tile = self._workspace.tile
-        tile.value = vectors.written(narrow(vector, self._element), tile.value, position)
+        def store(offset: Quantity, vector: Value) -> None:
+            output.prefetch(start + self._write_ahead + offset, vector.lanes or 1, to_write=True)
+            output.store(start + offset, self._codec.encode(vector))
+
+        return store
+
+    def _between_passes(self, vector: Value) -> Value:
+        return self._codec.decode(self._codec.encode(vector)) if self._rounds else vector

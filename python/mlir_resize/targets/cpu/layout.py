@@ -21,6 +21,10 @@ class Extent:
     def taps(self) -> int:
         return 1 if self.step is None else int(self.step.taps)
 
+    @property
+    def growth(self) -> float:
+        return 1 if self.step is None else self.step.growth
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -48,6 +52,12 @@ class Layout:
         pixels = extents.pop()
         rows = extents.pop() if extents else Extent(1, 1)
         return Layout(tuple(extents), rows, pixels, channels)
+
+    def with_rows_folded(self) -> "Layout":
+        """Sees each plane as one row."""
+        *planes, rows = self.planes or [Extent(1, 1)]
+        lengths = self.rows.in_length * self.in_width, self.rows.out_length * self.out_width
+        return Layout(tuple(planes), rows, Extent(*lengths), 1)
 
     @property
     def in_width(self) -> Quantity:

@@ -3,23 +3,19 @@
 from dataclasses import dataclass
 
 from mlir_resize.targets.cpu.forms import RowForm
+from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.tiles import Tiling
 
-SLACK = 64
-"""Elements after each row on the stack, into which a last vector may reach."""
+ALIGNMENT = 16
+"""Rows on the stack are padded to a multiple of this many elements."""
 
 
 def padded(length: int) -> int:
-    """The room that a row takes on the stack. Whole cache lines keep the next one aligned."""
-    return -(-(length + SLACK) // SLACK) * SLACK
+    return -(-length // ALIGNMENT) * ALIGNMENT
 
 
 @dataclass(frozen=True)
-class Schedule:
-    form: RowForm
-    tiling: Tiling
-    lanes: int
-    """In a register of floats."""
+class Order:
     caches_rows: bool
     """Each input row is resampled once, and kept for the output rows that share it.
 
@@ -27,8 +23,17 @@ class Schedule:
     """
     stages: bool
     """What the form reads is made once, on the stack, and not at each load."""
-    cost: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    layout: Layout
+    form: RowForm
+    order: Order
+    tiling: Tiling
+    lanes: int
+    """Working elements in a register."""
 
     def __str__(self) -> str:
-        order = "cached rows" if self.caches_rows else "rows blended first"
-        return ", ".join([self.form.name, order, *["staged"] * self.stages])
+        order = "cached rows" if self.order.caches_rows else "rows blended first"
+        return ", ".join([self.form.name, order, *["staged"] * self.order.stages])

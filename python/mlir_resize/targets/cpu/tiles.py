@@ -6,7 +6,7 @@ import numpy as np
 
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
-from mlir_resize.targets.cpu.workspace import Span
+from mlir_resize.targets.cpu.sweep import Span
 from resize_core.arithmetic import Quantity, ceil_div, is_known, maximum, minimum
 from resize_core.failure import MatchFailure
 from resize_core.tables import Array
@@ -14,7 +14,7 @@ from resize_core.tables import Array
 # Elements moved by one workgroup: enough to hide its start, few enough to share among threads.
 _WORKGROUP_ELEMENTS = 2**16
 # A band reads again the rows that it shares with its neighbour, so it is many windows high.
-_WINDOWS_PER_BAND = 8
+_WINDOWS_PER_BAND = 16
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Tiling:
         return Tile(outputs, inputs)
 
 
-def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: int | None) -> Tiling:
+def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: float) -> Tiling:
     """The fewest tiles, of nearly one width, that end at `cuts` and are within both limits."""
     width, channels = layout.out_width, layout.channels
     table = layout.pixels.step.table if layout.pixels.step else None
@@ -72,7 +72,7 @@ def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: int
             lows = np.maximum(lows * channels - margin, 0)
             highs = np.minimum(highs * channels + margin, layout.in_width)
         tiling = Tiling(int((stops - starts).max()), np.stack([starts, stops, lows, highs], axis=1))
-        if tiling.widest <= widest and tiling.widest_input <= (widest_input or np.inf):
+        if tiling.widest <= widest and tiling.widest_input <= widest_input:
             return tiling
         if count > len(cuts):
             raise MatchFailure("its narrowest tile does not fit a workgroup's stack")

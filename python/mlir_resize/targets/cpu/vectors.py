@@ -15,36 +15,25 @@ from mlir_resize.builder.value import (
     emit,
     i64_array,
     index,
+    integer,
+    scalar_type,
     segments,
     vector_type,
 )
 from resize_core.arithmetic import Quantity, is_known
 
-
-def _along_last(rank: int) -> dict[str, ir.Attribute]:
-    return {
-        "in_bounds": ir.ArrayAttr.get([ir.BoolAttr.get(True)]),
-        "permutation_map": ir.AffineMapAttr.get(ir.AffineMap.get_minor_identity(rank, 1)),
-    }
+_CACHE_LINE_BITS = 512
 
 
 def read(x: Tensor, position: Sequence[Quantity], lanes: int) -> Value:
+    """Along the last dimension of a constant table."""
     return emit(
         "vector.transfer_read",
         [x.value, *map(index, position), constant(0, x.element)],
         vector_type(lanes, x.element),
+        in_bounds=ir.ArrayAttr.get([ir.BoolAttr.get(True)]),
+        permutation_map=ir.AffineMapAttr.get(ir.AffineMap.get_minor_identity(len(position), 1)),
         **segments(1, len(position), 1, 0),
-        **_along_last(len(position)),
-    )
-
-
-def written(vector: Value, tensor: Value, position: Sequence[Quantity]) -> Value:
-    return emit(
-        "vector.transfer_write",
-        [vector, tensor, *map(index, position)],
-        tensor.type,
-        **segments(1, 1, len(position), 0),
-        **_along_last(len(position)),
     )
 
 
@@ -79,20 +68,35 @@ def reduced(kind: str, vector: Value) -> Value:
 
 
 @dataclass(frozen=True)
-class Scratch:
-    """A buffer on a workgroup's stack."""
+class Buffer:
+    """Flat memory."""
 
     memory: Value
+    start: Quantity = 0
 
     @staticmethod
-    def of(length: int, element: Type) -> "Scratch":
-        type_ = ir.MemRefType.get([length], element)
-        alignment = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 64)
-        return Scratch(emit("memref.alloca", [], type_, alignment=alignment, **segments(0, 0)))
+    def on_stack(length: int, element: Type) -> "Buffer":
+        """Starts on a cache line. IREE cannot parse the alignment that torch-mlir would print."""
+        line = _CACHE_LINE_BITS // element.width
+        type_ = ir.MemRefType.get([length + line], element)
+        memory = emit("memref.alloca", [], type_, **segments(0, 0))
+        address = emit("memref.extract_aligned_pointer_as_index", [memory], scalar_type("index"))
+        return Buffer(memory, (0 - address // (element.width // 8)) & (line - 1))
 
     def load(self, offset: Quantity, lanes: int) -> Value:
         result = vector_type(lanes, self.memory.element)
-        return emit("vector.load", [self.memory, index(offset)], result)
+        return emit("vector.load", [self.memory, index(self.start + offset)], result)
 
     def store(self, offset: Quantity, vector: Value) -> None:
-        create("vector.store", [vector, self.memory, index(offset)])
+        create("vector.store", [vector, self.memory, index(self.start + offset)])
+
+    def prefetch(self, offset: Quantity, lanes: int, to_write: bool) -> None:
+        """A hint for each cache line of a vector. It may point anywhere."""
+        for start in range(0, lanes, _CACHE_LINE_BITS // self.memory.element.width):
+            create(
+                "memref.prefetch",
+                [self.memory, index(self.start + offset + start)],
+                isDataCache=ir.BoolAttr.get(True),
+                isWrite=ir.BoolAttr.get(to_write),
+                localityHint=integer(3, "i32"),
+            )

@@ -7,7 +7,7 @@ from mlir_resize.builder.tensors import Tensor, empty
 from mlir_resize.targets import polyphase
 from mlir_resize.targets.linalg import conv, crop, gather
 from mlir_resize.targets.linalg.conversion import Conversion
-from mlir_resize.targets.plan import Plan, Steps, forced
+from mlir_resize.targets.plan import Plan, Resolver, Steps, forced
 from resize_core.periods import find_runs
 from resize_core.spec import Resize
 from resize_core.steps import Step, needs_rounding_between
@@ -18,23 +18,30 @@ _Pass = Callable[[Step, Conversion, Tensor], Tensor]
 
 
 def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
+    def planned(form: str, emit: Callable[[Resize, Steps, Tensor], Tensor]) -> Plan:
+        def emit_and_fill(x: Tensor, resolve: Resolver) -> Tensor:
+            resolved = resolve(resize)
+            return crop.fill_outside(resolved, emit(resolved, resolve(steps), x))
+
+        return Plan(form, emit_and_fill)
+
     if resize.is_empty:
-        return Plan("empty", lambda r, _, x: empty(r.out_shape, x.element))
+        return Plan("empty", lambda x, resolve: empty(resolve(resize.out_shape), x.element))
     if not steps:
-        return Plan("identity", partial(_emit, []))
+        return planned("identity", partial(_by_axis, []))
     if strategy == "conv":
         runs = forced(
             strategy, lambda: [find_runs(s, resize.element, polyphase.MAX_PERIOD) for s in steps]
         )
-        return Plan("conv", partial(_emit, [partial(conv.apply, each) for each in runs]))
+        return planned("conv", partial(_by_axis, [partial(conv.apply, each) for each in runs]))
     if all(step.is_selection for step in steps):
-        return Plan("gather", lambda r, s, x: crop.fill_outside(r, gather.select_all(s, x)))
-    return Plan("gather", partial(_emit, [gather.apply] * len(steps)))
+        return planned("gather", lambda _, resolved, x: gather.select_all(resolved, x))
+    return planned("gather", partial(_by_axis, [gather.apply] * len(steps)))
 
 
-def _emit(passes: list[_Pass], resize: Resize, steps: Steps, x: Tensor) -> Tensor:
+def _by_axis(passes: list[_Pass], resize: Resize, steps: Steps, x: Tensor) -> Tensor:
     """Sums stay wide from the first filtered pass to the last, unless each has to be rounded."""
     rounds_each = needs_rounding_between(resize, steps)
     for number, (apply, step) in enumerate(zip(passes, steps, strict=True), start=1):
         x = apply(step, Conversion(resize.element, rounds_each or number == len(steps)), x)
-    return crop.fill_outside(resize, x)
+    return x

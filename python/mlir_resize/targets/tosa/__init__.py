@@ -9,7 +9,7 @@ import numpy as np
 from mlir_resize.builder.elements import stored_number
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import scalar_type
-from mlir_resize.targets.plan import Plan, Steps, first_that_applies, forced
+from mlir_resize.targets.plan import Plan, Resolver, Steps, first_that_applies, forced
 from mlir_resize.targets.polyphase import apply_runs
 from mlir_resize.targets.tosa import conv, gather, integer, limits, native, ops
 from mlir_resize.targets.tosa.elements import narrow, widen
@@ -31,7 +31,7 @@ _Apply = Callable[[Tensor], Tensor]
 def plan(resize: Resize, steps: Steps, strategy: str) -> Plan:
     limits.check_steps(resize, steps)
     if not steps:
-        return _plan("identity", lambda x: x)
+        return _plan(resize, "identity", lambda x: x)
     planners = {
         "resize": partial(_native, resize, steps),
         "conv": partial(_conv, resize, steps, is_forced=strategy == "conv"),
@@ -49,20 +49,20 @@ def plan_quantised(resize: Resize, steps: Steps, strategy: str, change: Requanti
 
     def fixed_point_gather() -> Plan:
         integer.check_fixed_point(steps, change)
-        return _plan("gather", partial(integer.filtered, steps, change))
+        return _plan(resize, "gather", partial(integer.filtered, steps, change))
 
     if all(step.is_selection for step in steps):
         if strategy == "conv":
             raise MatchFailure("strategy=conv sums in floats")
         chosen = plan(resize, steps, strategy)
         emit = chosen.emit
-        chosen = replace(chosen, emit=lambda r, s, x: emit(r, s, integer.recoded(x, change)))
+        chosen = replace(chosen, emit=lambda x, resolve: emit(integer.recoded(x, change), resolve))
     else:
         planners = {"resize": partial(_native, resize, steps, change), "gather": fixed_point_gather}
         if strategy not in ("auto", *planners):
             raise MatchFailure(f"strategy={strategy} sums in floats")
         chosen = _choose(planners, strategy)
-    return Plan(f"int8 {chosen.form}", lambda _, s, x: chosen.emit(resize, s, x), chosen.declined)
+    return replace(chosen, form=f"int8 {chosen.form}")
 
 
 def _choose(planners: dict[str, Callable[[], Plan]], strategy: str) -> Plan:
@@ -72,8 +72,8 @@ def _choose(planners: dict[str, Callable[[], Plan]], strategy: str) -> Plan:
     return replace(chosen, declined=declined)
 
 
-def _plan(form: str, apply: _Apply) -> Plan:
-    def emit(resize: Resize, _: Steps, x: Tensor) -> Tensor:
+def _plan(resize: Resize, form: str, apply: _Apply) -> Plan:
+    def emit(x: Tensor, _: Resolver) -> Tensor:
         # TOSA moves no bools about.
         carried = ops.cast(x, scalar_type("i8")) if resize.element.kind == "bool" else x
         return ops.cast(_fill_outside(resize, apply(carried)), x.element)
@@ -85,11 +85,11 @@ def _native(resize: Resize, steps: Steps, change: Requantisation | None = None) 
     element = resize.element
     chosen = native.plan(steps, element)
     if chosen.nearest:
-        return _plan("resize", lambda x: chosen.apply(x, x.element))
+        return _plan(resize, "resize", lambda x: chosen.apply(x, x.element))
     if element.name == "si8":
-        return _plan("resize", partial(integer.bilinear, chosen, change or Requantisation()))
+        return _plan(resize, "resize", partial(integer.bilinear, chosen, change or Requantisation()))
     return _plan(
-        "resize", lambda x: narrow(chosen.apply(widen(x, element), scalar_type("f32")), element)
+        resize, "resize", lambda x: narrow(chosen.apply(widen(x, element), scalar_type("f32")), element)
     )
 
 
@@ -102,7 +102,7 @@ def _conv(resize: Resize, steps: Steps, is_forced: bool) -> Plan:
     def apply(step: Step, x: Tensor) -> Tensor:
         return apply_runs(conv.TosaOps(), widen(x, resize.element), runs[step.dimension])
 
-    return _plan("conv", partial(_by_axis, resize, steps, apply))
+    return _plan(resize, "conv", partial(_by_axis, resize, steps, apply))
 
 
 def _gather(resize: Resize, steps: Steps) -> Plan:
@@ -113,7 +113,7 @@ def _gather(resize: Resize, steps: Steps) -> Plan:
             return gather.picked(x, table.first)
         return gather.weighted(widen(x, resize.element), table, table.weights.astype(np.float32))
 
-    return _plan("gather", partial(_by_axis, resize, steps, apply))
+    return _plan(resize, "gather", partial(_by_axis, resize, steps, apply))
 
 
 def _by_axis(

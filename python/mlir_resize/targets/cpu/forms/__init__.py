@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlir_resize.targets.cpu.layout import Layout
-from mlir_resize.targets.cpu.workspace import Load, Span, Store, Workspace
+from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from resize_core.tables import Array, Table
 
 Resample = Callable[[Load, Store], None]
@@ -16,7 +16,7 @@ Resample = Callable[[Load, Store], None]
 @dataclass(frozen=True)
 class RowForm:
     name: str
-    prepare: Callable[[Workspace, Layout, Span], Resample]
+    prepare: Callable[[Layout, Span], Resample]
     """Runs once in each workgroup."""
     loads: float
     """Vector loads per output element."""
@@ -24,10 +24,17 @@ class RowForm:
     """Other instructions per output element."""
     cuts: range | None = None
     """Where a tile may end, in a row of static length."""
+    load_sites: int = 1
+    """How many times its code loads."""
     overrun: int = 0
     """How far it may read past the end of its inputs, which only a staged row allows."""
     stack_per_output: int = 0
     """Bytes of stack for each element of a tile."""
+    resamples: bool = True
+    reads_stored: bool = False
+    """It takes elements as they are in memory, so nothing may be blended before it."""
+    folds_rows: bool = False
+    """Its row is a whole plane."""
 
 
 def per_element(table: Table, channels: int, outputs: Array) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ from functools import partial
 
 from mlir_resize.targets.cpu.forms import RowForm
 from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.sweep import sweep
 from resize_core.arithmetic import is_known
 
 
@@ -11,8 +12,9 @@ def plan(layout: Layout, lanes: int) -> RowForm:
     width = layout.out_width
     return RowForm(
         "copy",
-        lambda workspace, _, outputs: partial(workspace.copy, outputs),
+        lambda _, outputs: partial(sweep, outputs, lanes),
         loads=1 / lanes,
         work=0,
         cuts=range(lanes, width - lanes + 1, lanes) if is_known(width) else None,
+        resamples=False,
     )

@@ -1,58 +1,130 @@
 """For wide filters: each output is a dot product of contiguous inputs, with no shuffle per tap.
 
-A vector holds `group` neighbouring pixels. `group` outputs are summed side by side, and then
-halved pairwise until one vector holds them all.
+A vector holds sums for `group` neighbouring pixels. `group` outputs are summed side by side, and
+then halved pairwise until one vector holds them all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value
+from mlir_resize.builder.value import Value, scalar_type
 from mlir_resize.targets.cpu import vectors
 from mlir_resize.targets.cpu.forms import Resample, RowForm
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
-from mlir_resize.targets.cpu.workspace import Load, Span, Store, Workspace
-from resize_core.arithmetic import Quantity, ceil_div, equal, minimum, select
+from mlir_resize.targets.cpu.sweep import Load, Span, Store
+from resize_core.arithmetic import Quantity, cast, ceil_div, equal, minimum, select
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
+from resize_core.quantisation import fixed_point
+from resize_core.tables import Array, Table
 
 _MAX_UNROLLED_PRODUCTS = 48
+# 255 times a row of weights, lobes and all, stays within 32 bits.
+_MAX_WEIGHT_BITS = 22
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """How the taps of one output are laid out in vectors."""
+
+    table: Table
+    channels: int
+    group: int
+    taps_per_lane: int
+
+    @staticmethod
+    def of(layout: Layout, lanes: int, taps_per_lane: int) -> "_Shape":
+        table = layout.pixels.step and layout.pixels.step.table
+        if table is None or table.is_selection:
+            raise MatchFailure("it needs constant weights")
+        useful = 2 * ceil_div(table.taps, taps_per_lane) - 1
+        most = max(min(lanes // layout.channels, useful, table.out_length), 1)
+        return _Shape(table, layout.channels, 1 << (most.bit_length() - 1), taps_per_lane)
+
+    @property
+    def lanes(self) -> int:
+        return 1 << (self.group * self.channels - 1).bit_length()
+
+    @property
+    def chunk_taps(self) -> int:
+        return self.group * self.taps_per_lane
+
+    @property
+    def chunks(self) -> int:
+        return ceil_div(self.table.taps, self.chunk_taps)
+
+    def by_chunk(self, weights: Array) -> Array:
+        """Outputs × chunks × taps."""
+        padded = np.pad(weights, ((0, 0), (0, self.chunks * self.chunk_taps - self.table.taps)))
+        return padded.reshape(-1, self.chunks, self.chunk_taps)
+
+
+_Products = Callable[[Value, Quantity, Quantity], Value]
+"""Multiplies a vector of inputs by the weights of an output and a chunk."""
 
 
 def plan(layout: Layout, lanes: int, element: Element) -> RowForm:
-    step, channels = layout.pixels.step, layout.channels
-    assert step is not None
-    table = step.table
-    if table is None or table.is_selection:
-        raise MatchFailure("it needs constant weights")
-    pixels = table.out_length
-    group = 1 << (max(min(lanes // channels, 2 * table.taps - 1, pixels), 1).bit_length() - 1)
-    lanes, chunks = 1 << (group * channels - 1).bit_length(), ceil_div(table.taps, group)
-    weights = np.pad(table.weights, ((0, 0), (0, chunks * group - table.taps))).astype(np.float32)
-    spread = [lane // channels if lane < group * channels else -1 for lane in range(lanes)]
+    shape = _Shape.of(layout, lanes, 1)
+    weights = shape.by_chunk(shape.table.weights).astype(np.float32)
+    spread = np.minimum(np.arange(shape.lanes) // shape.channels, shape.group - 1).tolist()
 
-    def product(load: Load, pixel: Quantity, first: Quantity, chunk: Quantity) -> Value:
-        factors = vectors.read(Tensor.of(weights), (pixel, chunk * group), group)
-        factors = factors if channels == 1 else vectors.shuffle(factors, factors, spread)
-        inputs = load(first + chunk * (group * channels), lanes)
+    def products(inputs: Value, output: Quantity, chunk: Quantity) -> Value:
+        factors = vectors.read(Tensor.of(weights), (output, chunk, 0), shape.group)
+        factors = vectors.shuffle(factors, factors, spread)
         # Padding must not meet a neighbour's Inf.
         inputs = select(equal(factors, 0), 0, inputs) if element.is_float else inputs
         result: Value = inputs * factors
         return result
 
+    return _form("dot", shape, products, lambda total: total, 3 + element.is_float)
+
+
+def plan_bytes(layout: Layout, lanes: int) -> RowForm:
+    """For ui8: 16-bit weights and two taps to a lane, which is one instruction on x86 (pmaddwd)."""
+    shape = _Shape.of(layout, lanes, 2)
+    bits = min(int(np.log2(32766 / (np.abs(shape.table.weights).max() or 1))), _MAX_WEIGHT_BITS)
+    if shape.table.taps * 255 > 2 ** (bits - 2):
+        raise MatchFailure("16-bit weights are too coarse for this filter")
+    lane, second = np.divmod(np.arange(2 * shape.lanes), 2)
+    pair, channel = np.divmod(np.minimum(lane, shape.group * shape.channels - 1), shape.channels)
+    taps, int32 = 2 * pair + second, scalar_type("i32")
+    weights = shape.by_chunk(fixed_point(shape.table.weights, bits))[..., taps].astype(np.int16)
+
+    def products(inputs: Value, output: Quantity, chunk: Quantity) -> Value:
+        paired = vectors.shuffle(inputs, inputs, (taps * shape.channels + channel).tolist())
+        factors = vectors.read(Tensor.of(weights), (output, chunk, 0), len(taps))
+        wide = paired.convert("arith.extui", int32) * factors.convert("arith.extsi", int32)
+        even, odd = (vectors.shuffle(wide, wide, range(n, len(taps), 2)) for n in (0, 1))
+        result: Value = even + odd
+        return result
+
+    form = _form("byte dot", shape, products, lambda total: cast(total, np.float32) * 2.0**-bits, 3)
+    return replace(form, reads_stored=True)
+
+
+def _form(
+    name: str, shape: _Shape, products: _Products, finish: Callable[[Value], Value], cost: int
+) -> RowForm:
+    table, channels, group, chunks = shape.table, shape.channels, shape.group, shape.chunks
+    loaded, stride = shape.lanes * shape.taps_per_lane, shape.chunk_taps * channels
+
     def sums(load: Load, start: Quantity) -> list[Value]:
         outputs = [(start + n, entry(table.first * channels, start + n)) for n in range(group)]
-        totals = [Variable(product(load, *output, 0)) for output in outputs]
+
+        def terms(chunk: Quantity) -> list[Value]:
+            return [products(load(at + chunk * stride, loaded), o, chunk) for o, at in outputs]
 
         def add(chunk: Quantity) -> None:
-            for total, output in zip(totals, outputs, strict=True):
-                total.value = total.value + product(load, *output, chunk)
+            for total, term in zip(totals, terms(chunk), strict=True):
+                total.value = total.value + term
 
-        if group * chunks <= _MAX_UNROLLED_PRODUCTS:
+        totals = [Variable(term) for term in terms(0)]
+        if chunks == 1 or group * chunks <= _MAX_UNROLLED_PRODUCTS:
             for chunk in range(1, chunks):
                 add(chunk)
         else:
@@ -60,19 +132,19 @@ def plan(layout: Layout, lanes: int, element: Element) -> RowForm:
                 add(chunk)
         return [total.value for total in totals]
 
-    def prepare(workspace: Workspace, _: Layout, tile: Span) -> Resample:
+    def prepare(_: Layout, tile: Span) -> Resample:
         def resample(load: Load, store: Store) -> None:
-            with workspace.loop(tile.start // channels, tile.stop // channels, group) as start:
-                start = minimum(start, pixels - group)
-                total = _halved(sums(load, start), channels)
-                store(start * channels, vectors.shuffle(total, total, range(group * channels)))
+            with loop(tile.start // channels, tile.stop // channels, group) as start:
+                start = minimum(start, table.out_length - group)
+                total = finish(_halved(sums(load, start), channels))
+                store(start * channels, vectors.shuffle(total, total, range(size)))
 
         return resample
 
     size = group * channels
-    work = (chunks * (2 + element.is_float) + 4) / channels
-    cuts = range(size, layout.out_width - size + 1, size)
-    return RowForm("dot", prepare, chunks / channels, work, cuts, overrun=chunks * size + lanes)
+    cuts = range(size, table.out_length * channels - size + 1, size)
+    work = (chunks * cost + 4) / channels
+    return RowForm(name, prepare, chunks / channels, work, cuts, overrun=chunks * stride + loaded)
 
 
 def _halved(totals: Sequence[Value], channels: int) -> Value:

@@ -11,15 +11,15 @@ from functools import partial
 
 import numpy as np
 
-from mlir_resize.builder.control import Variable
+from mlir_resize.builder.control import Variable, branch, loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value, index, scalar_type, vector_constant
 from mlir_resize.targets.cpu import vectors
 from mlir_resize.targets.cpu.forms import Resample, RowForm, blocks, per_element
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
-from mlir_resize.targets.cpu.vectors import Scratch
-from mlir_resize.targets.cpu.workspace import Load, Span, Store, Workspace
+from mlir_resize.targets.cpu.vectors import Buffer
+from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from resize_core.arithmetic import Quantity, all_of, ceil_div, equal, maximum, minimum, select
 from resize_core.failure import MatchFailure
 from resize_core.steps import Step
@@ -29,6 +29,7 @@ from resize_core.windows import Window
 BLOCK = 8
 _MAX_TAPS = 8
 _MAX_VECTORS = 4
+REACH = BLOCK * _MAX_VECTORS
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def plan(layout: Layout, widest_tile: Callable[[int], int]) -> RowForm:
     if step.table is None:
         stack = 8 * step.taps + 1
         prepare = partial(_prepare_computed, widest_tile(stack))
-        return RowForm("computed lookup", prepare, 1 / BLOCK, 3 * step.taps / BLOCK, None, 0, stack)
+        return RowForm("computed lookup", prepare, 1 / BLOCK, 3 * step.taps / BLOCK, stack_per_output=stack)
 
     width = layout.out_width
     if width < BLOCK:
@@ -57,7 +58,7 @@ def plan(layout: Layout, widest_tile: Callable[[int], int]) -> RowForm:
     count = ceil_div(int(np.ptp(indices, axis=(1, 2)).max()) + 1, BLOCK)
     count = count if count <= _MAX_VECTORS and count * BLOCK <= layout.in_width else 0
 
-    def prepare_constant(workspace: Workspace, _: Layout, tile: Span) -> Resample:
+    def prepare_constant(_: Layout, tile: Span) -> Resample:
         def by_tap(array: np.ndarray) -> Callable[[Quantity, int], Value]:
             return lambda block, tap: vectors.read(Tensor.of(array.swapaxes(1, 2)), (block, tap, 0), BLOCK)
 
@@ -65,7 +66,7 @@ def plan(layout: Layout, widest_tile: Callable[[int], int]) -> RowForm:
         table = _Table(lowest, by_tap(indices.astype(np.int32)), by_tap(weights.astype(np.float32)))
 
         def resample(load: Load, store: Store) -> None:
-            with workspace.loop(tile.start // BLOCK, ceil_div(tile.stop, BLOCK)) as block:
+            with loop(tile.start // BLOCK, ceil_div(tile.stop, BLOCK)) as block:
                 total = _block(table, block, step, count, layout.in_width, load)
                 store(minimum(block * BLOCK, width - BLOCK), total)
 
@@ -106,16 +107,16 @@ def _permuted(window: Sequence[Value], offsets: Value) -> Value:
     return result
 
 
-def _prepare_computed(widest: int, workspace: Workspace, layout: Layout, tile: Span) -> Resample:
+def _prepare_computed(widest: int, layout: Layout, tile: Span) -> Resample:
     """Stores whole blocks, so the row that it makes needs room past the tile's end."""
     step = layout.pixels.step
     assert step is not None
     count = ceil_div(tile.stop - tile.start, BLOCK)
-    table, reach = _compute_table(workspace, layout, tile, ceil_div(widest, BLOCK), count)
+    table, reach = _compute_table(layout, tile, ceil_div(widest, BLOCK), count)
 
     def resample(load: Load, store: Store) -> None:
         def by(vector_count: int) -> None:
-            with workspace.loop(0, count) as block:
+            with loop(0, count) as block:
                 total = _block(table, block, step, vector_count, layout.in_width, load)
                 store(tile.start + block * BLOCK, total)
 
@@ -124,7 +125,7 @@ def _prepare_computed(widest: int, workspace: Workspace, layout: Layout, tile: S
                 return by(0)
             span = options[0] * BLOCK
             fits = all_of(reach < span, layout.in_width >= span)
-            return workspace.branch(fits, partial(by, options[0]), partial(fewest, options[1:]))
+            return branch(fits, partial(by, options[0]), partial(fewest, options[1:]))
 
         fewest(_likely_vector_counts(step, layout.channels))
 
@@ -134,27 +135,27 @@ def _prepare_computed(widest: int, workspace: Workspace, layout: Layout, tile: S
 def _likely_vector_counts(step: Step, channels: int) -> list[int]:
     distance = step.sampling.coordinates.step
     if distance is None:
-        return [1, 2, _MAX_VECTORS] if step.taps <= 2 else [2, _MAX_VECTORS]
+        return list(range(1 if step.taps <= 2 else 2, _MAX_VECTORS + 1))
     pixels = math.ceil(abs(distance) * math.ceil((BLOCK - 1) / channels)) + step.taps
     count = ceil_div(pixels * channels, BLOCK)
     return [count] if count <= _MAX_VECTORS else []
 
 
 def _compute_table(
-    workspace: Workspace, layout: Layout, tile: Span, capacity: int, count: Quantity
+    layout: Layout, tile: Span, capacity: int, count: Quantity
 ) -> tuple[_Table, Quantity]:
     """Also gives the greatest distance between two indices of one block."""
     step, channels, int32 = layout.pixels.step, layout.channels, scalar_type("i32")
     assert step is not None
-    lowest = Scratch.of(capacity, int32)
-    indices = Scratch.of(capacity * step.taps * BLOCK, int32)
-    weights = Scratch.of(capacity * step.taps * BLOCK, scalar_type("f32"))
+    lowest = Buffer.on_stack(capacity, int32)
+    indices = Buffer.on_stack(capacity * step.taps * BLOCK, int32)
+    weights = Buffer.on_stack(capacity * step.taps * BLOCK, scalar_type("f32"))
 
     def place(block: Quantity, tap: int) -> Quantity:
         return (block * step.taps + tap) * BLOCK
 
     reach = Variable(index(0))
-    with workspace.loop(0, count, also=[reach]) as block:
+    with loop(0, count, carrying=[reach]) as block:
         outputs = vector_constant(np.arange(BLOCK), int32) + (tile.start + block * BLOCK)
         outputs = minimum(outputs, tile.stop - 1)
         window = Window(step.axis, outputs // channels)

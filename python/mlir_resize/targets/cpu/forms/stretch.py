@@ -1,0 +1,113 @@
+"""A table as straight-line code: per vector of outputs and per tap, a constant shuffle and weight."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from mlir_resize.builder.value import Value, constant, vector_constant
+from mlir_resize.targets.cpu.forms import RowForm
+from mlir_resize.targets.cpu.sweep import Load, Store
+from mlir_resize.targets.cpu.vectors import shuffle
+from resize_core.arithmetic import Quantity
+from resize_core.tables import Array
+
+# LLVM's time grows with the shuffles in a kernel, and faster than that with its loads and stores.
+_MAX_SHUFFLES = 400
+_MAX_ACCESSES = 160
+
+
+def may_fit(outputs: int, taps: int, lanes: int) -> bool:
+    """Rules out most of what `fits` would, before anything is built."""
+    return outputs // lanes <= _MAX_ACCESSES and outputs // lanes * taps <= _MAX_SHUFFLES
+
+
+def fits(*stretches: "Stretch") -> bool:
+    accesses = sum(each.loads + len(each.outputs) for each in stretches)
+    return accesses <= _MAX_ACCESSES and sum(each.shuffles for each in stretches) <= _MAX_SHUFFLES
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    outputs: Array
+    """The first of each block."""
+    indices: Array
+    """Blocks × lanes × taps, like `weights` and `sources`."""
+    weights: Array
+    sources: Array
+    """For each index, the offset of the vector that it is taken from."""
+    lanes: int
+
+    @staticmethod
+    def of(
+        outputs: Array, indices: Array, weights: Array, lanes: int, width: int | None
+    ) -> "Stretch":
+        """Loads start at each block's first input, or on one grid. None passes `width`."""
+        lanes = min(lanes, width or lanes, 1 << int(np.ptp(indices)).bit_length())
+        options = []
+        for origin in (indices.min(axis=(1, 2), keepdims=True), indices.min()):
+            sources = origin + (indices - origin) // lanes * lanes
+            sources = sources if width is None else np.minimum(sources, width - lanes)
+            options.append(Stretch(outputs[:, 0], indices, weights, sources, lanes))
+        # Without AVX-512, a shuffle of two vectors is three instructions.
+        pair = 0 if lanes >= 16 else 2
+        return min(options, key=lambda each: each.loads + each.shuffles + pair * each.merges)
+
+    @property
+    def loads(self) -> int:
+        return len(np.unique(self.sources))
+
+    @property
+    def merges(self) -> int:
+        """The shuffles that draw on two vectors."""
+        return int(self._merges_by_tap.sum())
+
+    @property
+    def shuffles(self) -> int:
+        return int(np.maximum(self._merges_by_tap, 1).sum())
+
+    @property
+    def work(self) -> int:
+        return self.shuffles + self._merges_by_tap.size + 2 * self.merges * (self.lanes < 16)
+
+    @property
+    def _merges_by_tap(self) -> Array:
+        merges: Array = (np.diff(np.sort(self.sources, axis=1), axis=1) != 0).sum(axis=1)
+        return merges
+
+    def as_form(self, name: str, outputs: int) -> RowForm:
+        costs = self.loads / outputs, self.work / outputs
+        return RowForm(name, lambda *_: self.emit, *costs, range(0), load_sites=self.loads)
+
+    def emit(
+        self, load: Load, store: Store, in_shift: Quantity = 0, out_shift: Quantity = 0
+    ) -> None:
+        vector_at = cache(lambda source: load(in_shift + source, self.lanes))
+        for block, output in enumerate(self.outputs.tolist()):
+            store(out_shift + output, self._block(block, vector_at))
+
+    def _block(self, block: int, vector_at: Callable[[int], Value]) -> Value:
+        terms = []
+        by_tap = (part[block].T for part in (self.indices, self.sources, self.weights))
+        for indices, sources, weights in zip(*by_tap, strict=True):
+            if weights.any() or not terms:
+                picked = _pick(vector_at, sources, indices - sources)
+                copies = (weights == 1).all()
+                terms.append(picked if copies else picked * vector_constant(weights, picked.element))
+        total: Value = sum(terms[1:], terms[0])
+        if (empty := ~self.weights[block].any(axis=1)).any():
+            mask = np.arange(len(empty)) + len(empty) * empty
+            total = shuffle(total, constant(0, total.type), mask.tolist())
+        return total
+
+
+def _pick(vector_at: Callable[[int], Value], sources: Array, lanes: Array) -> Value:
+    """Lane `i` is lane `lanes[i]` of the vector at `sources[i]`."""
+    first, *others = np.unique(sources).tolist()
+    result, mask = vector_at(first), np.where(sources == first, lanes, -1)
+    for source in others or [first]:
+        mask = np.where((sources == source) & (mask < 0), lanes + result.lanes, mask)
+        result = shuffle(result, vector_at(source), mask.tolist())
+        mask = np.where(mask < 0, -1, np.arange(len(mask)))
+    return result

@@ -1,0 +1,47 @@
+"""Rows as loads and stores, and the loop that carries one to the other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mlir_resize.builder.control import branch, loop
+from mlir_resize.builder.value import Value
+from resize_core.arithmetic import Quantity, is_known, minimum
+
+Load = Callable[[Quantity, int], Value]
+"""Gives this many elements of a row, from an offset."""
+Store = Callable[[Quantity, Value], None]
+"""Puts elements into a row, at an offset."""
+
+# Vectors per iteration: enough independent sums to hide their latency.
+_UNROLL = 4
+
+
+@dataclass(frozen=True)
+class Span:
+    start: Quantity
+    stop: Quantity
+    at_least: int = 0
+    """A bound on its length, where that is known only at run time."""
+
+
+def sweep(span: Span, lanes: int, load: Load, store: Store) -> None:
+    """Copies a span. The last vector overlaps its neighbour, and so ends on the edge."""
+    start, stop, wide = span.start, span.stop, _UNROLL * lanes
+
+    def by(width: int, first: Quantity = start, last: Quantity = stop, divides: bool = False) -> None:
+        with loop(first, last, width) as offset:
+            offset = offset if divides else minimum(offset, stop - width)
+            store(offset, load(offset, width))
+
+    if is_known(start, stop):
+        tail = stop - (stop - start) % wide
+        if tail > start:
+            by(wide, start, tail, divides=True)
+        for offset in range(tail, stop, lanes):
+            by(min(lanes, stop - start), offset, offset + 1)
+    elif span.at_least >= lanes:
+        # The widest step whose overlap wastes little.
+        widths = range(wide, lanes, -lanes)
+        by(next((w for w in widths if -span.at_least % w <= span.at_least // 6), lanes))
+    else:
+        branch(stop - start >= lanes, lambda: by(lanes), lambda: by(1, divides=True))
