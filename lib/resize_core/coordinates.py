@@ -7,7 +7,17 @@ the framework's pixel: ONNX divides by a scale, PyTorch multiplies by a step.
 import math
 from dataclasses import dataclass
 
-from resize_core.arithmetic import Precision, Quantity, cast, certainly, equal, fma, is_known, maximum, select
+from resize_core.arithmetic import (
+    Precision,
+    Quantity,
+    cast,
+    certainly,
+    equal,
+    fma,
+    is_known,
+    maximum,
+    select,
+)
 
 
 @dataclass(frozen=True)

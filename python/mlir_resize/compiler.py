@@ -42,7 +42,9 @@ def compile_to_vmfb(module: ir.Module, flags: Sequence[str]) -> bytes:
 def _iree_compile(source: bytes, flags: Sequence[str]) -> bytes:
     from iree.compiler.tools.binaries import find_tool
 
-    run = subprocess.run([find_tool("iree-compile"), "-", *flags], input=source, capture_output=True)
+    run = subprocess.run(
+        [find_tool("iree-compile"), "-", *flags], input=source, capture_output=True
+    )
     if run.returncode:
         lines = run.stderr.decode(errors="replace").splitlines() or [f"exit {run.returncode}"]
         cause = next((line for line in lines if "error" in line), lines[0])

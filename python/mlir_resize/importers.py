@@ -67,7 +67,9 @@ def import_onnx(
     return module
 
 
-def _prepared(original: "onnx.ModelProto", shapes: Mapping[str, Sequence[int]]) -> "onnx.ModelProto":
+def _prepared(
+    original: "onnx.ModelProto", shapes: Mapping[str, Sequence[int]]
+) -> "onnx.ModelProto":
     model = type(original)()
     model.CopyFrom(original)
     _fix_shapes(model.graph, shapes)
@@ -113,6 +115,8 @@ def import_torch(model: Any, *example_inputs: Any, dynamic_shapes: Any = None) -
 
     if not isinstance(model, torch.export.ExportedProgram):
         model = torch.export.export(model, example_inputs, dynamic_shapes=dynamic_shapes)
-    table = {op: rule for op, rule in get_decomposition_table().items() if "upsample" not in str(op)}
+    table = {
+        op: rule for op, rule in get_decomposition_table().items() if "upsample" not in str(op)
+    }
     importer = FxImporter(context=create_context())
     return fx.export_and_import(model, fx_importer=importer, decomposition_table=table)

@@ -131,7 +131,9 @@ class ConvertResizeToTosa(ConversionPass):
     def _match_chain(self, chain: Chain) -> rewrite.Match:
         def planner(resize: Resize) -> Plan:
             check_resize(resize)
-            return tosa.plan_quantised(resize, split_into_steps(resize), self.strategy, chain.change)
+            return tosa.plan_quantised(
+                resize, split_into_steps(resize), self.strategy, chain.change
+            )
 
         return rewrite.match(chain.resize, planner)
 

@@ -50,7 +50,9 @@ class CompiledModel:
 
 def check_input(name: str, array: Array, expected: ArrayType) -> None:
     if array.dtype != expected.dtype or not fits(array.shape, expected.shape):
-        raise ResizeError(f"input {name} must be {expected}, but is {show(array.shape)} {array.dtype}")
+        raise ResizeError(
+            f"input {name} must be {expected}, but is {show(array.shape)} {array.dtype}"
+        )
 
 
 class _Session:

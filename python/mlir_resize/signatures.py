@@ -52,7 +52,9 @@ def public_functions(module: ir.Module) -> dict[str, FunctionType]:
     functions = {}
     for op in module.body:
         visibility = op.attributes.get("sym_visibility")
-        if op.operation.name == "func.func" and (visibility is None or visibility.value == "public"):
+        if op.operation.name == "func.func" and (
+            visibility is None or visibility.value == "public"
+        ):
             name, type_ = op.attributes["sym_name"].value, op.attributes["function_type"].value
             inputs, outputs = (
                 tuple(_array_type(each, name) for each in types)

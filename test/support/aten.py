@@ -82,7 +82,9 @@ class AtenCase:
 
     def _call(self, x):
         name = self.op + self.variant.removesuffix(".vec")
-        overload = getattr(getattr(torch.ops.aten, name), "vec" if self.variant == ".vec" else "default")
+        overload = getattr(
+            getattr(torch.ops.aten, name), "vec" if self.variant == ".vec" else "default"
+        )
         return overload(torch.from_numpy(x), *self.arguments()).numpy()
 
     def function(self, name):
@@ -95,9 +97,14 @@ class AtenCase:
             if isinstance(item, list):
                 names, types = zip(*map(value, item), strict=True)
                 kind = f"list<{types[-1].removeprefix('!torch.')}>"
-                text = f"prim.ListConstruct {', '.join(names)} : ({', '.join(types)}) -> !torch.{kind}"
+                text = (
+                    f"prim.ListConstruct {', '.join(names)} : ({', '.join(types)}) -> !torch.{kind}"
+                )
             elif isinstance(item, tuple):
-                kind, text = "int", f"aten.size.int %x, {value(item[0])[0]} : {x}, !torch.int -> !torch.int"
+                kind, text = (
+                    "int",
+                    f"aten.size.int %x, {value(item[0])[0]} : {x}, !torch.int -> !torch.int",
+                )
             else:
                 kind = "none" if item is None else type(item).__name__
                 spelling = {"none": "", "float": f"{item or 0:.17e}"}.get(kind, str(item).lower())

@@ -39,7 +39,9 @@ def _extents(rng, count, longest):
 
 
 def _dynamic(rng, candidates, static):
-    return () if static or rng.random() < 0.6 else tuple(d for d in candidates if rng.random() < 0.6)
+    return (
+        () if static or rng.random() < 0.6 else tuple(d for d in candidates if rng.random() < 0.6)
+    )
 
 
 def aten_case(rng, static=False, longest=100, wide_types=True):

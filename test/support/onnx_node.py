@@ -42,7 +42,9 @@ def as_function(model, name):
     model.graph.name = name
     for tensor in model.graph.initializer:
         array = numpy_helper.to_array(tensor)
-        tensor.CopyFrom(helper.make_tensor(tensor.name, tensor.data_type, array.shape, array.ravel()))
+        tensor.CopyFrom(
+            helper.make_tensor(tensor.name, tensor.data_type, array.shape, array.ravel())
+        )
     module = import_onnx(model)
     return str(module.body.operations[0])
 

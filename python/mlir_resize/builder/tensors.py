@@ -113,7 +113,9 @@ def collapsed(source: Tensor, sizes: Sequence[int]) -> Tensor:
             product = product * next(lengths)
         shape.append(product)
     type_ = tensor_type(shape, source.element)
-    value = emit("tensor.collapse_shape", [source.value], type_, reassociation=_reassociation(sizes))
+    value = emit(
+        "tensor.collapse_shape", [source.value], type_, reassociation=_reassociation(sizes)
+    )
     return Tensor(value, tuple(shape))
 
 
@@ -205,7 +207,9 @@ def generic(
         **segments(len(inputs), 1),
     )
     with region(op, 0, [tensor.element for tensor, _ in operands]) as elements:
-        create("linalg.yield", [body(Position(loops), *(elements if reductions else elements[:-1]))])
+        create(
+            "linalg.yield", [body(Position(loops), *(elements if reductions else elements[:-1]))]
+        )
     return Tensor(Value(op.result), output.shape)
 
 

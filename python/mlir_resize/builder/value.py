@@ -92,7 +92,9 @@ def scalar_attribute(number: Quantity, type_: Type) -> ir.Attribute:
 
 def constant(number: Quantity, type_: Type) -> "Value":
     if isinstance(type_, ir.ShapedType):
-        attribute = ir.DenseElementsAttr.get_splat(type_, scalar_attribute(number, type_.element_type))
+        attribute = ir.DenseElementsAttr.get_splat(
+            type_, scalar_attribute(number, type_.element_type)
+        )
     else:
         attribute = scalar_attribute(number, type_)
     return pooled("arith.constant", attribute, type_)

@@ -45,7 +45,9 @@ def read(op: ir.Operation) -> Resize:
     _, size, scale_factor, mode_operand, *flags = op.operands
     operands = signature.operands
     sizes = None if is_none(size) else operands.numbers(size, "int", "size")
-    scales = None if is_none(scale_factor) else operands.numbers(scale_factor, "float", "scale_factor")
+    scales = (
+        None if is_none(scale_factor) else operands.numbers(scale_factor, "float", "scale_factor")
+    )
     name = operands.constant(mode_operand, "str", "mode")
     aligned, recompute, antialias = (
         not is_none(flag) and operands.constant(flag, "bool", label)

@@ -140,7 +140,9 @@ def _by_scales(
         if declared is not None:
             # Exporters floor the product in various precisions, so 10 × 0.7f may say 6 or 7.
             product = cast(in_length, np.float32) * scale
-            agrees = all_of(product * (1 + 2**-22) >= declared, product * (1 - 2**-22) < declared + 1)
+            agrees = all_of(
+                product * (1 + 2**-22) >= declared, product * (1 - 2**-22) < declared + 1
+            )
         length = scaled_in_float32(in_length, scale)
         length = signature.result_length(index, length, "`scales`", agrees)
         extents[index] = length, cast(scale, precision)

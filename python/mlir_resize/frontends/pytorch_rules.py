@@ -52,7 +52,10 @@ class _Extent:
 
     def step(self, precision: Precision, align_corners: bool = False) -> Quantity:
         if align_corners:
-            spans = cast(self.in_length - 1, precision), cast(maximum(self.out_length - 1, 1), precision)
+            spans = (
+                cast(self.in_length - 1, precision),
+                cast(maximum(self.out_length - 1, 1), precision),
+            )
             return select(self.out_length > 1, spans[0] / spans[1], precision(0))
         if self.scale is not None:
             return cast(1 / self.scale, precision)

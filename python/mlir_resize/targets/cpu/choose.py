@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from mlir_resize.targets.cpu.forms import RowForm, copy, dot, lookup, plane, shuffle
+from mlir_resize.targets.cpu.forms import RowForm, byte_dot, copy, dot, lookup, plane, shuffle
 from mlir_resize.targets.cpu.layout import Extent, Layout
 from mlir_resize.targets.cpu.rows import MAX_UNROLLED_TAPS
 from mlir_resize.targets.cpu.schedule import ALIGNMENT, Order, Schedule
@@ -49,7 +49,9 @@ def choose(resize: Resize, steps: Steps, lanes: int) -> tuple[Schedule, tuple[st
     for name, plan in model.forms().items():
         try:
             form = plan()
-            folded = replace(model, layout=model.layout.with_rows_folded()) if form.folds_rows else model
+            folded = (
+                replace(model, layout=model.layout.with_rows_folded()) if form.folds_rows else model
+            )
             found[name] = folded.best_schedule(form)
         except MatchFailure as failure:
             declined.append(f"{name}: {failure}")
@@ -89,15 +91,15 @@ class _Model:
         layout, lanes, element = self.layout, self.lanes, self.element
         if layout.pixels.step is None:
             return {"copy": partial(copy.plan, layout, lanes)}
-        widest_cached = partial(self._widest, Order(caches_rows=True, stages=False))
-        too_wide = is_known(layout.out_width) and layout.out_width > widest_cached()
+        widest_cached = self._widest(Order(caches_rows=True, stages=False))
+        too_wide = is_known(layout.out_width) and layout.out_width > widest_cached
         forms: dict[str, Callable[[], RowForm]] = {
             "shuffle": partial(shuffle.plan, layout, lanes, element, too_wide),
-            "lookup": partial(lookup.plan, layout, widest_cached),
+            "lookup": partial(lookup.plan, layout),
             "dot": partial(dot.plan, layout, lanes, element),
         }
         if element.name == "ui8":
-            forms["byte dot"] = partial(dot.plan_bytes, layout, lanes)
+            forms["byte dot"] = partial(byte_dot.plan, layout, lanes)
         if layout.rows.step and not self.rounds:
             forms["plane"] = partial(plane.plan, layout, lanes)
         return forms
@@ -121,7 +123,9 @@ class _Model:
         blended = self._blended_first(order)
         sums_first = any(extent.step and not extent.step.is_selection for extent in blended)
         # Rounding between passes makes the order visible: it is from the last axis to the first.
-        if sums_first and (form.reads_stored or (self.rounds and (form.resamples or order.caches_rows))):
+        if sums_first and (
+            form.reads_stored or (self.rounds and (form.resamples or order.caches_rows))
+        ):
             return False
         if form.stack_per_output:
             return order.caches_rows and not order.stages
@@ -159,6 +163,6 @@ class _Model:
         if form.cuts is None:
             return Tiling(widest)
         room = _STACK_BYTES // 4 if order.caches_rows else _STACK_BYTES
-        staged = room * 8 // (self.element.bits if form.reads_stored else self.working_bits)
+        staged = room // (1 if form.reads_stored else self.working_bits // 8)
         widest_input = staged - form.overrun if order.stages else math.inf
         return cut(self.layout, form.cuts, max(2 * self.lanes, lookup.REACH), widest, widest_input)

@@ -91,7 +91,9 @@ def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
     entry, index_type = ir.StringAttr.get(_ENTRY), scalar_type("index")
     with region(executable, 0):
         reference = ir.FlatSymbolRefAttr.get(_ENTRY)
-        export = create("stream.executable.export", regions=1, sym_name=entry, function_ref=reference)
+        export = create(
+            "stream.executable.export", regions=1, sym_name=entry, function_ref=reference
+        )
         with region(export, 0, [index_type]) as (count,):
             one = emit("arith.constant", [], index_type, value=integer(1, "index"))
             create("stream.return", [count, one, one])

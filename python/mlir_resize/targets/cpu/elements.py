@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from mlir_resize.builder.elements import narrow, stored_type, widen
-from mlir_resize.builder.value import Type, Value, constant, emit, scalar_type, vector_type
-from mlir_resize.targets.cpu.vectors import shuffle
+from mlir_resize.builder.value import Type, Value, scalar_type
+from mlir_resize.targets.cpu.vectors import bitcast, shuffle
+from resize_core.arithmetic import equal, select
 from resize_core.elements import Element
 
 
@@ -28,8 +29,7 @@ class Codec:
             return vector
         if self.element.name != "bf16":
             return widen(vector, self.element)
-        bits = vector.convert("arith.extui", scalar_type("i32")) * 2**16
-        return emit("arith.bitcast", [bits], vector.like(self.working))
+        return bitcast(vector.convert("arith.extui", scalar_type("i32")) * 2**16, "f32")
 
     def encode(self, vector: Value) -> Value:
         if not self.sums:
@@ -39,8 +39,6 @@ class Codec:
 
 def _to_bfloat(vector: Value) -> Value:
     """Rounds to even. A NaN made from bf16 inputs has no low bits to carry, so it needs no test."""
-    bits = emit("arith.bitcast", [vector], vector.like(scalar_type("i32")))
-    odd = emit("arith.shrui", [bits, constant(16, bits.type)], bits.type) & 1
-    count = 2 * (vector.lanes or 1)
-    halves = emit("vector.bitcast", [bits + 0x7FFF + odd], vector_type(count, scalar_type("i16")))
-    return shuffle(halves, halves, range(1, count, 2))
+    bits = bitcast(vector, "i32")
+    halves = bitcast(bits + select(equal(bits & 2**16, 0), 0x7FFF, 0x8000), "i16")
+    return shuffle(halves, halves, range(1, halves.lanes or 0, 2))

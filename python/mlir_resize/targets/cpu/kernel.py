@@ -22,6 +22,7 @@ from resize_core.steps import needs_rounding_between
 
 # A store waits for its cache line, and the hardware's own prefetch stops at each page.
 _PREFETCH_BYTES = 4096
+_MAX_PREFETCH = 256
 
 _Axes = list[tuple[Taps, Quantity]]
 
@@ -66,7 +67,7 @@ class _Kernel:
         self._cache, self._cached_width = None, padded(tiling.widest)
         if schedule.order.caches_rows:
             self._cache = Buffer.on_stack(layout.rows.taps * self._cached_width, codec.working)
-        self._resample = form.prepare(layout, self._tile.outputs)
+        self._resample = form.prepare(layout, self._tile)
 
     def _new_stage(self, schedule: Schedule) -> Buffer:
         element = self._codec.stored if self._reads_stored else self._codec.working
@@ -74,7 +75,12 @@ class _Kernel:
         stage = Buffer.on_stack(length, element)
         if schedule.form.overrun:
             # What is read past a row gets a weight of zero, and must not be a NaN.
-            sweep(Span(0, length), self._lanes, lambda _, n: constant(0, vector_type(n, element)), stage.store)
+            sweep(
+                Span(0, length),
+                self._lanes,
+                lambda _, n: constant(0, vector_type(n, element)),
+                stage.store,
+            )
         return stage
 
     def emit(self) -> None:
@@ -96,7 +102,9 @@ class _Kernel:
             continues = (taps.first >= low.value) & (taps.first <= high.value)
             missing = select(continues, high.value, taps.first)
             with loop(missing, taps.last + 1) as source:
-                self._resample(self._source(axes, source * layout.in_width), self._keep(source))
+                self._resample(
+                    self._source(axes, source * layout.in_width), self._keep(source, axes)
+                )
             high.value = maximum(missing, taps.last + 1)
             oldest = select(continues, low.value, taps.first)
             low.value = maximum(oldest, high.value - layout.rows.taps)
@@ -106,10 +114,22 @@ class _Kernel:
     def _slot(self, row: Quantity) -> Quantity:
         return row % self._layout.rows.taps * self._cached_width - self._tile.outputs.start
 
-    def _keep(self, row: Quantity) -> Store:
-        cache, slot = self._cache, self._slot(row)
+    def _keep(self, row: Quantity, axes: _Axes) -> Store:
+        cache, slot, layout = self._cache, self._slot(row), self._layout
         assert cache is not None
-        return lambda offset, vector: cache.store(slot + offset, self._between_passes(vector))
+
+        def store(offset: Quantity, vector: Value) -> None:
+            if self._stage is not None:
+                # Staging is one burst of loads, so the next row is fetched while the form works.
+                below = sum(
+                    (taps.first * stride for taps, stride in axes), (row + 1) * layout.in_width
+                )
+                count = math.ceil((vector.lanes or 1) / layout.pixels.growth)
+                at = below + offset * layout.in_width // layout.out_width
+                self._workgroup.input.prefetch(at, min(count, _MAX_PREFETCH), to_write=False)
+            cache.store(slot + offset, self._between_passes(vector))
+
+        return store
 
     def _recall(self, taps: Taps, offset: Quantity, lanes: int) -> Value:
         cache = self._cache
@@ -131,7 +151,7 @@ class _Kernel:
 
         def load(offset: Quantity, lanes: int) -> Value:
             def read(row: Quantity) -> Value:
-                if lanes > 1:
+                if lanes > 1 and (self._stage is None or self._cache is None):
                     source.prefetch(row + self._read_ahead + offset, lanes, to_write=False)
                 vector = source.load(row + offset, lanes)
                 return vector if self._reads_stored else self._codec.decode(vector)

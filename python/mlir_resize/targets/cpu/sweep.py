@@ -21,14 +21,17 @@ class Span:
     start: Quantity
     stop: Quantity
     at_least: int = 0
-    """A bound on its length, where that is known only at run time."""
+    at_most: int = 0
+    """Bounds on a tile's length, where that is known only at run time."""
 
 
 def sweep(span: Span, lanes: int, load: Load, store: Store) -> None:
     """Copies a span. The last vector overlaps its neighbour, and so ends on the edge."""
     start, stop, wide = span.start, span.stop, _UNROLL * lanes
 
-    def by(width: int, first: Quantity = start, last: Quantity = stop, divides: bool = False) -> None:
+    def by(
+        width: int, first: Quantity = start, last: Quantity = stop, divides: bool = False
+    ) -> None:
         with loop(first, last, width) as offset:
             offset = offset if divides else minimum(offset, stop - width)
             store(offset, load(offset, width))

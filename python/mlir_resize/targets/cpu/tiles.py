@@ -46,11 +46,14 @@ class Tiling:
         if self.bounds is None:
             width, count = layout.out_width, self.count(layout)
             at_least = width // count if is_known(width) else 0
-            outputs = Span(number * width // count, (number + 1) * width // count, at_least)
+            outputs = Span(
+                number * width // count, (number + 1) * width // count, at_least, self.widest
+            )
             return Tile(outputs, outputs)
         outputs, inputs = (
-            Span(entry(starts, number), entry(stops, number), int((stops - starts).min()))
+            Span(entry(starts, number), entry(stops, number), min(lengths), max(lengths))
             for starts, stops in (self.bounds.T[:2], self.bounds.T[2:])
+            for lengths in [(stops - starts).tolist()]
         )
         return Tile(outputs, inputs)
 

@@ -43,6 +43,12 @@ def shuffle(first: Value, second: Value, mask: Sequence[int]) -> Value:
     return emit("vector.shuffle", [first, second], result, mask=i64_array(mask))
 
 
+def bitcast(vector: Value, element_name: str) -> Value:
+    element = scalar_type(element_name)
+    lanes = (vector.lanes or 1) * vector.element.width // element.width
+    return emit("vector.bitcast", [vector], vector_type(lanes, element))
+
+
 def lane(vector: Value, number: Quantity) -> Value:
     position = [] if is_known(number) else [number.to_index()]
     static = i64_array([DYNAMIC if position else number])

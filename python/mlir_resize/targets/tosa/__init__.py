@@ -87,9 +87,13 @@ def _native(resize: Resize, steps: Steps, change: Requantisation | None = None) 
     if chosen.nearest:
         return _plan(resize, "resize", lambda x: chosen.apply(x, x.element))
     if element.name == "si8":
-        return _plan(resize, "resize", partial(integer.bilinear, chosen, change or Requantisation()))
+        return _plan(
+            resize, "resize", partial(integer.bilinear, chosen, change or Requantisation())
+        )
     return _plan(
-        resize, "resize", lambda x: narrow(chosen.apply(widen(x, element), scalar_type("f32")), element)
+        resize,
+        "resize",
+        lambda x: narrow(chosen.apply(widen(x, element), scalar_type("f32")), element),
     )
 
 

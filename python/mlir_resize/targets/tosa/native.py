@@ -43,7 +43,8 @@ class Scaling:
     def broken_limit(self) -> str | None:
         n = self.n
         limits = {
-            f"lengths of at most {_MAX_LENGTH}": max(self.in_length, self.out_length) <= _MAX_LENGTH,
+            f"lengths of at most {_MAX_LENGTH}": max(self.in_length, self.out_length)
+            <= _MAX_LENGTH,
             f"a numerator of at most {_MAX_NUMERATOR}": n <= _MAX_NUMERATOR,
             "a scale above 1/16": 0 < self.d < 16 * n,
             f"a scale of at most {_MAX_ENLARGEMENT}": n <= _MAX_ENLARGEMENT * self.d,
@@ -72,7 +73,9 @@ class NativeResize:
         """Integer bilinear leaves its sums multiplied by this."""
         return math.prod(scaling.n for scaling in self.scalings)
 
-    def apply(self, x: Tensor, element: Type, finish: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
+    def apply(
+        self, x: Tensor, element: Type, finish: Callable[[Tensor], Tensor] = lambda x: x
+    ) -> Tensor:
         """`finish` works on the channels-last result, where an NPU can fuse it."""
         # A missing axis has length 1, so that no zero weight meets a neighbour's Inf.
         height, width = (*self.scalings, Scaling())[:2]

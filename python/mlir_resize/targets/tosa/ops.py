@@ -51,7 +51,9 @@ def splat(number: float, element: Type, shape: Sequence[int] = (1,)) -> Tensor:
 
 def const_shape(items: Sequence[int]) -> Value:
     attribute = ir.DenseElementsAttr.get(np.array(items, np.int64), type=scalar_type("index"))
-    return pooled("tosa.const_shape", attribute, scalar_type(f"!tosa.shape<{len(items)}>"), "values")
+    return pooled(
+        "tosa.const_shape", attribute, scalar_type(f"!tosa.shape<{len(items)}>"), "values"
+    )
 
 
 def reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlir_resize.targets.cpu.layout import Layout
-from mlir_resize.targets.cpu.sweep import Load, Span, Store
+from mlir_resize.targets.cpu.sweep import Load, Store
+from mlir_resize.targets.cpu.tiles import Tile
 from resize_core.tables import Array, Table
 
 Resample = Callable[[Load, Store], None]
@@ -16,7 +17,7 @@ Resample = Callable[[Load, Store], None]
 @dataclass(frozen=True)
 class RowForm:
     name: str
-    prepare: Callable[[Layout, Span], Resample]
+    prepare: Callable[[Layout, Tile], Resample]
     """Runs once in each workgroup."""
     loads: float
     """Vector loads per output element."""

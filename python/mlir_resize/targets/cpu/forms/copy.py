@@ -12,7 +12,7 @@ def plan(layout: Layout, lanes: int) -> RowForm:
     width = layout.out_width
     return RowForm(
         "copy",
-        lambda _, outputs: partial(sweep, outputs, lanes),
+        lambda _, tile: partial(sweep, tile.outputs, lanes),
         loads=1 / lanes,
         work=0,
         cuts=range(lanes, width - lanes + 1, lanes) if is_known(width) else None,

@@ -5,126 +5,89 @@ then halved pairwise until one vector holds them all.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value, scalar_type
+from mlir_resize.builder.value import Value
 from mlir_resize.targets.cpu import vectors
 from mlir_resize.targets.cpu.forms import Resample, RowForm
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
 from mlir_resize.targets.cpu.sweep import Load, Span, Store
-from resize_core.arithmetic import Quantity, cast, ceil_div, equal, minimum, select
+from mlir_resize.targets.cpu.tiles import Tile
+from resize_core.arithmetic import Quantity, ceil_div, equal, minimum, select
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
-from resize_core.quantisation import fixed_point
 from resize_core.tables import Array, Table
 
 _MAX_UNROLLED_PRODUCTS = 48
-# 255 times a row of weights, lobes and all, stays within 32 bits.
-_MAX_WEIGHT_BITS = 22
+
+Products = Callable[[Value, Quantity, Quantity], Value]
+"""Multiplies a vector of inputs by the weights of an output and a chunk."""
 
 
-@dataclass(frozen=True)
-class _Shape:
-    """How the taps of one output are laid out in vectors."""
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """The windows of a row, cut into chunks of one vector each."""
 
-    table: Table
+    first: Array
+    weights: Array
+    """Outputs × chunks × taps."""
     channels: int
     group: int
-    taps_per_lane: int
 
     @staticmethod
-    def of(layout: Layout, lanes: int, taps_per_lane: int) -> "_Shape":
-        table = layout.pixels.step and layout.pixels.step.table
-        if table is None or table.is_selection:
-            raise MatchFailure("it needs constant weights")
-        useful = 2 * ceil_div(table.taps, taps_per_lane) - 1
-        most = max(min(lanes // layout.channels, useful, table.out_length), 1)
-        return _Shape(table, layout.channels, 1 << (most.bit_length() - 1), taps_per_lane)
+    def of(first: Array, weights: Array, channels: int, lanes: int, taps_per_lane: int) -> "Dots":
+        outputs, taps = weights.shape
+        most = max(min(lanes // channels, 2 * ceil_div(taps, taps_per_lane) - 1, outputs), 1)
+        group = 1 << (most.bit_length() - 1)
+        chunk = group * taps_per_lane
+        padded = np.pad(weights, ((0, 0), (0, -taps % chunk))).reshape(outputs, -1, chunk)
+        return Dots(first, padded, channels, group)
 
     @property
     def lanes(self) -> int:
         return 1 << (self.group * self.channels - 1).bit_length()
 
-    @property
-    def chunk_taps(self) -> int:
-        return self.group * self.taps_per_lane
+    def as_form(self, name: str, prepare: Callable[[Layout, Tile], Resample], cost: int) -> RowForm:
+        """`cost` is the instructions for one chunk."""
+        (outputs, chunks, taps), channels = self.weights.shape, self.channels
+        size = self.group * channels
+        return RowForm(
+            name,
+            prepare,
+            loads=chunks / channels,
+            work=(chunks * cost + 4) / channels,
+            cuts=range(size, outputs * channels - size + 1, size),
+            overrun=chunks * taps * channels + 4 * self.lanes,
+        )
 
-    @property
-    def chunks(self) -> int:
-        return ceil_div(self.table.taps, self.chunk_taps)
+    def emit(self, products: Products, outputs: Span, load: Load, store: Store) -> None:
+        channels, group = self.channels, self.group
+        with loop(outputs.start // channels, outputs.stop // channels, group) as start:
+            start = minimum(start, len(self.first) - group)
+            total = _halved(self._sums(products, load, start), channels)
+            store(start * channels, vectors.shuffle(total, total, range(group * channels)))
 
-    def by_chunk(self, weights: Array) -> Array:
-        """Outputs × chunks × taps."""
-        padded = np.pad(weights, ((0, 0), (0, self.chunks * self.chunk_taps - self.table.taps)))
-        return padded.reshape(-1, self.chunks, self.chunk_taps)
-
-
-_Products = Callable[[Value, Quantity, Quantity], Value]
-"""Multiplies a vector of inputs by the weights of an output and a chunk."""
-
-
-def plan(layout: Layout, lanes: int, element: Element) -> RowForm:
-    shape = _Shape.of(layout, lanes, 1)
-    weights = shape.by_chunk(shape.table.weights).astype(np.float32)
-    spread = np.minimum(np.arange(shape.lanes) // shape.channels, shape.group - 1).tolist()
-
-    def products(inputs: Value, output: Quantity, chunk: Quantity) -> Value:
-        factors = vectors.read(Tensor.of(weights), (output, chunk, 0), shape.group)
-        factors = vectors.shuffle(factors, factors, spread)
-        # Padding must not meet a neighbour's Inf.
-        inputs = select(equal(factors, 0), 0, inputs) if element.is_float else inputs
-        result: Value = inputs * factors
-        return result
-
-    return _form("dot", shape, products, lambda total: total, 3 + element.is_float)
-
-
-def plan_bytes(layout: Layout, lanes: int) -> RowForm:
-    """For ui8: 16-bit weights and two taps to a lane, which is one instruction on x86 (pmaddwd)."""
-    shape = _Shape.of(layout, lanes, 2)
-    bits = min(int(np.log2(32766 / (np.abs(shape.table.weights).max() or 1))), _MAX_WEIGHT_BITS)
-    if shape.table.taps * 255 > 2 ** (bits - 2):
-        raise MatchFailure("16-bit weights are too coarse for this filter")
-    lane, second = np.divmod(np.arange(2 * shape.lanes), 2)
-    pair, channel = np.divmod(np.minimum(lane, shape.group * shape.channels - 1), shape.channels)
-    taps, int32 = 2 * pair + second, scalar_type("i32")
-    weights = shape.by_chunk(fixed_point(shape.table.weights, bits))[..., taps].astype(np.int16)
-
-    def products(inputs: Value, output: Quantity, chunk: Quantity) -> Value:
-        paired = vectors.shuffle(inputs, inputs, (taps * shape.channels + channel).tolist())
-        factors = vectors.read(Tensor.of(weights), (output, chunk, 0), len(taps))
-        wide = paired.convert("arith.extui", int32) * factors.convert("arith.extsi", int32)
-        even, odd = (vectors.shuffle(wide, wide, range(n, len(taps), 2)) for n in (0, 1))
-        result: Value = even + odd
-        return result
-
-    form = _form("byte dot", shape, products, lambda total: cast(total, np.float32) * 2.0**-bits, 3)
-    return replace(form, reads_stored=True)
-
-
-def _form(
-    name: str, shape: _Shape, products: _Products, finish: Callable[[Value], Value], cost: int
-) -> RowForm:
-    table, channels, group, chunks = shape.table, shape.channels, shape.group, shape.chunks
-    loaded, stride = shape.lanes * shape.taps_per_lane, shape.chunk_taps * channels
-
-    def sums(load: Load, start: Quantity) -> list[Value]:
-        outputs = [(start + n, entry(table.first * channels, start + n)) for n in range(group)]
+    def _sums(self, products: Products, load: Load, start: Quantity) -> list[Value]:
+        _, chunks, taps = self.weights.shape
+        width, stride = self.lanes * taps // self.group, taps * self.channels
+        firsts = [entry(self.first * self.channels, start + n) for n in range(self.group)]
 
         def terms(chunk: Quantity) -> list[Value]:
-            return [products(load(at + chunk * stride, loaded), o, chunk) for o, at in outputs]
+            inputs = [load(first + chunk * stride, width) for first in firsts]
+            return [products(each, start + n, chunk) for n, each in enumerate(inputs)]
 
         def add(chunk: Quantity) -> None:
             for total, term in zip(totals, terms(chunk), strict=True):
                 total.value = total.value + term
 
         totals = [Variable(term) for term in terms(0)]
-        if chunks == 1 or group * chunks <= _MAX_UNROLLED_PRODUCTS:
+        if chunks == 1 or self.group * chunks <= _MAX_UNROLLED_PRODUCTS:
             for chunk in range(1, chunks):
                 add(chunk)
         else:
@@ -132,19 +95,29 @@ def _form(
                 add(chunk)
         return [total.value for total in totals]
 
-    def prepare(_: Layout, tile: Span) -> Resample:
-        def resample(load: Load, store: Store) -> None:
-            with loop(tile.start // channels, tile.stop // channels, group) as start:
-                start = minimum(start, table.out_length - group)
-                total = finish(_halved(sums(load, start), channels))
-                store(start * channels, vectors.shuffle(total, total, range(size)))
 
-        return resample
+def constant_weights(layout: Layout) -> Table:
+    table = layout.pixels.step.table if layout.pixels.step else None
+    if table is None or table.is_selection:
+        raise MatchFailure("it needs constant weights")
+    return table
 
-    size = group * channels
-    cuts = range(size, table.out_length * channels - size + 1, size)
-    work = (chunks * cost + 4) / channels
-    return RowForm(name, prepare, chunks / channels, work, cuts, overrun=chunks * stride + loaded)
+
+def plan(layout: Layout, lanes: int, element: Element) -> RowForm:
+    table = constant_weights(layout)
+    dots = Dots.of(table.first, table.weights.astype(np.float32), layout.channels, lanes, 1)
+    spread = np.minimum(np.arange(dots.lanes) // dots.channels, dots.group - 1).tolist()
+
+    def products(inputs: Value, output: Quantity, chunk: Quantity) -> Value:
+        factors = vectors.read(Tensor.of(dots.weights), (output, chunk, 0), dots.group)
+        factors = vectors.shuffle(factors, factors, spread)
+        # Padding must not meet a neighbour's Inf.
+        inputs = select(equal(factors, 0), 0, inputs) if element.is_float else inputs
+        result: Value = inputs * factors
+        return result
+
+    cost = 3 + element.is_float
+    return dots.as_form("dot", lambda _, tile: partial(dots.emit, products, tile.outputs), cost)
 
 
 def _halved(totals: Sequence[Value], channels: int) -> Value:

@@ -20,6 +20,7 @@ from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
 from mlir_resize.targets.cpu.vectors import Buffer
 from mlir_resize.targets.cpu.sweep import Load, Span, Store
+from mlir_resize.targets.cpu.tiles import Tile
 from resize_core.arithmetic import Quantity, all_of, ceil_div, equal, maximum, minimum, select
 from resize_core.failure import MatchFailure
 from resize_core.steps import Step
@@ -41,15 +42,16 @@ class _Table:
     weights: Callable[[Quantity, int], Value]
 
 
-def plan(layout: Layout, widest_tile: Callable[[int], int]) -> RowForm:
+def plan(layout: Layout) -> RowForm:
     step, channels = layout.pixels.step, layout.channels
     assert step is not None
     if step.taps > _MAX_TAPS:
         raise MatchFailure(f"{step.taps} taps are more than {_MAX_TAPS}")
     if step.table is None:
-        stack = 8 * step.taps + 1
-        prepare = partial(_prepare_computed, widest_tile(stack))
-        return RowForm("computed lookup", prepare, 1 / BLOCK, 3 * step.taps / BLOCK, stack_per_output=stack)
+        costs = 1 / BLOCK, 3 * step.taps / BLOCK
+        return RowForm(
+            "computed lookup", _prepare_computed, *costs, stack_per_output=8 * step.taps + 1
+        )
 
     width = layout.out_width
     if width < BLOCK:
@@ -58,15 +60,17 @@ def plan(layout: Layout, widest_tile: Callable[[int], int]) -> RowForm:
     count = ceil_div(int(np.ptp(indices, axis=(1, 2)).max()) + 1, BLOCK)
     count = count if count <= _MAX_VECTORS and count * BLOCK <= layout.in_width else 0
 
-    def prepare_constant(_: Layout, tile: Span) -> Resample:
+    def prepare_constant(_: Layout, tile: Tile) -> Resample:
         def by_tap(array: np.ndarray) -> Callable[[Quantity, int], Value]:
-            return lambda block, tap: vectors.read(Tensor.of(array.swapaxes(1, 2)), (block, tap, 0), BLOCK)
+            return lambda block, tap: vectors.read(
+                Tensor.of(array.swapaxes(1, 2)), (block, tap, 0), BLOCK
+            )
 
         lowest = partial(entry, indices.min(axis=(1, 2)))
         table = _Table(lowest, by_tap(indices.astype(np.int32)), by_tap(weights.astype(np.float32)))
 
         def resample(load: Load, store: Store) -> None:
-            with loop(tile.start // BLOCK, ceil_div(tile.stop, BLOCK)) as block:
+            with loop(tile.outputs.start // BLOCK, ceil_div(tile.outputs.stop, BLOCK)) as block:
                 total = _block(table, block, step, count, layout.in_width, load)
                 store(minimum(block * BLOCK, width - BLOCK), total)
 
@@ -107,24 +111,25 @@ def _permuted(window: Sequence[Value], offsets: Value) -> Value:
     return result
 
 
-def _prepare_computed(widest: int, layout: Layout, tile: Span) -> Resample:
+def _prepare_computed(layout: Layout, tile: Tile) -> Resample:
     """Stores whole blocks, so the row that it makes needs room past the tile's end."""
     step = layout.pixels.step
     assert step is not None
-    count = ceil_div(tile.stop - tile.start, BLOCK)
-    table, reach = _compute_table(layout, tile, ceil_div(widest, BLOCK), count)
+    span = tile.outputs
+    count = ceil_div(span.stop - span.start, BLOCK)
+    table, reach = _compute_table(layout, span, ceil_div(span.at_most, BLOCK), count)
 
     def resample(load: Load, store: Store) -> None:
         def by(vector_count: int) -> None:
             with loop(0, count) as block:
                 total = _block(table, block, step, vector_count, layout.in_width, load)
-                store(tile.start + block * BLOCK, total)
+                store(span.start + block * BLOCK, total)
 
         def fewest(options: Sequence[int]) -> None:
             if not options:
                 return by(0)
-            span = options[0] * BLOCK
-            fits = all_of(reach < span, layout.in_width >= span)
+            window = options[0] * BLOCK
+            fits = all_of(reach < window, layout.in_width >= window)
             return branch(fits, partial(by, options[0]), partial(fewest, options[1:]))
 
         fewest(_likely_vector_counts(step, layout.channels))

@@ -14,7 +14,8 @@ from mlir_resize.builder.control import branch, loop
 from mlir_resize.targets.cpu.forms import Resample, RowForm, blocks, per_element
 from mlir_resize.targets.cpu.forms.stretch import Stretch, fits, may_fit
 from mlir_resize.targets.cpu.layout import Layout
-from mlir_resize.targets.cpu.sweep import Load, Span, Store
+from mlir_resize.targets.cpu.sweep import Load, Store
+from mlir_resize.targets.cpu.tiles import Tile
 from resize_core.arithmetic import ceil_div, equal, maximum, minimum
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
@@ -36,18 +37,18 @@ class _Rolled:
     advance: int
     """Inputs per iteration."""
 
-    def prepare(self, layout: Layout, tile: Span) -> Resample:
-        first, step = self.starts.start, self.starts.step
+    def prepare(self, layout: Layout, tile: Tile) -> Resample:
+        first, step, span = self.starts.start, self.starts.step, tile.outputs
 
         def resample(load: Load, store: Store) -> None:
             if self.head:
-                branch(equal(tile.start, 0), partial(self.head.emit, load, store))
-            start = (maximum(tile.start, first) - first) // step
-            stop = minimum((tile.stop - first) // step, len(self.starts))
+                branch(equal(span.start, 0), partial(self.head.emit, load, store))
+            start = (maximum(span.start, first) - first) // step
+            stop = minimum((span.stop - first) // step, len(self.starts))
             with loop(start, stop) as count:
                 self.body.emit(load, store, count * self.advance, count * step)
             if self.tail:
-                branch(equal(tile.stop, layout.out_width), partial(self.tail.emit, load, store))
+                branch(equal(span.stop, layout.out_width), partial(self.tail.emit, load, store))
 
         return resample
 

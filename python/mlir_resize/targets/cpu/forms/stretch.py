@@ -94,7 +94,9 @@ class Stretch:
             if weights.any() or not terms:
                 picked = _pick(vector_at, sources, indices - sources)
                 copies = (weights == 1).all()
-                terms.append(picked if copies else picked * vector_constant(weights, picked.element))
+                terms.append(
+                    picked if copies else picked * vector_constant(weights, picked.element)
+                )
         total: Value = sum(terms[1:], terms[0])
         if (empty := ~self.weights[block].any(axis=1)).any():
             mask = np.arange(len(empty)) + len(empty) * empty
