@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
+UNKNOWN_LOCATION = "<unknown>"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -71,9 +73,11 @@ def describe_location(location: ir.Location) -> str:
         return f"{location.filename}:{location.start_line}:{location.start_col}"
     if isinstance(location, ir.NameLoc):
         is_bare = isinstance(location.child_loc, ir.UnknownLoc)
-        return location.name_str if is_bare else describe_location(location.child_loc)
+        if is_bare:
+            return str(location.name_str or UNKNOWN_LOCATION)
+        return describe_location(location.child_loc)
     if isinstance(location, ir.CallSiteLoc):
         return describe_location(location.callee)
     if isinstance(location, ir.FusedLoc) and location.locations:
         return describe_location(location.locations[0])
-    return "<unknown>"
+    return UNKNOWN_LOCATION

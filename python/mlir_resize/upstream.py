@@ -5,7 +5,7 @@ import re
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
-from mlir_resize.outcome import Diagnostic, LoweringError
+from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, LoweringError
 
 # MLIR may quote a whole op, weights and all.
 _MAX_MESSAGE = 400
@@ -13,15 +13,19 @@ _MAX_MESSAGE = 400
 
 def run_passes(op: ir.Operation, pipeline: str) -> None:
     """`pipeline` lists passes as between the brackets of `builtin.module(...)`."""
+    run_manager(op, PassManager.parse(f"{op.name}({pipeline})", op.context))
+
+
+def run_manager(op: ir.Operation, manager: PassManager) -> None:
     try:
-        PassManager.parse(f"{op.name}({pipeline})", op.context).run(op)
+        manager.run(op)
     except ir.MLIRError as error:
         raise lowering_error(error) from None
 
 
 def lowering_error(error: ir.MLIRError) -> LoweringError:
     diagnostics = [_naming_its_op(diagnostic) for diagnostic in error.error_diagnostics]
-    return LoweringError(diagnostics or [Diagnostic("<unknown>", str(error.message))])
+    return LoweringError(diagnostics or [Diagnostic(UNKNOWN_LOCATION, str(error.message))])
 
 
 def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:

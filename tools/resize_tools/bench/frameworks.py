@@ -15,6 +15,7 @@ from torch_mlir import ir
 from mlir_resize import import_onnx, import_torch
 from resize_core.tables import Array
 from resize_tools.bench.workloads import Workload, allocate
+from resize_tools.run.models import to_torch
 
 
 class Unsupported(Exception):
@@ -63,7 +64,7 @@ def mlir_module(work: Workload, x: Array) -> ir.Module:
     op, arguments = _aten_call(work)
     module = torch.nn.Module()
     module.forward = lambda gradient: op.default(gradient, *arguments)
-    return import_torch(module, _to_torch(x))
+    return import_torch(module, to_torch(x))
 
 
 def _aten_call(work: Workload) -> tuple[Any, list[Any]]:
@@ -73,16 +74,10 @@ def _aten_call(work: Workload) -> tuple[Any, list[Any]]:
     return getattr(torch.ops.aten, name), [work.size, *[work.shape] * work.backward, *aligned]
 
 
-def _to_torch(x: Array) -> Any:
-    if x.dtype.name == "bfloat16":
-        return torch.from_numpy(x.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(x)
-
-
 def pytorch(work: Workload, x: Array) -> Contender:
     op, arguments = _aten_call(work)
     y = allocate(work.shape if work.backward else work.out_shape, x.dtype)
-    source, target = (_to_torch(a).movedim(-1 if work.channels_last else 1, 1) for a in (x, y))
+    source, target = (to_torch(a).movedim(-1 if work.channels_last else 1, 1) for a in (x, y))
     overload = "grad_input" if work.backward else "out"
     call = getattr(op, overload)
     return _writing_to(y, lambda: call(source, *arguments, **{overload: target}))

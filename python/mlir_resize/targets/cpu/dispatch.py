@@ -32,8 +32,6 @@ from resize_core.arithmetic import Quantity, is_known, substitute
 
 T = TypeVar("T")
 
-_ENTRY = "resize"
-
 
 @dataclass(frozen=True)
 class Workgroup:
@@ -73,7 +71,7 @@ def dispatch(
         "flow.dispatch",
         [index(workgroups), x.value, *outside.values(), *in_lengths, *out_lengths],
         tensor_type(shape, x.element),
-        entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, _ENTRY])]),
+        entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, name])]),
         tied_operands=ir.ArrayAttr.get([integer(-1, "index")]),
         **segments(1, 1 + len(outside), len(in_lengths), len(out_lengths)),
     )
@@ -88,18 +86,15 @@ def _buffer(binding: Value, length: Quantity, element: Type) -> Buffer:
 def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
     """Adds an executable to the enclosing module. It is named by its content, so twins share it."""
     executable = ir.Operation.create("stream.executable", regions=1, ip=False)
-    entry, index_type = ir.StringAttr.get(_ENTRY), scalar_type("index")
+    index_type = scalar_type("index")
     with region(executable, 0):
-        reference = ir.FlatSymbolRefAttr.get(_ENTRY)
-        export = create(
-            "stream.executable.export", regions=1, sym_name=entry, function_ref=reference
-        )
+        export = create("stream.executable.export", regions=1)
         with region(export, 0, [index_type]) as (count,):
             one = emit("arith.constant", [], index_type, value=integer(1, "index"))
             create("stream.return", [count, one, one])
         with region(create("builtin.module", regions=1), 0):
             type_ = ir.TypeAttr.get(ir.FunctionType.get(list(types), []))
-            function = create("func.func", regions=1, sym_name=entry, function_type=type_)
+            function = create("func.func", regions=1, function_type=type_)
             with region(function, 0, types) as arguments:
                 kernel(*arguments)
                 create("func.return")
@@ -107,7 +102,9 @@ def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
 
     content = executable.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True)
     name = f"resize_{hashlib.sha256(content).hexdigest()[:16]}"
-    executable.attributes["sym_name"] = ir.StringAttr.get(name)
+    for op in (executable, export, function):
+        op.attributes["sym_name"] = ir.StringAttr.get(name)
+    export.attributes["function_ref"] = ir.FlatSymbolRefAttr.get(name)
     executable.attributes["sym_visibility"] = ir.StringAttr.get("private")
     user = ir.InsertionPoint.current.block.owner.operation
     while user.parent.name != "builtin.module":

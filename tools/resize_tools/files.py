@@ -1,0 +1,86 @@
+"""Reading MLIR files, and writing outputs without risking the ones that exist."""
+
+import codecs
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from torch_mlir import ir
+
+from mlir_resize import LoweringError, ResizeError, create_context
+from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic
+from mlir_resize.upstream import lowering_error, ops_in
+
+_BYTECODE_MAGIC = b"ML\xefR"
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise ResizeError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_mlir(path: str) -> str | bytes:
+    """Bytecode as it is, or text without its byte-order mark."""
+    data = read_bytes(path)
+    if data.startswith(_BYTECODE_MAGIC):
+        return data
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        found = "UTF-16" if is_wide else "neither UTF-8 text nor MLIR bytecode"
+        message = f"the file is {found}; save it as UTF-8"
+        raise LoweringError([Diagnostic(f"-:{line}:1", message)]) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def display_name(path: str) -> str:
+    return "<stdin>" if path == "-" else os.fsencode(path).decode(errors="replace")
+
+
+def parse_mlir(source: str | bytes) -> ir.Module:
+    try:
+        return ir.Module.parse(source, create_context())
+    except ir.MLIRError as error:
+        raise lowering_error(error) from None
+
+
+def in_file(location: str, path: str) -> str:
+    """MLIR calls what it parses from memory `-`, and has no place for a fault in bytecode."""
+    if location == UNKNOWN_LOCATION:
+        return display_name(path)
+    return display_name(path) + location[1:] if location.startswith("-:") else location
+
+
+def print_mlir(module: ir.Module, generic: bool = False, debug_info: bool = False) -> str:
+    # Neither IREE nor Arm's tools can parse torch-mlir's custom syntax for TOSA.
+    generic = generic or any(op.name.startswith("tosa.") for op in ops_in(module.operation))
+    text: str = module.operation.get_asm(
+        print_generic_op_form=generic, enable_debug_info=debug_info
+    )
+    return text
+
+
+def write_atomically(path: str, data: bytes) -> None:
+    if path == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+        return
+    target = Path(os.path.realpath(path))
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)
+            return
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(data)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise ResizeError(f"cannot write {path}: {error.strerror}") from None

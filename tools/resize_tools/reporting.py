@@ -1,0 +1,47 @@
+"""What the tools print about resizes and failures. All of it goes to stderr."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
+from mlir_resize import Outcome, ResizeError
+from mlir_resize.outcome import Diagnostic
+from resize_tools.files import in_file
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def show_diagnostic(diagnostic: Diagnostic, path: str) -> None:
+    say(str(replace(diagnostic, location=in_file(diagnostic.location, path))))
+
+
+def explain(outcome: Outcome, path: str) -> None:
+    say(f"{in_file(outcome.location, path)}: {outcome.op}")
+    lines = [
+        ("read", outcome.description),
+        ("chose", outcome.form),
+        *(("declined", reason) for reason in outcome.declined),
+        ("refused", outcome.reason),
+    ]
+    for label, text in lines:
+        if text:
+            say(f"  {label + ':':10}{text}")
+
+
+def exit_status(tool: str, work: Callable[[], bool]) -> int:
+    """Runs a tool, which says whether it succeeded, and turns each expected failure into a line."""
+    try:
+        return 0 if work() else 1
+    except ResizeError as error:
+        say(f"{tool}: error: {error}")
+    except MemoryError:
+        say(f"{tool}: error: out of memory")
+    except BrokenPipeError:
+        # Python would otherwise complain again as it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    return 1

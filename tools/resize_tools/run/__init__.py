@@ -1,0 +1,1 @@
+"""`resize-run`: imports, lowers, compiles and runs a model."""

@@ -1,0 +1,68 @@
+"""The command line of `resize-run`."""
+
+import argparse
+from collections.abc import Sequence
+
+from mlir_resize.api import TARGETS
+from mlir_resize.targets import linalg, tosa
+from resize_tools.command_line import Parser, positive
+
+
+def _dimension(text: str) -> tuple[str, int]:
+    name, _, length = text.rpartition("=")
+    if not (name and length.isdecimal()):
+        raise argparse.ArgumentTypeError(f"needs NAME=LENGTH, but got {text!r}")
+    return name, int(length)
+
+
+def _seed(text: str) -> int:
+    return 0 if text == "0" else positive(text)
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = Parser(prog="resize-run", description="Imports, lowers, compiles and runs a model.")
+    add = parser.add_argument
+    add("model", help="a .onnx, .pt2 or .mlir file")
+    add(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE.npy",
+        help="an input, by name or in order; those not given are random",
+    )
+    add(
+        "--dim",
+        action="append",
+        default=[],
+        type=_dimension,
+        metavar="NAME=LENGTH",
+        help="the value of a dynamic dimension",
+    )
+    add("--static", action="store_true", help="compile an ONNX model for these lengths alone")
+    add("--seed", type=_seed, default=0, help="for the random inputs (default 0)")
+    add(
+        "-o",
+        "--output",
+        action="append",
+        default=[],
+        metavar="FILE.npy",
+        help="where to save an output; repeat it for the next ones",
+    )
+    add("--target", choices=TARGETS, default="iree-cpu", help="the lowering (default iree-cpu)")
+    add("--strategy", choices=tosa.STRATEGIES, default="auto", help="for linalg and tosa")
+    add("--cpu", default="host", help="the LLVM CPU to compile for, which sets the lane count")
+    add("--triple", help="the LLVM triple, to cross-compile with --compile-only")
+    add("--check", action="store_true", help="compare with onnxruntime or PyTorch")
+    add("--benchmark", action="store_true", help="time the compiled model")
+    add("--explain", action="store_true", help="say how each resize was lowered, and why")
+    add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
+    add("--save-vmfb", metavar="FILE.vmfb", help="save the compiled module")
+    add("--compile-only", action="store_true", help="stop once the files are saved")
+    arguments = parser.parse_args(argv)
+    strategies = {"iree-cpu": ("auto",), "linalg": linalg.STRATEGIES, "tosa": tosa.STRATEGIES}
+    if arguments.strategy not in strategies[arguments.target]:
+        parser.error(f"--target {arguments.target} has no strategy {arguments.strategy}")
+    if arguments.compile_only and (arguments.check or arguments.benchmark or arguments.output):
+        parser.error("--compile-only leaves nothing for --check, --benchmark or --output")
+    return arguments

@@ -1,0 +1,86 @@
+"""A model's inputs: from .npy files, or seeded random ones."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mlir_resize import ResizeError
+from mlir_resize.importers import first_line
+from mlir_resize.signatures import fits, show
+from resize_core.tables import Array
+from resize_tools.run.models import Input
+
+
+def gather_inputs(
+    inputs: Sequence[Input], given: Sequence[str], dimensions: Mapping[str, int], seed: int
+) -> list[Array]:
+    """`given` holds `NAME=FILE`, or `FILE` for the next input in order."""
+    lengths = dict(dimensions)
+    known = list(dict.fromkeys(n for each in inputs for n in each.shape if isinstance(n, str)))
+    for name in lengths.keys() - known:
+        raise ResizeError(
+            f"the model has no dimension {name!r}; it has {', '.join(known) or 'none'}"
+        )
+
+    arrays = {}
+    for each, path in _assign(inputs, given).items():
+        arrays[each] = array = _load(path, each)
+        for name, length in zip(each.shape, array.shape, strict=True):
+            if isinstance(name, str) and lengths.setdefault(name, length) != length:
+                raise ResizeError(
+                    f"{path} makes {name} {length}, but it is {lengths[name]} already"
+                )
+    if missing := [name for name in known if name not in lengths]:
+        flags = " ".join(f"--dim {name}=N" for name in missing)
+        raise ResizeError(f"the model has dynamic lengths; give {flags}, or an --input")
+    rng = np.random.default_rng(seed)
+    return [arrays[each] if each in arrays else _random(each, lengths, rng) for each in inputs]
+
+
+def _assign(inputs: Sequence[Input], given: Sequence[str]) -> dict[Input, str]:
+    by_name, named, unnamed = {each.name: each for each in inputs}, {}, []
+    for item in given:
+        name, equals, path = item.partition("=")
+        if not equals or name.endswith(".npy") or ("/" in name and name not in by_name):
+            unnamed.append(item)
+        elif name not in by_name:
+            raise ResizeError(f"the model has no input {name!r}; it has {', '.join(by_name)}")
+        elif by_name[name] in named:
+            raise ResizeError(f"input {name!r} is given twice")
+        else:
+            named[by_name[name]] = path
+    rest = [each for each in inputs if each not in named]
+    if len(unnamed) > len(rest):
+        raise ResizeError(f"the model takes {len(inputs)} inputs, but {len(given)} are given")
+    return named | dict(zip(rest, unnamed, strict=False))
+
+
+def _load(path: str, expected: Input) -> Array:
+    try:
+        with open(path, "rb") as file:
+            array: Array = np.lib.format.read_array(file)
+    except (OSError, ValueError, EOFError) as error:
+        raise ResizeError(f"cannot read {path} as a .npy array: {first_line(error)}") from None
+    # NumPy saves bfloat16 as two bytes of no type.
+    if array.dtype == np.dtype("V2") and expected.dtype.name == "bfloat16":
+        array = array.view(expected.dtype)
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    declared = [None if isinstance(length, str) else length for length in expected.shape]
+    if array.dtype != expected.dtype or not fits(array.shape, declared):
+        raise ResizeError(
+            f"input {expected.name!r} must be {show(declared)} {expected.dtype}, "
+            f"but {path} holds {show(array.shape)} {array.dtype}"
+        )
+    return array
+
+
+def _random(each: Input, lengths: Mapping[str, int], rng: np.random.Generator) -> Array:
+    shape = [lengths[length] if isinstance(length, str) else length for length in each.shape]
+    if each.dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if each.dtype.kind in "iu":
+        limits = np.iinfo(each.dtype)
+        # Wider integers are often sizes or indices, which small values suit.
+        low, high = (limits.min, limits.max) if each.dtype.itemsize == 1 else (1, 9)
+        return np.asarray(rng.integers(low, high, shape, endpoint=True), each.dtype)
+    return np.asarray(rng.standard_normal(shape, np.float32)).astype(each.dtype)

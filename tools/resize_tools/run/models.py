@@ -1,0 +1,156 @@
+"""A model file of any kind: its inputs, its MLIR and the framework that can check it."""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize import ResizeError, import_onnx, import_torch
+from mlir_resize.importers import first_line, load_onnx, require
+from mlir_resize.signatures import public_functions
+from resize_core.tables import Array
+from resize_tools import files
+
+Oracle = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    shape: tuple[int | str, ...]
+    """A dynamic length is given by its name."""
+    dtype: np.dtype[Any]
+
+
+@dataclass(frozen=True)
+class Model:
+    inputs: list[Input]
+    output_names: list[str]
+    to_mlir: Callable[[Mapping[str, Sequence[int]]], ir.Module]
+    """Takes the shapes to fix."""
+    oracle_name: str
+    make_oracle: Callable[[], Oracle]
+
+
+def load_model(path: str) -> Model:
+    loaders = {".onnx": _onnx, ".pt2": _exported_program, ".mlir": _mlir, ".mlirbc": _mlir}
+    suffix = Path(path).suffix.lower()
+    if suffix not in loaders:
+        raise ResizeError(f"cannot tell the format of {path}; use one of {', '.join(loaders)}")
+    if not Path(path).is_file():
+        raise ResizeError(f"cannot read {path}: no such file")
+    return loaders[suffix](path)
+
+
+def _onnx(path: str) -> Model:
+    from onnx import helper
+
+    model = load_onnx(path)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    inputs = []
+    for info in model.graph.input:
+        tensor = info.type.tensor_type
+        if info.name in constants:
+            continue
+        if not (tensor.elem_type and tensor.HasField("shape")):
+            raise ResizeError(f"input {info.name!r} must be a tensor of known rank and type")
+        shape = tuple(
+            d.dim_value
+            if d.dim_value > 0 or (d.HasField("dim_value") and not d.dim_value)
+            else d.dim_param or f"{info.name}.{axis}"
+            for axis, d in enumerate(tensor.shape.dim)
+        )
+        inputs.append(Input(info.name, shape, helper.tensor_dtype_to_np_dtype(tensor.elem_type)))
+
+    def make_oracle() -> Oracle:
+        onnxruntime = require("onnxruntime", "check")
+        onnxruntime.set_default_logger_severity(4)
+
+        def run(arrays: Sequence[Array]) -> Any:
+            feed = {each.name: array for each, array in zip(inputs, arrays, strict=True)}
+            return onnxruntime.InferenceSession(path).run(None, feed)
+
+        return run
+
+    names = [output.name for output in model.graph.output]
+    return Model(inputs, names, lambda s: import_onnx(model, s), "onnxruntime", make_oracle)
+
+
+def _exported_program(path: str) -> Model:
+    torch = require("torch", "torch")
+    logging.getLogger("torch.export").setLevel(logging.ERROR)
+    with _as_error(f"cannot read {path} as an exported program"):
+        program = torch.export.load(path)
+    with _as_error(f"cannot import {path}"):
+        module = import_torch(program)
+    nodes = {node.name: node for node in program.graph.nodes}
+    names = program.graph_signature.user_inputs
+    (type_,) = public_functions(module).values()
+    inputs = [
+        Input(
+            name,
+            tuple(n if isinstance(n, int) else str(n) for n in nodes[name].meta["val"].shape),
+            each.dtype,
+        )
+        for name, each in zip(names, type_.inputs, strict=True)
+    ]
+
+    def run(arrays: Sequence[Array]) -> list[Array]:
+        tree = torch.utils._pytree
+        positional, named = tree.tree_unflatten(map(to_torch, arrays), program.call_spec.in_spec)
+        with torch.no_grad():
+            results = tree.tree_leaves(program.module()(*positional, **named))
+        return [
+            result.float().numpy().astype(each.dtype)
+            if each.element.name == "bf16"
+            else result.numpy()
+            for result, each in zip(results, type_.outputs, strict=True)
+        ]
+
+    return Model(
+        inputs, _numbered("output", type_.outputs), lambda _: module, "PyTorch", lambda: run
+    )
+
+
+def to_torch(array: Array) -> Any:
+    torch = require("torch", "torch")
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def _mlir(path: str) -> Model:
+    module = files.parse_mlir(files.read_mlir(path))
+    type_ = next(iter(public_functions(module).values()))
+    inputs = [
+        Input(
+            name, tuple(f"{name}.{d}" if n is None else n for d, n in enumerate(t.shape)), t.dtype
+        )
+        for name, t in zip(_numbered("arg", type_.inputs), type_.inputs, strict=True)
+    ]
+
+    def no_oracle() -> Oracle:
+        raise ResizeError("--check needs a .onnx or a .pt2 model, since MLIR has no framework")
+
+    return Model(inputs, _numbered("output", type_.outputs), lambda _: module, "", no_oracle)
+
+
+def _numbered(prefix: str, items: Sequence[object]) -> list[str]:
+    return [f"{prefix}{number}" for number in range(len(items))]
+
+
+@contextlib.contextmanager
+def _as_error(what: str) -> Any:
+    """PyTorch has no one exception for a bad file, and warns about its own internals."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Exception as error:
+        raise ResizeError(f"{what}: {first_line(error)}") from None
