@@ -6,11 +6,12 @@ from torch_mlir import ir
 from torch_mlir._mlir_libs._torchMlir import register_dialect
 
 from mlir_resize.builder.bridge import load_dialects
+from mlir_resize.targets.cpu import stream_dialect
 
 
 def create_context() -> ir.Context:
     context = ir.Context()
     register_dialect(context)
     load_dialects(context)
-    context.allow_unregistered_dialects = True
+    stream_dialect.declare(context)
     return context

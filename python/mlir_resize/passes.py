@@ -12,6 +12,7 @@ from mlir_resize.frontends.quantised import Chain, chain_around, chain_before
 from mlir_resize.lowering import Lowering, check_choice, warn_if_refused
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.targets import cpu, linalg, tosa
+from mlir_resize.targets.cpu import stream_dialect
 from mlir_resize.targets.plan import Plan
 from mlir_resize.targets.tosa.limits import check_resize
 from mlir_resize.torch_types import producer
@@ -89,8 +90,7 @@ class ConvertResizeToIreeCpu(ConversionPass):
         check_choice("lanes", self.lanes, cpu.LANES)
 
     def populate(self, patterns: RewritePatternSet, report: Report = warn_if_refused) -> None:
-        # torch-mlir does not know IREE's dialects.
-        ir.Context.current.allow_unregistered_dialects = True
+        stream_dialect.declare(ir.Context.current)
         super().populate(patterns, report)
 
     def _plan(self, resize: Resize) -> Plan:
