@@ -26,6 +26,7 @@ _WIDEST_TILE = 2**14
 _MAX_RUN_TIME_TAPS = 8
 _MAX_FILTERED_AXES = 4
 _MAX_LOAD_SITES = 192
+_MAX_TAPS_BEFORE_LOOKUP = 4
 # Scalar instructions to start a row, and to find its place in the cache.
 _ROW_COST, _CACHED_ROW_COST = 4, 12
 
@@ -105,7 +106,7 @@ class _Model:
         return forms
 
     def best_schedule(self, form: RowForm) -> tuple[float, Schedule]:
-        reason = "it cannot take the axes in the order that the rounding needs"
+        reason = "it would blend too many rows at each load, or round the passes in another order"
         legal = [order for order in _ORDERS if self._allows(form, order)]
         for order in sorted(legal, key=partial(self._cost, form)):
             try:
@@ -127,12 +128,12 @@ class _Model:
             form.reads_stored or (self.rounds and (form.resamples or order.caches_rows))
         ):
             return False
+        taps = math.prod(extent.taps for extent in blended)
         if form.stack_per_output:
-            return order.caches_rows and not order.stages
+            return order.caches_rows and not order.stages and taps <= _MAX_TAPS_BEFORE_LOOKUP
         if order.stages:
             return form.resamples
         # A wide blend at each of a form's many loads would be too much code.
-        taps = math.prod(extent.taps for extent in blended)
         is_wide = taps > MAX_UNROLLED_TAPS or taps * form.load_sites > _MAX_LOAD_SITES
         return not form.overrun and not (form.resamples and is_wide)
 

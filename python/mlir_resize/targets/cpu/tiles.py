@@ -67,7 +67,7 @@ def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: flo
         chosen = np.arange(1, count) * (len(cuts) + 1) // count - 1
         edges = np.concatenate([[0], cuts.start + chosen * cuts.step, [width]])
         starts, stops = edges[:-1], edges[1:]
-        lows, highs = starts, stops
+        lows, highs = np.zeros_like(starts), np.full_like(stops, layout.in_width)
         if table is not None:
             pixels, ends = starts // channels, (stops - 1) // channels
             lows = np.minimum(np.minimum.reduceat(table.first, pixels), table.first[ends])

@@ -1,13 +1,15 @@
 """The portable target: upstream linalg, tensor, arith and math, one pass per axis."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from mlir_resize.builder.tensors import Tensor, empty
 from mlir_resize.targets import polyphase
-from mlir_resize.targets.linalg import conv, crop, gather
+from mlir_resize.targets.linalg import conv, crop, gather, slices
 from mlir_resize.targets.linalg.conversion import Conversion
 from mlir_resize.targets.plan import Plan, Resolver, Steps, forced
+from resize_core.failure import MatchFailure
 from resize_core.periods import find_runs
 from resize_core.spec import Resize
 from resize_core.steps import Step, needs_rounding_between
@@ -36,7 +38,17 @@ def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
         return planned("conv", partial(_by_axis, [partial(conv.apply, each) for each in runs]))
     if all(step.is_selection for step in steps):
         return planned("gather", lambda _, resolved, x: gather.select_all(resolved, x))
-    return planned("gather", partial(_by_axis, [gather.apply] * len(steps)))
+    passes: list[_Pass] = [gather.apply] * len(steps)
+    if strategy == "gather":
+        return planned("gather", partial(_by_axis, passes))
+    innermost = max(range(len(steps)), key=lambda number: steps[number].dimension)
+    try:
+        passes[innermost] = partial(slices.apply, slices.plan(resize, steps[innermost]))
+    except MatchFailure as failure:
+        return replace(
+            planned("gather", partial(_by_axis, passes)), declined=(f"slices: {failure}",)
+        )
+    return planned("slices" if len(steps) == 1 else "slices and gather", partial(_by_axis, passes))
 
 
 def _by_axis(passes: list[_Pass], resize: Resize, steps: Steps, x: Tensor) -> Tensor:
