@@ -11,7 +11,7 @@ from support import batch, generate
 BATCH = 25
 
 
-def run_batch(seed, target, counts, strategy="auto", longest=100, cpu="host"):
+def run_batch(seed, target, counts, strategy="auto", longest=100, **options):
     """Gives a line for each fault. Only a forced strategy may refuse a case."""
     rng = random.Random(seed)
     make = generate.onnx_case if seed % 2 else generate.aten_case
@@ -24,7 +24,7 @@ def run_batch(seed, target, counts, strategy="auto", longest=100, cpu="host"):
         is_dynamic = case.dynamic or getattr(case, "runtime_operands", False)
         is_backward = getattr(case, "variant", "") == "_backward"
         counts["backward" if is_backward else "dynamic" if is_dynamic else "static"] += 1
-    return _faults(cases, target, strategy=strategy, cpu=cpu) if cases else []
+    return _faults(cases, target, strategy=strategy, **options) if cases else []
 
 
 def _faults(cases, target, **options):
@@ -45,6 +45,8 @@ def main():
     parser.add_argument("--strategy", default="auto")
     parser.add_argument("--longest", type=int, default=100, help="the longest side of an image")
     parser.add_argument("--cpu", default="host", help="an LLVM CPU that this machine can run")
+    parser.add_argument("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
+    parser.add_argument("--guarded", action="store_true", help="crash if a kernel leaves a buffer")
     options = vars(parser.parse_args())
     first, count, counts = options.pop("seed"), options.pop("count"), Counter()
     for seed in range(first, first + -(-count // BATCH)):

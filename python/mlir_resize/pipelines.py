@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from mlir_resize import shapes
+from mlir_resize import opsets, shapes
 from mlir_resize.builder.bridge import load_dialects
 from mlir_resize.lowering import Lowering
 from mlir_resize.outcome import Diagnostic, LoweringError, Report, describe_location
@@ -36,6 +36,7 @@ class Pipeline(Lowering):
         load_dialects(module.context)
         conversion = self._conversion()
         if _has_onnx_ops(module):
+            opsets.upgrade(module)
             # ONNX goes first: that folds sizes, and its Loop takes no foreign ops.
             with shapes.hidden_from_torch_mlir(module, isinstance(conversion, ConvertResizeToTosa)):
                 run_passes(module, _FROM_ONNX)
@@ -108,6 +109,7 @@ class ResizeToIreeCpuPipeline(Pipeline):
     def _apply(self, op: ir.Operation, report: Report) -> None:
         resizes = shapes.resizes_in(op)
         if all(each.parent.name == "func.func" and shapes.is_settled(each) for each in resizes):
+            opsets.upgrade(op)
             self._conversion().run(op, report)
         else:
             self._lower_resizes(op, report)

@@ -130,6 +130,6 @@ class Call:
 
 
 def _cause(error: Exception) -> str:
-    """IREE's messages are `where; STATUS; what; stack`."""
-    parts = str(error).splitlines()[0].split("; ")
-    return parts[2] if len(parts) > 2 else parts[-1]
+    """IREE's messages are `where: STATUS; what; ...`."""
+    where, *rest = str(error).splitlines()[0].split("; ")
+    return "; ".join(filter(None, rest)) or where

@@ -24,7 +24,7 @@ def run_manager(op: ir.Operation, manager: PassManager) -> None:
 
 
 def lowering_error(error: ir.MLIRError) -> LoweringError:
-    diagnostics = [_naming_its_op(diagnostic) for diagnostic in error.error_diagnostics]
+    diagnostics = list(dict.fromkeys(map(_naming_its_op, error.error_diagnostics)))
     return LoweringError(diagnostics or [Diagnostic(UNKNOWN_LOCATION, str(error.message))])
 
 
@@ -34,7 +34,7 @@ def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:
     text = " ".join([diagnostic.message, *(note.message for note in info.notes)])
     message = diagnostic.message.splitlines()[0][:_MAX_MESSAGE] if diagnostic.message else ""
     if name := re.search(r'name = "([^"]+)"|torch\.operator "([^"]+)"', text):
-        message = message.split(': "torch.operator"')[0]
+        message = re.split(r': (?:%\S+ = )?"torch.operator"', message)[0]
         message = f"{name[1] or name[2]}: {message}"
     return Diagnostic(diagnostic.location, message)
 

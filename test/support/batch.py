@@ -3,7 +3,10 @@
 from torch_mlir import ir
 
 import mlir_resize
+from mlir_resize.compiler import compile_to_vmfb, cpu_flags, lanes_of
+from mlir_resize.signatures import public_functions
 from resize_tools.tolerance import allowed_error, mismatch
+from support.guards import crash_outside_buffers
 
 
 def parse(cases):
@@ -11,8 +14,18 @@ def parse(cases):
     return ir.Module.parse(text, mlir_resize.create_context())
 
 
-def compile_cases(cases, target, **options):
-    return mlir_resize.compile_module(parse(cases), target, driver="local-sync", **options)
+def compile_cases(cases, target, lanes=None, guarded=False, **options):
+    """With `lanes`, the kernels are made for that many whatever the CPU has."""
+    module = parse(cases)
+    if lanes is None and not guarded:
+        return mlir_resize.compile_module(module, target, driver="local-sync", **options)
+    functions, flags = public_functions(module), cpu_flags(options.get("cpu", "host"))
+    outcomes = mlir_resize.lower(module, target, lanes=lanes or lanes_of(flags))
+    if guarded:
+        crash_outside_buffers(module)
+    return mlir_resize.CompiledModel(
+        compile_to_vmfb(module, flags), functions, outcomes, "local-sync"
+    )
 
 
 def faults(cases, target, **options):

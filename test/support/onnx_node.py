@@ -102,6 +102,8 @@ class OnnxCase:
 
     def expected(self, x, *_):
         """onnxruntime in f32, since it lacks most other types and truncates integers."""
+        if self.dtype == "float64":
+            return self.second_opinion(x)
         if self.dtype == "uint8" and self.attributes.get("antialias"):
             return self._run(x)
         result = replace(self, dtype="float32")._run(x.astype(np.float32))

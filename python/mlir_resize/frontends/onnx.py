@@ -80,9 +80,10 @@ _OPSET_7_ATTRIBUTES = {**_OPSET_10_ATTRIBUTES, "scales": _list_of(_float)}
 def opset(op: ir.Operation) -> int | None:
     """The ONNX opset of the function around `op`; `None` if it did not come from ONNX."""
     while op is not None:
-        for key in ("torch.onnx_meta.version", "torch.onnx_meta.opset_version"):
-            if isinstance(version := op.attributes.get(key), ir.IntegerAttr):
-                return int(version.value)
+        if isinstance(
+            version := op.attributes.get("torch.onnx_meta.opset_version"), ir.IntegerAttr
+        ):
+            return int(version.value)
         op = op.parent
     return None
 

@@ -11,7 +11,9 @@ import ml_dtypes
 import numpy as np
 import torch
 
+from mlir_resize import ResizeError
 from resize_core.tables import Array
+from resize_tools.files import read_bytes
 
 DEFAULT_WORKLOADS = Path(__file__).with_name("workloads.json")
 
@@ -60,4 +62,10 @@ def allocate(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
 
 
 def load_workloads(path: Path) -> list[Workload]:
-    return [Workload(**row) for row in json.loads(path.read_bytes())]
+    try:
+        workloads = [Workload(**row) for row in json.loads(read_bytes(str(path)))]
+    except (ValueError, TypeError) as error:
+        raise ResizeError(f"cannot read {path} as a list of workloads: {error}") from None
+    if not workloads:
+        raise ResizeError(f"{path} lists no workloads")
+    return workloads

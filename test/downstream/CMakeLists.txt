@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.25)
+project(Downstream LANGUAGES NONE)
+
+find_package(MlirResize 0.1 REQUIRED)
+
+mlir_resize_add_model(for_cpu MODEL ../../examples/decoder.onnx VMFB decoder.vmfb)
+mlir_resize_add_model(for_npu MODEL ../../examples/decoder.onnx TARGET tosa IR npu/decoder.mlir)

@@ -1,0 +1,123 @@
+"""Each form and order of the CPU kernel, at odd lengths, with guards around every buffer."""
+
+import multiprocessing
+
+import numpy as np
+import pytest
+
+import mlir_resize
+from mlir_resize.compiler import compile_to_vmfb, cpu_flags
+from mlir_resize.signatures import public_functions
+from support.aten import AtenCase
+from support.batch import compile_cases, faults_of, parse
+from support.guards import crash_outside_buffers
+from support.onnx_node import OnnxCase
+
+interpolate = AtenCase.of_interpolate
+ANTIALIASED = {"mode": "cubic", "antialias": 1}
+
+PLANAR = [
+    interpolate((2, 3, 3, 2), "bilinear", (7, 1)),
+    interpolate((3, 5, 3, 5), "bilinear", (7, 7)),
+    interpolate((1, 2, 23, 37), "bicubic", (51, 83)),
+    interpolate((1, 2, 61, 59), "bilinear", (29, 37), dtype="float16"),
+    interpolate((1, 1, 9, 2001), "bicubic", (35, 8004), dtype="bfloat16"),
+    interpolate((1, 1, 19, 3003), "bilinear", (7, 1001)),
+    interpolate((1, 2, 131), "linear", scale_factor=300.0),
+    interpolate((1, 1, 9, 1777), "bilinear", (21, 4099)),
+    interpolate((1, 1, 4099), "nearest", (9001,), dtype="uint8"),
+    interpolate((1, 1, 40009), "linear", (3001,)),
+    interpolate((1, 2, 91, 9001), "bilinear", (11, 307), antialias=True),
+    interpolate((1, 1, 45, 703), "lanczos", (13, 37), antialias=True, dtype="uint8"),
+    interpolate((1, 2, 5, 7, 19), "trilinear", (11, 9, 41)),
+    interpolate((1, 2, 4, 9, 5), "trilinear", (7, 4, 12), backward=True),
+    interpolate((1, 1, 50, 4001), "bilinear", (9, 1003), backward=True),
+    interpolate((1, 2, 9, 33), "bilinear", (77, 299), backward=True),
+    interpolate((2, 2, 9, 1301), "bilinear", scale_factor=2.0, dynamic=(0, 2, 3)),
+    interpolate((1, 2, 3, 2), "bicubic", (5, 3), dynamic=(2, 3)),
+    *(
+        interpolate((1, 1, 5, n), "bilinear", (9, 67), dynamic=(3,))
+        for n in (1, 31, 99, 170, 240, 999)
+    ),
+]
+INTERLEAVED = [
+    OnnxCase((1, 7, 9, 37), {"mode": "linear"}, sizes=(1, 15, 19, 37)),
+    OnnxCase((1, 31, 29, 19), ANTIALIASED, sizes=(1, 7, 5, 19), dtype="uint8"),
+    OnnxCase((1, 7, 9, 5), {"mode": "linear"}, scales=(1, 2, 2, 1), dynamic=(3,)),
+    OnnxCase((1, 11, 1503, 3), {"mode": "linear"}, sizes=(1, 5, 501, 3), dtype="uint8"),
+    OnnxCase((1, 95, 2003, 3), ANTIALIASED, sizes=(1, 13, 223, 3), dtype="uint8"),
+    OnnxCase((1, 9, 303, 3), ANTIALIASED, sizes=(1, 5, 23, 3)),
+    OnnxCase((1, 9, 33, 3), {"mode": "linear"}, sizes=(1, 19, 45, 3), dynamic=(1, 2)),
+]
+FORMS = {
+    "copy",
+    "shuffle",
+    "shuffle loop",
+    "plane shuffle",
+    "lookup",
+    "computed lookup",
+    "dot",
+    "byte dot",
+}
+ORDERS = {"cached rows", "rows blended first", "staged"}
+
+
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+def test_every_form_is_right_and_stays_inside_its_buffers(lanes):
+    used = set()
+    for cases in (PLANAR, INTERLEAVED):
+        compiled = compile_cases(cases, "iree-cpu", lanes=lanes, guarded=True)
+        assert faults_of(compiled, cases) == []
+        for outcome in compiled.outcomes:
+            used.update(outcome.form.removeprefix("kernel (").removesuffix(")").split(", "))
+    assert used == FORMS | ORDERS
+
+
+def run_with_short_buffers():
+    module = parse(PLANAR[:1])
+    functions = public_functions(module)
+    mlir_resize.lower(module)
+    crash_outside_buffers(module, shrink=1)
+    mlir_resize.CompiledModel(compile_to_vmfb(module, cpu_flags()), functions)(*PLANAR[0].inputs())
+
+
+def test_the_guards_go_off():
+    process = multiprocessing.get_context("spawn").Process(target=run_with_short_buffers)
+    process.start()
+    process.join()
+    assert process.exitcode < 0
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [("iree-cpu", {}), ("linalg", {}), ("linalg", {"strategy": "gather"}), ("tosa", {})],
+)
+def test_an_infinity_spoils_only_the_outputs_whose_window_holds_it(target, options):
+    cases = [case for case in PLANAR if case.dtype == "float32" and not case.dynamic]
+    cases += [interpolate((1, 1, 9, 40), "bicubic", scale_factor=2.0)]
+    compiled = compile_cases(cases, target, **options)
+    for number, case in enumerate(cases):
+        (x,) = case.inputs()
+        x.flat[[0, x.size // 2 + 3, -1]] = np.inf, np.nan, -np.inf
+        got = compiled.bind(x, function=f"case{number}").results()
+        spoilt = ~np.isfinite(got) & np.isfinite(case.expected(x))
+        assert not spoilt.any(), case
+
+
+def test_one_compilation_serves_every_length():
+    compiled = compile_cases(
+        [interpolate((1, 1, 1, 1), "bicubic", scale_factor=1.5, dynamic=(0, 1, 2, 3))],
+        "iree-cpu",
+        guarded=True,
+    )
+    for shape in [(1, 1, 1, 1), (2, 3, 2, 5), (1, 2, 70, 6), (1, 1, 5, 2001), (1, 1, 400, 333)]:
+        assert faults_of(compiled, [interpolate(shape, "bicubic", scale_factor=1.5)]) == []
+
+
+def test_threads_give_the_same_bits():
+    case = interpolate((2, 8, 90, 120), "bicubic", (301, 255), backward=True)
+    alone, shared = (
+        mlir_resize.compile_module(parse([case]), driver=driver)(*case.inputs())
+        for driver in ("local-sync", "local-task")
+    )
+    np.testing.assert_array_equal(alone, shared)
