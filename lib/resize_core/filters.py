@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from resize_core.arithmetic import Quantity, cast, ceil, floor, maximum, select, sin
+from resize_core.arithmetic import Quantity, cast, ceil, floor, maximum, select
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,20 @@ def cubic(a: float) -> Filter:
     return Filter(f"cubic(a={a:g})", 2, weight)
 
 
+def _sin_pi(x: Quantity) -> Quantity:
+    """sin(πx) as a series, exact to f64. IREE's CPU runtime has no sine in that precision."""
+    turns = floor(x + 0.5)
+    angle = (x - turns) * math.pi
+    square, series = angle * angle, 1
+    for n in range(20, 0, -2):
+        series = 1 - series * square * (1 / (n * (n + 1)))
+    return angle * series * (1 - 2 * (turns - 2 * floor(turns * 0.5)))
+
+
 def _lanczos3(distance: Quantity) -> Quantity:
-    # Below this angle the weight is 1 in either precision, and at 0 it would be 0 / 0.
-    angle = maximum(distance * math.pi, 1e-9)
-    return select(distance < 3, 3 * sin(angle) * sin(angle / 3) / (angle * angle), 0)
+    # Below this the weight is 1 in either precision, and at 0 it would be 0 / 0.
+    x = maximum(distance, 1e-9)
+    return select(x < 3, _sin_pi(x) * _sin_pi(x / 3) * (3 / math.pi**2) / (x * x), 0)
 
 
 LANCZOS3 = Filter("lanczos3", 3, _lanczos3)

@@ -48,5 +48,5 @@ def scaled_in_integers(length: Quantity, scale: float) -> Quantity:
         larger = power_below * 2**bits
         power_below = select(larger < whole, larger, power_below)
     half_spacing = select(whole > 1, power_below * 2**30, 2**29)
-    falls_short = whole * int(min(shortfall, 2) * 2**30) > half_spacing
+    falls_short = whole * int(min(shortfall, Fraction(2)) * 2**30) > half_spacing
     return whole - select(equal(product % fraction.denominator, 0) & falls_short, 1, 0)

@@ -51,4 +51,5 @@ def multiplier_and_shift(factor: float) -> tuple[int, int]:
 def fixed_point(weights: Array, bits: int) -> Array:
     """Rounds running totals, not single weights, so that each row keeps its sum."""
     totals = np.rint(np.cumsum(weights, axis=1, dtype=np.float64) * 2**bits)
-    return np.diff(totals, axis=1, prepend=0).astype(np.int32)
+    steps: Array = np.diff(totals, axis=1, prepend=0)
+    return steps.astype(np.int32)

@@ -118,7 +118,6 @@ def build_table(axis: Axis) -> Table:
         return build_table(forward).transposed()
 
     taps = tap_count(axis.sampling)
-    check_table_size(axis.out_length, taps)
     axis = replace(axis, sampling=replace(axis.sampling, copies=bool(axis.sampling.copies)))
     rows = max(_CHUNK_ENTRIES // taps, 1)
     chunks = [

@@ -69,6 +69,8 @@ class ResizeWarning(UserWarning):
 
 
 def describe_location(location: ir.Location) -> str:
+    # A diagnostic's location comes as the base class.
+    location = ir.Location.from_attr(location.attr, location.context)
     if isinstance(location, ir.FileLineColLoc):
         return f"{location.filename}:{location.start_line}:{location.start_col}"
     if isinstance(location, ir.NameLoc):

@@ -1,6 +1,7 @@
 """The three conversion passes. Each touches only resize ops."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 from torch_mlir import ir
@@ -9,6 +10,7 @@ from torch_mlir.rewrite import PatternRewriter, RewritePatternSet, walk_and_appl
 from mlir_resize import frontends, rewrite
 from mlir_resize.builder.bridge import load_dialects
 from mlir_resize.frontends.quantised import Chain, chain_around, chain_before
+from mlir_resize.frontends.users import feeds_elementwise_op
 from mlir_resize.lowering import Lowering, check_choice, warn_if_refused
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.targets import cpu, linalg, tosa
@@ -25,7 +27,7 @@ class ConversionPass(Lowering):
     _ASSERTS: ClassVar[bool] = True
     """Whether the target can check run-time values."""
 
-    def _plan(self, resize: Resize) -> Plan:
+    def _plan(self, op: ir.Operation, resize: Resize) -> Plan:
         raise NotImplementedError
 
     def populate(self, patterns: RewritePatternSet, report: Report = warn_if_refused) -> None:
@@ -45,7 +47,7 @@ class ConversionPass(Lowering):
     def _rewrite(self, op: ir.Operation, rewriter: PatternRewriter) -> Outcome | None:
         if not frontends.is_resize(op):
             return None
-        found = rewrite.match(op, self._plan)
+        found = rewrite.match(op, partial(self._plan, op))
         if found.planned:
             rewrite.replace(op, op.operands[0], found, rewriter, self._ASSERTS)
         return found.outcome
@@ -73,7 +75,7 @@ class ConvertResizeToLinalg(ConversionPass):
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, linalg.STRATEGIES)
 
-    def _plan(self, resize: Resize) -> Plan:
+    def _plan(self, op: ir.Operation, resize: Resize) -> Plan:
         return linalg.plan(resize, split_into_steps(resize), self.strategy)
 
 
@@ -93,8 +95,8 @@ class ConvertResizeToIreeCpu(ConversionPass):
         stream_dialect.declare(ir.Context.current)
         super().populate(patterns, report)
 
-    def _plan(self, resize: Resize) -> Plan:
-        return cpu.plan(resize, split_into_steps(resize), self.lanes)
+    def _plan(self, op: ir.Operation, resize: Resize) -> Plan:
+        return cpu.plan(resize, split_into_steps(resize), self.lanes, feeds_elementwise_op(op))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +111,7 @@ class ConvertResizeToTosa(ConversionPass):
     def __post_init__(self) -> None:
         check_choice("strategy", self.strategy, tosa.STRATEGIES)
 
-    def _plan(self, resize: Resize) -> Plan:
+    def _plan(self, op: ir.Operation, resize: Resize) -> Plan:
         check_resize(resize)
         return tosa.plan(resize, split_into_steps(resize), self.strategy)
 

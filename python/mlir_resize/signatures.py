@@ -36,7 +36,8 @@ class ArrayType:
 
             return np.dtype(ml_dtypes.bfloat16)
         code = {"float": "f", "signed": "i", "unsigned": "u", "bool": "b"}[element.kind]
-        return np.dtype(f"{code}{max(element.bits // 8, 1)}")
+        dtype: np.dtype[Any] = np.dtype(f"{code}{max(element.bits // 8, 1)}")
+        return dtype
 
     def __str__(self) -> str:
         return f"{show(self.shape)} {self.dtype}"

@@ -50,6 +50,7 @@ MODELS = {
     "vocoder": (Vocoder, [(1, 2, 7)]),
     "chain": (Chain, [(1, 3, 6, 7)]),
 }
+TUNED = ("kernel", "linalg broadcast")
 EXPORTERS = ["export", "legacy-11", "legacy-17", "dynamo-21"]
 # The legacy exporter refuses antialiasing, and dynamo writes 1-D linear as gathers.
 NO_RESIZE_OP = {("preprocessing", "legacy"), ("vocoder", "dynamo")}
@@ -87,7 +88,7 @@ def test_static_model_gets_static_resizes_on_every_target(name, exporter):
         compiled = mlir_resize.compile_module(load(), target)
         assert compiled.outcomes
         assert not any("?" in outcome.description for outcome in compiled.outcomes)
-        assert target != "iree-cpu" or all("linalg" not in o.form for o in compiled.outcomes)
+        assert target != "iree-cpu" or all(o.form.startswith(TUNED) for o in compiled.outcomes)
         assert_matches(compiled, module, inputs)
 
 

@@ -101,10 +101,8 @@ class AtenCase:
                     f"prim.ListConstruct {', '.join(names)} : ({', '.join(types)}) -> !torch.{kind}"
                 )
             elif isinstance(item, tuple):
-                kind, text = (
-                    "int",
-                    f"aten.size.int %x, {value(item[0])[0]} : {x}, !torch.int -> !torch.int",
-                )
+                axis, kind = value(item[0])[0], "int"
+                text = f"aten.size.int %x, {axis} : {x}, !torch.int -> !torch.int"
             else:
                 kind = "none" if item is None else type(item).__name__
                 spelling = {"none": "", "float": f"{item or 0:.17e}"}.get(kind, str(item).lower())

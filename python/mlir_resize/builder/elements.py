@@ -31,7 +31,7 @@ def narrow(value: Value, element: Element) -> Value:
     if element.bits < 32:
         # The conversion truncates, which floors a sum that is not negative.
         shifted = clamp(value + 0.5, low, high)
-        whole = floor(shifted) if low else shifted
+        whole: Value = floor(shifted) if low else shifted
         return whole.convert("arith.fptosi", scalar_type("i32")).convert("arith.trunci", target)
     # `high` may have no exact float, so the test is against the power of two above it.
     whole = maximum(floor(value + 0.5), float(low))

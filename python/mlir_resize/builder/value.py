@@ -134,7 +134,6 @@ _OPS = {
     "abs": ("math.absi", "math.absf"),
     "floor": (None, "math.floor"),
     "ceil": (None, "math.ceil"),
-    "sin": (None, "math.sin"),
     "fma": (None, "math.fma"),
 }
 # The signed predicate of arith.cmpi, and the ordered one of arith.cmpf.

@@ -28,8 +28,12 @@ def constant_array(op: ir.Operation) -> Array | None:
 
 
 def _elements(attribute: ir.Attribute) -> Array | None:
-    if not isinstance(attribute, ir.DenseElementsAttr | ir.DenseResourceElementsAttr):
-        return None
+    if not isinstance(attribute, ir.DenseElementsAttr):
+        # The bindings never give a resource its own class unasked.
+        try:
+            attribute = ir.DenseResourceElementsAttr(attribute)
+        except ValueError:
+            return None
     element, size = attribute.type.element_type, int(np.prod(attribute.type.shape))
     if isinstance(element, ir.IntegerType) and element.width >= 8:
         dtype = np.dtype(f"<{'u' if element.is_unsigned else 'i'}{element.width // 8}")

@@ -22,7 +22,7 @@ _PREFIX = "torch.onnx."
 _Decoder = Callable[[str, ir.Attribute], Any]
 
 
-def _typed(kind: type, description: str) -> _Decoder:
+def _typed(kind: Any, description: str) -> _Decoder:
     def decode(name: str, attribute: ir.Attribute) -> Any:
         if not isinstance(attribute, kind):
             raise MatchFailure(f"attribute `{name}` must be {description}, but is {attribute}")
@@ -105,7 +105,8 @@ def read(op: ir.Operation) -> Resize:
     if is_early:
         values |= {"coordinate_transformation_mode": "asymmetric", "nearest_mode": None}
     listed_scales = [np.float32(scale) for scale in values.pop("scales", ())]
-    attributes = onnx_rules.Attributes(**values | {"axes": values.get("axes") or None})
+    values["axes"] = values.get("axes") or None
+    attributes = onnx_rules.Attributes(**values)
 
     count = len(attributes.resized_axes(len(signature.shape)))
     given = dict(zip(names, list(op.operands)[1:], strict=False))
@@ -143,6 +144,6 @@ def _vector(
         raise MatchFailure(f"`{name}` must be a rank-1 tensor of {kind}, but is {value.type}")
     if (items := signature.operands.elements(value)) is not None:
         return [np.float32(x) if isinstance(x, np.float16) else x for x in items] or None
-    (length,) = signature.operands.shape(value) or ()
+    (length,) = signature.operands.shape(value) or [None]
     signature.require(equal(length, count), f"the length of `{name}` must be {count}", length)
     return signature.operands.elements_at_run_time(value, count)

@@ -7,6 +7,7 @@ from torch_mlir import ir
 
 from mlir_resize.frontends import onnx
 from mlir_resize.frontends.operands import Operands, is_none
+from mlir_resize.frontends.users import only_user
 from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
 from resize_core.arithmetic import is_known
 from resize_core.quantisation import Encoding, Requantisation
@@ -23,9 +24,7 @@ class Chain:
 def chain_around(resize: ir.Operation) -> Chain | None:
     if op_name(resize) not in onnx.NAMES or not len(resize.operands) or len(resize.results) != 1:
         return None
-    dequantize, quantize = producer(most_refined(resize.operands[0])), _only_user(resize)
-    while quantize is not None and quantize.name == "torch.tensor_static_info_cast":
-        quantize = _only_user(quantize)
+    dequantize, quantize = producer(most_refined(resize.operands[0])), only_user(resize)
     if dequantize is None or op_name(dequantize) != "onnx.DequantizeLinear":
         return None
     if quantize is None or op_name(quantize) != "onnx.QuantizeLinear":
@@ -41,11 +40,6 @@ def chain_before(quantize: ir.Operation) -> Chain | None:
         return None
     resize = producer(most_refined(quantize.operands[0]))
     return None if resize is None else chain_around(resize)
-
-
-def _only_user(op: ir.Operation) -> ir.Operation | None:
-    uses = list(op.result.uses)
-    return uses[0].owner.operation if len(uses) == 1 and uses[0].operand_number == 0 else None
 
 
 def _is_int8(value: ir.Value) -> bool:

@@ -101,11 +101,11 @@ class Signature:
             )
             if isinstance(axis.sampling.filter, Filter) and self.element.kind == "bool":
                 raise MatchFailure("a bool input has nothing to interpolate; use mode nearest")
-            if axis.sampling.stretch is not None:
-                outputs = axis.in_length if axis.transposed else axis.out_length
+            outputs = axis.in_length if axis.transposed else axis.out_length
+            if is_known(outputs) or axis.sampling.stretch is not None:
                 entries = outputs * tap_count(axis.sampling)
-                rule = f"outputs × taps on axis {index} must be at most {MAX_TABLE_ENTRIES}"
-                self.require(entries <= MAX_TABLE_ENTRIES, rule, entries)
+                rule = f"outputs × taps on axis {index} must be at most the limit of"
+                self.require(entries <= MAX_TABLE_ENTRIES, f"{rule} {MAX_TABLE_ENTRIES}", entries)
         return Resize(tuple(axes), self.element, fill, by_passes, tuple(self._checks))
 
 

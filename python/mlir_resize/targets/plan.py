@@ -26,7 +26,7 @@ class Plan:
 
 def first_that_applies(forms: Mapping[str, Callable[[], T]]) -> tuple[T, tuple[str, ...]]:
     """Tries forms in order. Returns the first result and the reasons of those before it."""
-    declined = []
+    declined: list[str] = []
     *optional, last = forms
     for name in optional:
         try:

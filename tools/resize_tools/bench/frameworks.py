@@ -119,10 +119,12 @@ def floors(x: Array, y: Array) -> dict[str, Callable[[], object]]:
     """Reads the input once and writes the output once, in each library's fastest way."""
     source, target = (a.reshape(-1).view(np.uint8) for a in (x, allocate(y.shape, y.dtype)))
     words = [torch.from_numpy(a[: len(a) // 4 * 4].view(np.int32)) for a in (source, target)]
-    return {
-        "numpy": lambda: (source.max(), target.fill(0)),
-        "torch": lambda: (words[0].max(), words[1].fill_(1)),
-    }
+
+    def by_numpy() -> None:
+        source.max()
+        target.fill(0)
+
+    return {"numpy": by_numpy, "torch": lambda: (words[0].max(), words[1].fill_(1))}
 
 
 def _writing_to(y: Array, run: Callable[[], object]) -> Contender:

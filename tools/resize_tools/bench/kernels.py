@@ -13,8 +13,8 @@ from mlir_resize.signatures import public_functions
 from resize_core.tables import Array
 from resize_tools.bench import frameworks
 from resize_tools.bench.frameworks import Contender, Unsupported
-from resize_tools.timing import median_seconds
 from resize_tools.bench.workloads import Workload
+from resize_tools.timing import median_seconds
 from resize_tools.tolerance import allowed_error, mismatch
 
 PEERS = ("stock IREE", "onnxruntime", "PyTorch", "OpenCV")

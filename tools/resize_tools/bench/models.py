@@ -1,6 +1,7 @@
 """Whole networks through IREE, with our pass and without it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch_mlir import fx
@@ -12,7 +13,7 @@ from resize_tools.bench.report import table
 from resize_tools.timing import median_seconds
 from resize_tools.tolerance import allowed_model_error, mismatch
 
-_NETWORKS = {
+_NETWORKS: dict[str, tuple[Callable[[], Any], list[tuple[int, ...]]]] = {
     "U-Net": (lambda: UNet(16), [(1, 3, 256, 256)]),
     "detector neck": (lambda: DetectorNeck(64), [(1, 64, n, n) for n in (160, 80, 40)]),
     "segmentation head": (lambda: SegmentationHead(32), [(1, 3, 512, 512)]),

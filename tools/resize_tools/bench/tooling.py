@@ -24,8 +24,8 @@ from resize_tools.timing import median_seconds
 # A child's peak memory counts its parent's at the fork, unless it reads its own high-water mark.
 _RESIZE_OPT = """
 import sys
-from resize_tools.opt.main import main
-status = main(sys.argv[1:])
+from resize_tools.opt.launch import launch
+status = launch()
 print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 sys.exit(status)
 """
@@ -55,10 +55,8 @@ def _chain(resizes: int, channels: int = 4) -> onnx.ModelProto:
         nodes.append(
             helper.make_node("Resize", [f"v{n}", "", "", f"s{n}"], [f"v{n + 1}"], mode="linear")
         )
-    x, y = (
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-        for name, shape in [("x", [1, channels, 8, 8]), (f"v{resizes}", [None] * 4)]
-    )
+    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, channels, 8, 8])
+    y = helper.make_tensor_value_info(f"v{resizes}", onnx.TensorProto.FLOAT, [None] * 4)
     graph = helper.make_graph(nodes, "main", [x], [y], constants)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
 

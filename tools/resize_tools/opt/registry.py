@@ -52,7 +52,8 @@ def describe_passes() -> str:
             lines.append(f"      {spelling:36}(default {str(field.default).lower()})")
     lines += [
         "",
-        "With strict, a resize that cannot be lowered is an error and not a warning. Any other flag",
-        "names a pass of MLIR or torch-mlir, such as --canonicalize. Passes run in the order given.",
+        "With strict, a resize that cannot be lowered is an error and not a warning.",
+        "Any other flag names a pass of MLIR or torch-mlir, such as --canonicalize.",
+        "Passes run in the order given.",
     ]
     return "\n".join(lines)

@@ -25,10 +25,10 @@ def gather_inputs(
     arrays = {}
     for each, path in _assign(inputs, given).items():
         arrays[each] = array = _load(path, each)
-        for name, length in zip(each.shape, array.shape, strict=True):
-            if isinstance(name, str) and lengths.setdefault(name, length) != length:
+        for axis, length in zip(each.shape, array.shape, strict=True):
+            if isinstance(axis, str) and lengths.setdefault(axis, length) != length:
                 raise ResizeError(
-                    f"{path} makes {name} {length}, but it is {lengths[name]} already"
+                    f"{path} makes {axis} {length}, but it is {lengths[axis]} already"
                 )
     if missing := [name for name in known if name not in lengths]:
         flags = " ".join(f"--dim {name}=N" for name in missing)

@@ -91,16 +91,17 @@ def _exported_program(path: str) -> Model:
     with _as_error(f"cannot import {path}"):
         module = import_torch(program)
     nodes = {node.name: node for node in program.graph.nodes}
-    names = program.graph_signature.user_inputs
     (type_,) = public_functions(module).values()
-    inputs = [
-        Input(
-            name,
-            tuple(n if isinstance(n, int) else str(n) for n in nodes[name].meta["val"].shape),
-            each.dtype,
+    # A dynamic length is named after the first axis that has it, since PyTorch's names are s0, s1.
+    symbols: dict[str, str] = {}
+    inputs = []
+    names = [name for name in program.graph_signature.user_inputs if name in nodes]
+    for name, each in zip(names, type_.inputs, strict=True):
+        shape = tuple(
+            n if isinstance(n, int) else symbols.setdefault(str(n), f"{name}.{axis}")
+            for axis, n in enumerate(nodes[name].meta["val"].shape)
         )
-        for name, each in zip(names, type_.inputs, strict=True)
-    ]
+        inputs.append(Input(name, shape, each.dtype))
 
     def run(arrays: Sequence[Array]) -> list[Array]:
         tree = torch.utils._pytree

@@ -11,6 +11,7 @@ from functools import partial
 from mlir_resize.targets import linalg
 from mlir_resize.targets.cpu import kernel
 from mlir_resize.targets.cpu.choose import choose
+from mlir_resize.targets.linalg import repeat
 from mlir_resize.targets.plan import Plan, Steps
 from resize_core.failure import MatchFailure
 from resize_core.spec import Resize
@@ -18,10 +19,14 @@ from resize_core.spec import Resize
 LANES = (4, 8, 16)
 
 
-def plan(resize: Resize, steps: Steps, lanes: int) -> Plan:
+def plan(resize: Resize, steps: Steps, lanes: int, could_fuse: bool) -> Plan:
+    """`could_fuse` says that the result goes straight into one elementwise op."""
     if not steps:
         return linalg.plan(resize, steps)
     try:
+        # Every other form of linalg loses more to its gathers than it gains by fusing.
+        if could_fuse and repeat.applies(steps):
+            raise MatchFailure("a broadcast fuses into the op that uses it, and is never stored")
         schedule, declined = choose(resize, steps, lanes)
     except MatchFailure as failure:
         fallback = linalg.plan(resize, steps)

@@ -27,7 +27,7 @@ class Taps:
 
     def __init__(self, extent: Extent, output: Quantity) -> None:
         step = extent.step
-        self._output, self._table = output, step and step.table
+        self._output, self._table = output, step.table if step else None
         self._indices: Sequence[Quantity] = [output]
         self._weights: Sequence[Quantity] = []
         if step and step.table:
@@ -55,7 +55,7 @@ class Taps:
 
     def _blend_in_a_loop(self, read: Callable[[Quantity], Value], lanes: int) -> Value:
         assert self._table is not None
-        total = Variable(constant(0, vector_type(lanes, scalar_type("f32"))))
+        total: Variable = Variable(constant(0, vector_type(lanes, scalar_type("f32"))))
         with loop(0, entry(self._table.count, self._output), carrying=[total]) as tap:
             total.value = total.value + read(self.first + tap) * self._weight(tap)
         return total.value

@@ -6,7 +6,7 @@ from functools import partial
 
 from mlir_resize.builder.tensors import Tensor, empty
 from mlir_resize.targets import polyphase
-from mlir_resize.targets.linalg import conv, crop, gather, slices
+from mlir_resize.targets.linalg import conv, crop, gather, repeat, slices
 from mlir_resize.targets.linalg.conversion import Conversion
 from mlir_resize.targets.plan import Plan, Resolver, Steps, forced
 from resize_core.failure import MatchFailure
@@ -36,6 +36,8 @@ def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
             strategy, lambda: [find_runs(s, resize.element, polyphase.MAX_PERIOD) for s in steps]
         )
         return planned("conv", partial(_by_axis, [partial(conv.apply, each) for each in runs]))
+    if strategy == "auto" and repeat.applies(steps):
+        return planned("broadcast", lambda _, resolved, x: repeat.apply(resolved, x))
     if all(step.is_selection for step in steps):
         return planned("gather", lambda _, resolved, x: gather.select_all(resolved, x))
     passes: list[_Pass] = [gather.apply] * len(steps)

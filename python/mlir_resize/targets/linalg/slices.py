@@ -1,6 +1,6 @@
 """Applies a table of short period with no gather: shifted slices, and one weight per phase.
 
-Output `r · period + p` is the sum over `t` of `slice[t][r] · weights[p, t]`. Every access is affine,
+Output `r · period + p` is the sum over `t` of `slice[t][r] · weights[p, t]`. All access is affine,
 so a backend vectorises it even along the innermost axis, where a gather is slowest.
 """
 
@@ -45,7 +45,7 @@ def apply(run: Run, step: Step, conversion: Conversion, x: Tensor) -> Tensor:
     inputs = [(tensors.sliced(rows, 1, t, run.repeats), (0, 1)) for t in range(count)]
 
     def body(_: Position, *operands: Value) -> Value:
-        terms = []
+        terms: list[Value] = []
         for element, weight, column in zip(operands, operands[count:], weights, strict=False):
             product = conversion.read(element) * weight
             # A phase that skips this slice must not meet its Inf.

@@ -26,13 +26,14 @@ STRATEGIES = ("auto", "resize", "gather", "conv")
 _MAX_AUTO_KERNELS = 16
 
 _Apply = Callable[[Tensor], Tensor]
+_Planners = dict[str, Callable[[], Plan]]
 
 
 def plan(resize: Resize, steps: Steps, strategy: str) -> Plan:
     limits.check_steps(resize, steps)
     if not steps:
         return _plan(resize, "identity", lambda x: x)
-    planners = {
+    planners: _Planners = {
         "resize": partial(_native, resize, steps),
         "conv": partial(_conv, resize, steps, is_forced=strategy == "conv"),
         "gather": partial(_gather, resize, steps),
@@ -58,14 +59,17 @@ def plan_quantised(resize: Resize, steps: Steps, strategy: str, change: Requanti
         emit = chosen.emit
         chosen = replace(chosen, emit=lambda x, resolve: emit(integer.recoded(x, change), resolve))
     else:
-        planners = {"resize": partial(_native, resize, steps, change), "gather": fixed_point_gather}
+        planners: _Planners = {
+            "resize": partial(_native, resize, steps, change),
+            "gather": fixed_point_gather,
+        }
         if strategy not in ("auto", *planners):
             raise MatchFailure(f"strategy={strategy} sums in floats")
         chosen = _choose(planners, strategy)
     return replace(chosen, form=f"int8 {chosen.form}")
 
 
-def _choose(planners: dict[str, Callable[[], Plan]], strategy: str) -> Plan:
+def _choose(planners: _Planners, strategy: str) -> Plan:
     if strategy != "auto":
         return forced(strategy, planners[strategy])
     chosen, declined = first_that_applies(planners)

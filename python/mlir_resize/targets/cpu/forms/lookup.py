@@ -18,9 +18,9 @@ from mlir_resize.targets.cpu import vectors
 from mlir_resize.targets.cpu.forms import Resample, RowForm, blocks, per_element
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
-from mlir_resize.targets.cpu.vectors import Buffer
 from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.tiles import Tile
+from mlir_resize.targets.cpu.vectors import Buffer
 from resize_core.arithmetic import Quantity, all_of, ceil_div, equal, maximum, minimum, select
 from resize_core.failure import MatchFailure
 from resize_core.steps import Step

@@ -1,4 +1,4 @@
-"""A table as straight-line code: per vector of outputs and per tap, a constant shuffle and weight."""
+"""A table as straight-line code: for each vector and tap, a constant shuffle and weight."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ class Stretch:
 
     @property
     def loads(self) -> int:
-        return len(np.unique(self.sources))
+        return len(set(self.sources.flat))
 
     @property
     def merges(self) -> int:
@@ -88,7 +88,7 @@ class Stretch:
             store(out_shift + output, self._block(block, vector_at))
 
     def _block(self, block: int, vector_at: Callable[[int], Value]) -> Value:
-        terms = []
+        terms: list[Value] = []
         by_tap = (part[block].T for part in (self.indices, self.sources, self.weights))
         for indices, sources, weights in zip(*by_tap, strict=True):
             if weights.any() or not terms:
@@ -106,7 +106,7 @@ class Stretch:
 
 def _pick(vector_at: Callable[[int], Value], sources: Array, lanes: Array) -> Value:
     """Lane `i` is lane `lanes[i]` of the vector at `sources[i]`."""
-    first, *others = np.unique(sources).tolist()
+    first, *others = sorted(set(sources.tolist()))
     result, mask = vector_at(first), np.where(sources == first, lanes, -1)
     for source in others or [first]:
         mask = np.where((sources == source) & (mask < 0), lanes + result.lanes, mask)

@@ -1,0 +1,71 @@
+"""The project as others meet it: its examples, its docs, its wheel and its CMake package."""
+
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("own_pipeline", "linalg.generic"),
+        ("segmentation_decoder", "matches PyTorch at (1, 5, 96, 160)"),
+        ("training_step", "aten.upsample_bilinear2d_backward"),
+        ("int8_to_tosa", '"tosa.rescale"'),
+    ],
+)
+def test_examples(examples, name, expected):
+    assert expected in run(sys.executable, examples / f"{name}.py")
+
+
+def test_the_example_model_is_what_its_script_makes(examples, tmp_path):
+    run(sys.executable, examples / "make_decoder.py", tmp_path / "decoder.onnx")
+    assert (tmp_path / "decoder.onnx").read_bytes() == (examples / "decoder.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("page", "language"),
+    [("README.md", "python"), ("docs/api.md", "python"), ("docs/tools.md", "sh")],
+)
+def test_snippets_in_the_docs_run(root, tmp_path, page, language):
+    snippets = re.findall(rf"```{language}\n(.*?)```", (root / page).read_text(), re.DOTALL)
+    assert snippets
+    (tmp_path / "examples").symlink_to(root / "examples")
+    shell = [sys.executable] if language == "python" else ["bash", "-eo", "pipefail"]
+    run(*shell, "-c", "\n".join(snippets), cwd=tmp_path)
+
+
+def test_the_wheel_holds_every_package(root, tmp_path):
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=root)
+    names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    needed = {"mlir_resize/py.typed", "resize_core/tables.py", "resize_tools/bench/workloads.json"}
+    assert needed <= names
+
+
+def test_a_downstream_cmake_project(root, tmp_path):
+    ours, prefix, theirs = (tmp_path / name for name in ("ours", "the prefix", "their build"))
+    run("cmake", "-S", root, "-B", ours)
+    run("cmake", "--install", ours, "--prefix", prefix)
+    run("cmake", "-S", root / "test/downstream", "-B", theirs, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert "Lowering" in run("cmake", "--build", theirs)
+    assert "Lowering" not in run("cmake", "--build", theirs)
+    assert '"tosa.resize"' in (theirs / "npu/decoder.mlir").read_text()
+    module = f"--module={theirs / 'decoder.vmfb'}"
+    assert "1x2x128x192xf32" in run("iree-run-module", module, "--input=1x3x32x48xf32=1")
+
+
+def test_the_benchmark_checks_times_and_draws(tmp_path):
+    workloads, chart = tmp_path / "mine.json", tmp_path / "chart.svg"
+    workloads.write_text(
+        '[{"id": "tiny", "shape": [1, 2, 8, 8], "size": [16, 16], "mode": "bilinear"}]'
+    )
+    output = run("resize-bench", "--workloads", workloads, "--rounds", "1", "--chart", chart)
+    assert re.search(r"\| tiny( \| [\d.]+){7} \| [\d.]+×", output)
+    assert "tiny" in chart.read_text()

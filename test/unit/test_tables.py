@@ -1,0 +1,116 @@
+"""Tap tables, applied in NumPy, against the frameworks. With no compiler, thousands are cheap."""
+
+import numpy as np
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn.functional import interpolate
+
+from mlir_resize import frontends
+from mlir_resize.shapes import resizes_in
+from resize_core.failure import MatchFailure
+from resize_core.periods import find_runs, weight_tolerance
+from resize_core.steps import needs_rounding_between, split_into_steps
+from resize_core.windows import inside_range
+from resize_tools.tolerance import allowed_error, mismatch
+from support import generate
+from support.aten import OPS, AtenCase
+from support.batch import parse
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
+rngs = st.randoms(use_true_random=True)
+
+
+def read(case):
+    module = parse([case])
+    return frontends.read(resizes_in(module.operation)[0])
+
+
+def apply_tables(resize, x):
+    steps = split_into_steps(resize)
+    dtype, x = x.dtype, x.astype(np.float64)
+
+    def stored(y):
+        is_whole = resize.element.kind in ("signed", "unsigned")
+        return np.clip(np.floor(y + 0.5), *resize.element.range) if is_whole else y
+
+    for step in steps:
+        rows = np.moveaxis(x, step.dimension, -1)[..., step.table.indices]
+        x = np.moveaxis((rows * step.table.weights).sum(axis=-1), -1, step.dimension)
+        x = stored(x) if needs_rounding_between(resize, steps) else x
+    for dimension, axis in resize.cropped_axes.items():
+        outside = np.setdiff1d(np.arange(axis.out_length), inside_range(axis))
+        np.moveaxis(x, dimension, 0)[outside] = resize.fill
+    return stored(x).astype(dtype)
+
+
+def problem_with(case, expected=None):
+    (x,) = case.inputs()
+    expected = case.expected(x) if expected is None else expected
+    allowed = allowed_error("copy" if case.copies else case.mode, x, expected)
+    return mismatch(apply_tables(read(case), x), expected, allowed)
+
+
+@seeded
+@given(rngs)
+def test_aten_tables_match_pytorch(rng):
+    case = generate.aten_case(rng, static=True)
+    assert problem_with(case) is None, case
+
+
+@seeded
+@given(rngs)
+def test_onnx_tables_match_onnxruntime(rng):
+    case = generate.onnx_case(rng, static=True)
+    assert problem_with(case) is None, case
+
+
+@seeded
+@given(rngs)
+def test_gradients_match_autograd(rng):
+    mode, rank, antialias = rng.choice(list(OPS.values()))
+    shape = (1, 2, *(rng.randint(2, 20) for _ in range(rank)))
+    options = {"mode": mode, "antialias": antialias}
+    if rng.random() < 0.5:
+        options["size"] = tuple(rng.randint(2, 30) for _ in range(rank))
+    else:
+        options["scale_factor"] = tuple(rng.choice([1.0, 1.04, 1.3, 2.0, 2.1]) for _ in range(rank))
+    if "linear" in mode or mode == "bicubic":
+        options["align_corners"] = rng.random() < 0.5
+    case = AtenCase.of_interpolate(shape, backward=True, **options)
+    x = torch.zeros(shape, requires_grad=True)
+    interpolate(x, **options).backward(torch.from_numpy(case.inputs()[0]))
+    assert problem_with(case, x.grad.numpy()) is None, case
+
+
+def test_nearest_picks_pytorchs_pixel_at_every_small_length():
+    for mode in ("nearest", "nearest-exact"):
+        lengths = [(a, b) for a in range(1, 48) for b in range(1, 48)]
+        module = parse([AtenCase.of_interpolate((1, 1, a), mode, (b,)) for a, b in lengths])
+        for (a, b), op in zip(lengths, resizes_in(module.operation), strict=True):
+            x = np.arange(a, dtype=np.float32)[None, None]
+            expected = interpolate(torch.from_numpy(x), b, mode=mode).numpy()
+            assert (apply_tables(frontends.read(op), x) == expected).all(), (mode, a, b)
+
+
+@seeded
+@given(rngs)
+def test_periodic_runs_give_back_their_table(rng):
+    resize = read(generate.aten_case(rng, static=True, longest=40))
+    for step in split_into_steps(resize):
+        try:
+            runs = find_runs(step, resize.element, 64)
+        except MatchFailure:
+            assert step.table.out_length > 48
+            continue
+        x = np.random.default_rng(0).uniform(-1, 1, step.table.in_length)
+        tables = [step.table, *(run.implied_table() for run in runs)]
+        expected, *parts = ((x[table.indices] * table.weights).sum(axis=1) for table in tables)
+        tolerance = weight_tolerance(step.table, resize.element) + 1e-15
+        np.testing.assert_allclose(np.concatenate(parts), expected, rtol=0, atol=tolerance)
+
+
+def test_seven_to_fifteen_aligned_has_period_seven_and_stride_three():
+    resize = read(AtenCase.of_interpolate((1, 1, 7), "linear", (15,), align_corners=True))
+    (run,) = find_runs(*split_into_steps(resize), resize.element, 64)
+    assert (run.period, run.stride, run.length) == (7, 3, 15)

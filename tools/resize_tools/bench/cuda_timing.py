@@ -1,0 +1,83 @@
+"""Checks and times the modules beside it against PyTorch's CUDA kernels.
+
+It needs only IREE's runtime and PyTorch, so that the GPU's machine needs no compiler.
+"""
+
+import json
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import iree.runtime as rt
+import numpy as np
+import torch
+from torch.nn.functional import interpolate
+
+_CALLS = 200
+_ELEMENTS = {"float32": "FLOAT_32", "bfloat16": "BFLOAT_16", "uint8": "INT_8"}
+
+
+def pytorch(work: dict[str, Any], x: Any) -> Any:
+    if work["backward"]:
+        op = getattr(torch.ops.aten, f"upsample_{work['mode']}{len(work['size'])}d_backward")
+        return op(x, work["size"], work["shape"], work["align_corners"])
+    axis = -1 if work["channels_last"] else 1
+    options = {"align_corners": work["align_corners"] or None, "antialias": work["antialias"]}
+    return interpolate(x.movedim(axis, 1), work["size"], mode=work["mode"], **options).movedim(
+        1, axis
+    )
+
+
+def milliseconds(call: Callable[[], object]) -> float:
+    """The median of whole calls, from the launch until the GPU is done."""
+    durations = []
+    for _ in range(_CALLS):
+        start = time.perf_counter()
+        call()
+        durations.append(time.perf_counter() - start)
+    return statistics.median(durations) * 1e3
+
+
+def measure(work: dict[str, Any], vmfb: bytes, device: Any) -> list[str]:
+    x = torch.rand(work["out_shape" if work["backward"] else "shape"])
+    x = (x * 255 if work["dtype"] == "uint8" else x).to(getattr(torch, work["dtype"]))
+    instance, arguments = rt.VmInstance(), rt.VmVariantList(1)
+    module = rt.VmModule.copy_buffer(instance, vmfb)
+    context = rt.VmContext(instance, [rt.create_hal_module(instance, device), module])
+    bits = x.view(torch.uint8).numpy().view(f"u{x.element_size()}")
+    element = getattr(rt.HalElementType, _ELEMENTS[work["dtype"]])
+    placement = rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, device
+    arguments.push_ref(device.allocator.allocate_buffer_copy(*placement, bits, element))
+    function = module.lookup_function("main")
+
+    def ours() -> Any:
+        results = rt.VmVariantList(1)
+        context.invoke(function, arguments, results)
+        return results.get_as_object(0, rt.HalBufferView)
+
+    got = torch.from_numpy(np.array(rt.DeviceArray(device, ours()).to_host()).view(np.uint8))
+    error = (got.view(x.dtype).double() - pytorch(work, x).double()).abs().max().item()
+    cells = [work["id"], f"{error:.1g}", f"{milliseconds(ours):.3f}"]
+    if work["dtype"] == "uint8":
+        return [*cells, "–"]
+    on_gpu = x.cuda()
+    return [
+        *cells,
+        f"{milliseconds(lambda: (pytorch(work, on_gpu), torch.cuda.synchronize())):.3f}",
+    ]
+
+
+def main() -> None:
+    folder = Path(__file__).parent
+    device = rt.get_driver("cuda").create_default_device()
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
+    print("| Workload | Largest error | linalg (ms) | PyTorch (ms) |\n| --- | ---: | ---: | ---: |")
+    for number, work in enumerate(json.loads((folder / "workloads.json").read_text())):
+        cells = measure(work, (folder / f"{number}.vmfb").read_bytes(), device)
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
