@@ -32,12 +32,13 @@ class Step:
 
     @property
     def growth(self) -> float:
-        """Outputs per input; taken as 1 where only the run will tell."""
+        """Outputs per input, or a guess where only the run will tell."""
         axis = self.axis
         if is_known(axis.in_length, axis.out_length):
             return float(axis.out_length / axis.in_length)
         step = self.sampling.coordinates.step
-        return 1 / step if step else 1.0
+        # Images of any size are mostly shrunk to a fixed one, and feature maps enlarged.
+        return 1 / abs(step) if step else 0.5 if is_known(axis.out_length) else 2.0
 
 
 def needs_rounding_between(resize: Resize, steps: Sequence[Step]) -> bool:
@@ -49,7 +50,7 @@ def needs_rounding_between(resize: Resize, steps: Sequence[Step]) -> bool:
 
 def split_into_steps(resize: Resize) -> tuple[Step, ...]:
     steps = [
-        _step(dimension, axis)
+        make_step(dimension, axis)
         for dimension, axis in enumerate(resize.axes)
         if axis.is_resized and not resize.is_empty
     ]
@@ -61,7 +62,7 @@ def split_into_steps(resize: Resize) -> tuple[Step, ...]:
     return (*shrinking, *(step for step in steps if step.growth >= 1))
 
 
-def _step(dimension: int, axis: Axis) -> Step:
+def make_step(dimension: int, axis: Axis) -> Step:
     assert axis.sampling is not None
     table = build_table(axis) if axis.is_static else None
     return Step(dimension, axis, table, table.taps if table else tap_count(axis.sampling))

@@ -34,7 +34,8 @@ class ArrayType:
             # Importing it takes a second, so only those who need it wait.
             import ml_dtypes
 
-            return np.dtype(ml_dtypes.bfloat16)
+            bfloat: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return bfloat
         code = {"float": "f", "signed": "i", "unsigned": "u", "bool": "b"}[element.kind]
         dtype: np.dtype[Any] = np.dtype(f"{code}{max(element.bits // 8, 1)}")
         return dtype

@@ -1,6 +1,7 @@
 """Each form and order of the CPU kernel, at odd lengths, with guards around every buffer."""
 
 import multiprocessing
+import re
 
 import numpy as np
 import pytest
@@ -35,6 +36,8 @@ PLANAR = [
     interpolate((1, 2, 9, 33), "bilinear", (77, 299), backward=True),
     interpolate((2, 2, 9, 1301), "bilinear", scale_factor=2.0, dynamic=(0, 2, 3)),
     interpolate((1, 2, 3, 2), "bicubic", (5, 3), dynamic=(2, 3)),
+    interpolate((1, 2, 41, 203), "bicubic", (9, 31), antialias=True, dynamic=(2, 3)),
+    interpolate((1, 2, 41, 23), "bilinear", (9, 5), antialias=True, dynamic=(2, 3), dtype="uint8"),
     *(
         interpolate((1, 1, 5, n), "bilinear", (9, 67), dynamic=(3,))
         for n in (1, 31, 99, 170, 240, 999)
@@ -56,6 +59,8 @@ FORMS = {
     "plane shuffle",
     "lookup",
     "computed lookup",
+    "computed edges",
+    "formula",
     "dot",
     "byte dot",
 }
@@ -69,7 +74,7 @@ def test_every_form_is_right_and_stays_inside_its_buffers(lanes):
         compiled = compile_cases(cases, "iree-cpu", lanes=lanes, guarded=True)
         assert faults_of(compiled, cases) == []
         for outcome in compiled.outcomes:
-            used.update(outcome.form.removeprefix("kernel (").removesuffix(")").split(", "))
+            used.update(", ".join(re.findall(r"kernel \((.*?)\)", outcome.form)).split(", "))
     assert used == FORMS | ORDERS
 
 
@@ -104,14 +109,14 @@ def test_an_infinity_spoils_only_the_outputs_whose_window_holds_it(target, optio
         assert not spoilt.any(), case
 
 
-def test_one_compilation_serves_every_length():
-    compiled = compile_cases(
-        [interpolate((1, 1, 1, 1), "bicubic", scale_factor=1.5, dynamic=(0, 1, 2, 3))],
-        "iree-cpu",
-        guarded=True,
-    )
-    for shape in [(1, 1, 1, 1), (2, 3, 2, 5), (1, 2, 70, 6), (1, 1, 5, 2001), (1, 1, 400, 333)]:
-        assert faults_of(compiled, [interpolate(shape, "bicubic", scale_factor=1.5)]) == []
+@pytest.mark.parametrize(
+    ("mode", "scale"), [("bicubic", 1.5), ("bicubic", 2.0), ("nearest", 4.0), ("bilinear", 0.5)]
+)
+def test_one_compilation_serves_every_length(mode, scale):
+    anything = interpolate((1, 1, 2, 2), mode, scale_factor=scale, dynamic=(0, 1, 2, 3))
+    compiled = compile_cases([anything], "iree-cpu", guarded=True)
+    for shape in [(2, 3, 70, 6), (1, 1, 5, 5001), *((1, 1, 3, width) for width in range(2, 90))]:
+        assert faults_of(compiled, [interpolate(shape, mode, scale_factor=scale)]) == []
 
 
 def test_threads_give_the_same_bits():

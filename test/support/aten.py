@@ -118,8 +118,8 @@ class AtenCase:
             [
                 f"func.func @{name}(%x: {x}) -> {y} {{",
                 *lines,
-                f'  %y = torch.operator "torch.aten.{self.op}{self.variant}"(%x, {", ".join(names)})'
-                f" : ({x}, {', '.join(types)}) -> {y}",
+                f'  %y = torch.operator "torch.aten.{self.op}{self.variant}"'
+                f"(%x, {', '.join(names)}) : ({x}, {', '.join(types)}) -> {y}",
                 f"  return %y : {y}",
                 "}",
             ]

@@ -74,6 +74,33 @@ func.func @computed_lookup(%x: !torch.vtensor<[3,?],f32>) -> !torch.vtensor<[3,1
 }
 
 // CHECK-LABEL: "stream.executable"
+// CHECK: vector.shuffle %{{.*}} [0, 1, 1, 2, 2, 3, 3, 4]
+// CHECK: @constant_shuffles_at_any_length(
+// CHECK: "flow.dispatch"
+func.func @constant_shuffles_at_any_length(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32>
+    attributes {torch.onnx_meta.opset_version = 19 : si64} {
+  %none = torch.constant.none
+  %scales = torch.vtensor.literal(dense<[2.0]> : tensor<1xf32>) : !torch.vtensor<[1],f32>
+  %y = torch.operator "onnx.Resize"(%x, %none, %scales) {torch.onnx.mode = "linear"}
+      : (!torch.vtensor<[?],f32>, !torch.none, !torch.vtensor<[1],f32>) -> !torch.vtensor<[?],f32>
+  return %y : !torch.vtensor<[?],f32>
+}
+
+// CHECK-LABEL: "stream.executable"
+// CHECK-NOT: memref.alloca
+// CHECK: arith.divf %{{.*}} : vector<8xf32>
+// CHECK: @formula(
+// CHECK: "flow.dispatch"
+func.func @formula(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[7],f32>
+    attributes {torch.onnx_meta.opset_version = 19 : si64} {
+  %none = torch.constant.none
+  %sizes = torch.vtensor.literal(dense<[7]> : tensor<1xsi64>) : !torch.vtensor<[1],si64>
+  %y = torch.operator "onnx.Resize"(%x, %none, %none, %sizes) {torch.onnx.antialias = 1 : si64, torch.onnx.mode = "linear"}
+      : (!torch.vtensor<[?],f32>, !torch.none, !torch.none, !torch.vtensor<[1],si64>) -> !torch.vtensor<[7],f32>
+  return %y : !torch.vtensor<[7],f32>
+}
+
+// CHECK-LABEL: "stream.executable"
 // CHECK: arith.constant {{.*}} : tensor<107x10x8xf32>
 // CHECK: @dot(
 // CHECK: "flow.dispatch"

@@ -83,6 +83,17 @@ def pytorch(work: Workload, x: Array) -> Contender:
     return _writing_to(y, lambda: call(source, *arguments, **{overload: target}))
 
 
+def reference(work: Workload, x: Array) -> Array:
+    """What the ONNX op gives. That is PyTorch's result, but for ties and for one rounding."""
+    if work.mode == "nearest" and not work.backward and work.dtype != "bfloat16":
+        return ort(work, x, threads=1).result()
+    if work.dtype == "uint8" and not work.antialias:
+        wide = pytorch(work, x.astype(np.float32)).result()
+        rounded: Array = np.floor(wide + 0.5).clip(0, 255).astype(np.uint8)
+        return rounded
+    return pytorch(work, x).result()
+
+
 def ort(work: Workload, x: Array, threads: int) -> Contender:
     if work.backward or work.dtype == "bfloat16":
         raise Unsupported

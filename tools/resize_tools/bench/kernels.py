@@ -37,7 +37,7 @@ class Row:
     seconds: dict[str, float]
     """By contender, and `floor`."""
     wrong: tuple[str, ...]
-    """Peers whose result was not PyTorch's. They are not timed."""
+    """Peers whose result was neither ONNX's nor PyTorch's. They are not timed."""
 
     @property
     def fastest_peer(self) -> float:
@@ -77,21 +77,22 @@ def measure(work: Workload, settings: Settings) -> Row:
         "PyTorch": partial(frameworks.pytorch, work, x),
         "OpenCV": partial(frameworks.opencv, work, x),
     }
-    expected = frameworks.pytorch(work, x).result()
+    expected, pytorchs = frameworks.reference(work, x), frameworks.pytorch(work, x).result()
     copies = work.mode == "nearest" and not work.backward
     allowed = allowed_error("copy" if copies else work.mode, x, expected)
     calls, wrong = {}, []
     for name in [name for name in makers if name not in settings.skip]:
         try:
             contender = makers[name]()
-            problem = mismatch(contender.result(), expected, allowed)
+            result = contender.result()
         except (Unsupported, ResizeError):
             if name in OURS:
                 raise
             continue
+        problem = mismatch(result, expected, allowed)
         if problem and name in OURS:
             raise ResizeError(f"{work.id}: {name} is wrong: {problem}")
-        if problem:
+        if problem and mismatch(result, pytorchs, allowed):
             wrong.append(name)
         else:
             calls[name] = contender.run

@@ -6,15 +6,15 @@ two and the tiles; `kernel` emits them.
 """
 
 from dataclasses import replace
-from functools import partial
 
+from mlir_resize.builder.tensors import Tensor
 from mlir_resize.targets import linalg
 from mlir_resize.targets.cpu import kernel
 from mlir_resize.targets.cpu.choose import choose
-from mlir_resize.targets.linalg import repeat
-from mlir_resize.targets.plan import Plan, Steps
+from mlir_resize.targets.linalg import crop, repeat
+from mlir_resize.targets.plan import Plan, Resolver, Steps, first_that_applies
 from resize_core.failure import MatchFailure
-from resize_core.spec import Resize
+from resize_core.spec import Axis, Resize
 
 LANES = (4, 8, 16)
 
@@ -23,13 +23,43 @@ def plan(resize: Resize, steps: Steps, lanes: int, could_fuse: bool) -> Plan:
     """`could_fuse` says that the result goes straight into one elementwise op."""
     if not steps:
         return linalg.plan(resize, steps)
-    try:
+
+    def one_kernel() -> Plan:
         # Every other form of linalg loses more to its gathers than it gains by fusing.
         if could_fuse and repeat.applies(steps):
             raise MatchFailure("a broadcast fuses into the op that uses it, and is never stored")
-        schedule, declined = choose(resize, steps, lanes)
-    except MatchFailure as failure:
-        fallback = linalg.plan(resize, steps)
-        declined = (f"kernel: {failure}", *fallback.declined)
-        return replace(fallback, form=f"linalg {fallback.form}", declined=declined)
-    return Plan(f"kernel ({schedule})", partial(kernel.emit, schedule, resize, steps), declined)
+        return _kernels(resize, [(resize, steps)], lanes)
+
+    def through_linalg() -> Plan:
+        portable = linalg.plan(resize, steps)
+        return replace(portable, form=f"linalg {portable.form}")
+
+    forms = {"kernel": one_kernel}
+    # Between two kernels the result is stored, and so rounded.
+    may_store = resize.element.name == "f32" or resize.rounds_between_passes
+    if len(steps) > 1 and may_store and not repeat.applies(steps):
+        forms["kernel per axis"] = lambda: _kernels(resize, _axis_by_axis(resize, steps), lanes)
+    chosen, declined = first_that_applies(forms | {"linalg": through_linalg})
+    return replace(chosen, declined=(*declined, *chosen.declined))
+
+
+def _kernels(whole: Resize, parts: list[tuple[Resize, Steps]], lanes: int) -> Plan:
+    schedules, declined = zip(*(choose(*part, lanes) for part in parts), strict=True)
+
+    def emit(x: Tensor, resolve: Resolver) -> Tensor:
+        for schedule, part in zip(schedules, parts, strict=True):
+            x = kernel.emit(schedule, *part, x, resolve)
+        return crop.fill_outside(resolve(whole), x)
+
+    form = ", then ".join(f"kernel ({schedule})" for schedule in schedules)
+    return Plan(form, emit, sum(declined, ()))
+
+
+def _axis_by_axis(resize: Resize, steps: Steps) -> list[tuple[Resize, Steps]]:
+    axes = [Axis(length, length) for length in resize.in_shape]
+    parts: list[tuple[Resize, Steps]] = []
+    for step in steps:
+        axes[step.dimension] = step.axis
+        parts.append((replace(resize, axes=tuple(axes)), (step,)))
+        axes[step.dimension] = Axis(step.axis.out_length, step.axis.out_length)
+    return parts

@@ -7,9 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from mlir_resize.targets.cpu.forms import RowForm, byte_dot, copy, dot, lookup, plane, shuffle
-from mlir_resize.targets.cpu.layout import Extent, Layout
-from mlir_resize.targets.cpu.rows import MAX_UNROLLED_TAPS
+from mlir_resize.targets.cpu.forms import (
+    RowForm,
+    byte_dot,
+    computed,
+    copy,
+    dot,
+    formula,
+    lookup,
+    plane,
+    shuffle,
+)
+from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Extent, Layout
 from mlir_resize.targets.cpu.schedule import ALIGNMENT, Order, Schedule
 from mlir_resize.targets.cpu.tiles import Tiling, cut
 from mlir_resize.targets.plan import Steps
@@ -23,7 +32,6 @@ from resize_core.steps import needs_rounding_between
 _STACK_BYTES = 30 * 1024
 # Wider rows are cut even if they need no stack, so that threads can share one long signal.
 _WIDEST_TILE = 2**14
-_MAX_RUN_TIME_TAPS = 8
 _MAX_FILTERED_AXES = 4
 _MAX_LOAD_SITES = 192
 _MAX_TAPS_BEFORE_LOOKUP = 4
@@ -73,9 +81,6 @@ def _check(element: Element, steps: Steps) -> None:
     moves_only = all(step.is_selection and step.table for step in steps)
     if element.precision is not np.float32 and not moves_only:
         raise MatchFailure(f"{element.name} is interpolated in f64")
-    for step in steps:
-        if step.table is None and not (is_known(step.taps) and step.taps <= _MAX_RUN_TIME_TAPS):
-            raise MatchFailure(f"axis {step.dimension} has a wide filter of run-time weights")
     if sum(not step.is_selection for step in steps) > _MAX_FILTERED_AXES:
         raise MatchFailure(f"it filters more than {_MAX_FILTERED_AXES} axes")
 
@@ -92,8 +97,11 @@ class _Model:
         layout, lanes, element = self.layout, self.lanes, self.element
         if layout.pixels.step is None:
             return {"copy": partial(copy.plan, layout, lanes)}
-        widest_cached = self._widest(Order(caches_rows=True, stages=False))
-        too_wide = is_known(layout.out_width) and layout.out_width > widest_cached
+        if layout.pixels.has_wide_run_time_filter:
+            return {"formula": partial(formula.plan, layout)}
+        if layout.pixels.table is None:
+            return {"computed": partial(computed.plan, layout, lanes, element)}
+        too_wide = layout.out_width > self._widest(Order(caches_rows=True, stages=False))
         forms: dict[str, Callable[[], RowForm]] = {
             "shuffle": partial(shuffle.plan, layout, lanes, element, too_wide),
             "lookup": partial(lookup.plan, layout),
@@ -121,6 +129,8 @@ class _Model:
         return [*self.layout.planes, *[self.layout.rows] * (not order.caches_rows)]
 
     def _allows(self, form: RowForm, order: Order) -> bool:
+        if order.caches_rows and self.layout.rows.has_wide_run_time_filter:
+            return False
         blended = self._blended_first(order)
         sums_first = any(extent.step and not extent.step.is_selection for extent in blended)
         # Rounding between passes makes the order visible: it is from the last axis to the first.
@@ -129,8 +139,10 @@ class _Model:
         ):
             return False
         taps = math.prod(extent.taps for extent in blended)
-        if form.stack_per_output:
-            return order.caches_rows and not order.stages and taps <= _MAX_TAPS_BEFORE_LOOKUP
+        if form.resamples and form.cuts is None:
+            # It fetches single elements, and a staged row would have no bound.
+            most = _MAX_TAPS_BEFORE_LOOKUP if form.stack_per_output else 1
+            return not order.stages and taps <= most
         if order.stages:
             return form.resamples
         # A wide blend at each of a form's many loads would be too much code.
@@ -166,4 +178,10 @@ class _Model:
         room = _STACK_BYTES // 4 if order.caches_rows else _STACK_BYTES
         staged = room // (1 if form.reads_stored else self.working_bits // 8)
         widest_input = staged - form.overrun if order.stages else math.inf
-        return cut(self.layout, form.cuts, max(2 * self.lanes, lookup.REACH), widest, widest_input)
+        return cut(
+            self.layout,
+            form.cuts,
+            max(2 * self.lanes, lookup.BLOCK * lookup.MAX_VECTORS),
+            widest,
+            widest_input,
+        )

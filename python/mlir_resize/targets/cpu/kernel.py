@@ -14,7 +14,6 @@ from mlir_resize.targets.cpu.schedule import Schedule, padded
 from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.tiles import Grid, unravel
 from mlir_resize.targets.cpu.vectors import Buffer
-from mlir_resize.targets.linalg.crop import fill_outside
 from mlir_resize.targets.plan import Resolver, Steps
 from resize_core.arithmetic import Quantity, ceil_div, equal, maximum, select
 from resize_core.spec import Resize
@@ -36,8 +35,7 @@ def emit(schedule: Schedule, resize: Resize, steps: Steps, x: Tensor, resolve: R
     def body(workgroup: Workgroup, inside: tuple[Layout, Grid]) -> None:
         _Kernel(schedule, codec, rounds, workgroup, *inside).emit()
 
-    result = dispatch(x, resize.out_shape, codec.stored, grid.size, (layout, grid), body)
-    return fill_outside(resize, result)
+    return dispatch(x, resize.out_shape, codec.stored, grid.size, (layout, grid), body)
 
 
 class _Kernel:
@@ -60,7 +58,7 @@ class _Kernel:
         ahead = _PREFETCH_BYTES * 8 // codec.element.bits
         rows_down = layout.out_width * ceil_div(ahead, tiling.widest)
         self._write_ahead = select(equal(grid.tiles, 1), ahead, rows_down)
-        rows_per_output = math.ceil(1 / layout.rows.growth) if not schedule.order.caches_rows else 1
+        rows_per_output = ceil_div(layout.rows.in_length, maximum(layout.rows.out_length, 1))
         self._read_ahead = maximum(layout.in_width * rows_per_output, ahead // 2)
 
         self._stage = self._new_stage(schedule) if schedule.order.stages else None

@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass
 
 from mlir_resize.targets.plan import Steps
-from resize_core.arithmetic import Quantity, certainly, equal
+from resize_core.arithmetic import Quantity, certainly, equal, is_known
 from resize_core.spec import Resize
 from resize_core.steps import Step
+from resize_core.tables import Table
+
+MAX_UNROLLED_TAPS = 6
+_MANY_TAPS = 16
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,18 @@ class Extent:
 
     @property
     def taps(self) -> int:
-        return 1 if self.step is None else int(self.step.taps)
+        """Where only the run will tell, a count that stands for many."""
+        if self.step is None:
+            return 1
+        return int(self.step.taps) if is_known(self.step.taps) else _MANY_TAPS
+
+    @property
+    def has_wide_run_time_filter(self) -> bool:
+        return self.table is None and self.taps > MAX_UNROLLED_TAPS
+
+    @property
+    def table(self) -> Table | None:
+        return None if self.step is None else self.step.table
 
     @property
     def growth(self) -> float:

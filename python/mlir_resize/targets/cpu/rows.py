@@ -6,13 +6,11 @@ import numpy as np
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value, constant, scalar_type, vector_type
-from mlir_resize.targets.cpu.layout import Extent
-from resize_core.arithmetic import Quantity, equal, select
+from mlir_resize.builder.value import Type, Value, constant, scalar_type, vector_type
+from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Extent
+from resize_core.arithmetic import Quantity, equal, minimum, select
 from resize_core.tables import Array
-from resize_core.windows import Window
-
-MAX_UNROLLED_TAPS = 6
+from resize_core.windows import Window, normalised
 
 
 def entry(array: Array, *position: Quantity) -> Quantity:
@@ -26,43 +24,60 @@ class Taps:
     """The inputs, from `first` to `last`, that one output of an extent reads."""
 
     def __init__(self, extent: Extent, output: Quantity) -> None:
-        step = extent.step
-        self._output, self._table = output, step.table if step else None
-        self._indices: Sequence[Quantity] = [output]
-        self._weights: Sequence[Quantity] = []
-        if step and step.table:
-            taps = range(step.taps) if step.taps <= MAX_UNROLLED_TAPS else (0, step.taps - 1)
-            self._indices = [entry(step.table.indices[:, tap], output) for tap in taps]
-            if not step.is_selection and step.taps <= MAX_UNROLLED_TAPS:
-                self._weights = [self._weight(tap) for tap in taps]
-        elif step:
-            window = Window(step.axis, output)
-            self._indices = [window.index(tap) for tap in range(step.taps)]
-            self._weights = [] if step.is_selection else window.weights(step.taps)
-        self.first, self.last = self._indices[0], self._indices[-1]
+        step, table = extent.step, extent.table
         self.sums = bool(step and not step.is_selection)
+        self._has_empty_rows = bool(table and table.has_empty_rows)
+        # Either every tap is listed, or a loop asks for each in turn.
+        self._listed: list[tuple[Quantity, Quantity]] = []
+        self._count: Quantity = None
+        self._tap: Callable[[Quantity], tuple[Quantity, Quantity]]
+        is_listed = extent.taps <= MAX_UNROLLED_TAPS
+        if step is None:
+            self.first = self.last = output
+        elif table:
+            weights = table.weights.astype(np.float32)
+            self.first, self.last = entry(table.first, output), entry(table.last, output)
+            self._tap = lambda tap: (self.first + tap, Tensor.of(weights)[output, tap])
+            if is_listed and self.sums:
+                taps = map(self._tap, range(table.taps))
+                self._listed = [(minimum(index, self.last), weight) for index, weight in taps]
+            elif self.sums:
+                self._count = entry(table.count, output)
+        else:
+            window = Window(step.axis, output)
+            self.first, self.last = window.index(0), window.index(step.taps - 1)
+            if is_listed and self.sums:
+                self._listed = [
+                    (window.index(t), w) for t, w in enumerate(window.weights(step.taps))
+                ]
+            elif self.sums:
+                total = _sum(step.taps, window.raw_weight, scalar_type("f32"))
+                self._count, scale = step.taps, normalised(1, total)
+                self._tap = lambda tap: (window.index(tap), window.raw_weight(tap) * scale)
 
     def blend(self, read: Callable[[Quantity], Value], lanes: int) -> Value:
+        def term(index: Quantity, weight: Quantity) -> Value:
+            product: Value = read(index) * weight
+            return product
+
         if not self.sums:
             return read(self.first)
-        if not self._weights:
-            return self._blend_in_a_loop(read, lanes)
-        terms = [read(i) * weight for i, weight in zip(self._indices, self._weights, strict=True)]
-        total: Value = sum(terms[1:], terms[0])
-        if self._table and self._table.has_empty_rows:
-            total = select(equal(self._weights[0], 0), 0, total)
+        if not self._listed:
+            type_ = vector_type(lanes, scalar_type("f32"))
+            return _sum(self._count, lambda tap: term(*self._tap(tap)), type_)
+        first, *others = (term(*tap) for tap in self._listed)
+        total: Value = sum(others, first)
+        if self._has_empty_rows:
+            total = select(equal(self._listed[0][1], 0), 0, total)
         return total
 
-    def _blend_in_a_loop(self, read: Callable[[Quantity], Value], lanes: int) -> Value:
-        assert self._table is not None
-        total: Variable = Variable(constant(0, vector_type(lanes, scalar_type("f32"))))
-        with loop(0, entry(self._table.count, self._output), carrying=[total]) as tap:
-            total.value = total.value + read(self.first + tap) * self._weight(tap)
-        return total.value
 
-    def _weight(self, tap: Quantity) -> Value:
-        assert self._table is not None
-        return Tensor.of(self._table.weights.astype(np.float32))[self._output, tap]
+def _sum(count: Quantity, term: Callable[[Quantity], Value], type_: Type) -> Value:
+    total = Variable(constant(0, type_))
+    with loop(0, count, carrying=[total]) as tap:
+        total.value = total.value + term(tap)
+    result: Value = total.value
+    return result
 
 
 def blended(

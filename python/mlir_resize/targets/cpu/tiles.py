@@ -61,7 +61,7 @@ class Tiling:
 def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: float) -> Tiling:
     """The fewest tiles, of nearly one width, that end at `cuts` and are within both limits."""
     width, channels = layout.out_width, layout.channels
-    table = layout.pixels.step.table if layout.pixels.step else None
+    table = layout.pixels.table
     count = min(ceil_div(width, widest), len(cuts) + 1)
     while True:
         chosen = np.arange(1, count) * (len(cuts) + 1) // count - 1

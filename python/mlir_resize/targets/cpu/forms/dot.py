@@ -97,7 +97,7 @@ class Dots:
 
 
 def constant_weights(layout: Layout) -> Table:
-    table = layout.pixels.step.table if layout.pixels.step else None
+    table = layout.pixels.table
     if table is None or table.is_selection:
         raise MatchFailure("it needs constant weights")
     return table

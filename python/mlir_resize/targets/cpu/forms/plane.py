@@ -7,15 +7,14 @@ import numpy as np
 from mlir_resize.targets.cpu.forms import RowForm, blocks, per_element
 from mlir_resize.targets.cpu.forms.stretch import Stretch, fits, may_fit
 from mlir_resize.targets.cpu.layout import Layout
-from resize_core.arithmetic import is_known
 from resize_core.failure import MatchFailure
 from resize_core.tables import Array
 
 
 def plan(layout: Layout, lanes: int) -> RowForm:
     """The form is for `layout.with_rows_folded()`."""
-    rows, pixels = (extent.step and extent.step.table for extent in (layout.rows, layout.pixels))
-    if not (rows and pixels and is_known(layout.out_width)):
+    rows, pixels = layout.rows.table, layout.pixels.table
+    if not (rows and pixels):
         raise MatchFailure("it needs constant tables for both rows and columns")
     size = rows.out_length * layout.out_width
     if may_fit(size, rows.taps * pixels.taps, lanes):

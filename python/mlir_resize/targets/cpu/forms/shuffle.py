@@ -14,13 +14,13 @@ from mlir_resize.builder.control import branch, loop
 from mlir_resize.targets.cpu.forms import Resample, RowForm, blocks, per_element
 from mlir_resize.targets.cpu.forms.stretch import Stretch, fits, may_fit
 from mlir_resize.targets.cpu.layout import Layout
-from mlir_resize.targets.cpu.sweep import Load, Store
+from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.tiles import Tile
 from resize_core.arithmetic import ceil_div, equal, maximum, minimum
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
 from resize_core.periods import find_period
-from resize_core.tables import Table
+from resize_core.steps import Step
 
 # A row of more shuffles than this gets a loop if it can.
 _FEW_SHUFFLES = 64
@@ -28,90 +28,98 @@ _MAX_PERIOD = 1024
 
 
 @dataclass(frozen=True)
-class _Rolled:
-    head: Stretch | None
+class Cycle:
+    """A stretch that holds again every `size` outputs and `advance` inputs."""
+
     body: Stretch
-    tail: Stretch | None
-    starts: range
-    """The first output of each iteration."""
+    first: int
+    size: int
     advance: int
-    """Inputs per iteration."""
+    stop: int
+    """The output at which the table stops repeating."""
 
-    def prepare(self, layout: Layout, tile: Tile) -> Resample:
-        first, step, span = self.starts.start, self.starts.step, tile.outputs
-
-        def resample(load: Load, store: Store) -> None:
-            if self.head:
-                branch(equal(span.start, 0), partial(self.head.emit, load, store))
-            start = (maximum(span.start, first) - first) // step
-            stop = minimum((span.stop - first) // step, len(self.starts))
-            with loop(start, stop) as count:
-                self.body.emit(load, store, count * self.advance, count * step)
-            if self.tail:
-                branch(equal(span.stop, layout.out_width), partial(self.tail.emit, load, store))
-
-        return resample
+    def emit(self, iterations: Span, load: Load, store: Store) -> None:
+        with loop(iterations.start, iterations.stop) as count:
+            self.body.emit(load, store, count * self.advance, count * self.size)
 
 
 def plan(layout: Layout, lanes: int, element: Element, prefers_tiles: bool) -> RowForm:
-    step = layout.pixels.step
+    step, width = layout.pixels.step, layout.out_width
     assert step is not None
-    if step.table is None:
-        raise MatchFailure("the row's table is known only at run time")
-    width = layout.out_width
     is_long = ceil_div(max(width * step.taps, layout.in_width), lanes) > _FEW_SHUFFLES
-    if (is_long or prefers_tiles) and (rolled := _roll(layout, step.table, lanes, element)):
-        form = rolled.body.as_form("shuffle loop", rolled.starts.step)
-        load_sites = sum(part.loads for part in (rolled.head, rolled.body, rolled.tail) if part)
-        return replace(form, prepare=rolled.prepare, cuts=rolled.starts[1:], load_sites=load_sites)
-    if may_fit(width, step.taps, lanes):
-        whole = _written_out(layout, step.table, lanes, 0, width)
-        if fits(whole):
-            return whole.as_form("shuffle", width)
+    cycle = find_cycle(step, layout.channels, lanes, element) if is_long or prefers_tiles else None
+    if cycle and (form := _rolled(layout, cycle, lanes)):
+        return form
+    if may_fit(width, step.taps, lanes) and fits(whole := _written_out(layout, lanes, 0, width)):
+        return whole.as_form("shuffle", width)
     raise MatchFailure("the row is too long to write out, and does not repeat soon enough")
 
 
-def _written_out(layout: Layout, table: Table, lanes: int, start: int, stop: int) -> Stretch:
-    outputs = blocks(start, stop, lanes, layout.out_width)
-    indices, weights = per_element(table, layout.channels, outputs)
-    return Stretch.of(outputs, indices, weights, lanes, layout.in_width)
-
-
-def _roll(layout: Layout, table: Table, lanes: int, element: Element) -> _Rolled | None:
-    assert layout.pixels.step is not None
-    found = find_period(layout.pixels.step, element, _MAX_PERIOD)
+def find_cycle(step: Step, channels: int, lanes: int, element: Element) -> Cycle | None:
+    found = find_period(step, element, _MAX_PERIOD)
     if found is None:
         return None
     pixel, run = found
-    channels, width = layout.channels, layout.out_width
     start, period, stride = pixel * channels, run.period * channels, run.stride * channels
     # Whole vectors are best. Where that takes too many, the last one overlaps.
     size = math.lcm(period, lanes)
-    if size // lanes * table.taps > _FEW_SHUFFLES:
+    if size // lanes * step.taps > _FEW_SHUFFLES:
         size = period * ceil_div(4 * lanes, period)
-    if not may_fit(size, table.taps, lanes):
+    if not may_fit(size, step.taps, lanes):
         return None
 
-    # The head is whole vectors, and lasts until no tap of the loop lies before the row.
-    for first in range(ceil_div(start, lanes) * lanes, width, lanes):
+    # It starts on a whole vector, once no tap lies before the row.
+    stop = start + run.length * channels
+    for first in range(ceil_div(start, lanes) * lanes, stop, lanes):
         outputs = blocks(first, first + size, lanes, first + size)
         repeat, phase = np.divmod(outputs - start, period)
         indices, weights = per_element(run.phases, channels, phase)
         indices = indices + repeat[..., None] * stride
         if indices.min() >= 0:
-            break
-    else:
-        return None
-    body, advance = Stretch.of(outputs, indices, weights, lanes, None), size // period * stride
+            body = Stretch.of(outputs, indices, weights, lanes, None)
+            return Cycle(body, first, size, size // period * stride, stop)
+    return None
+
+
+def _rolled(layout: Layout, cycle: Cycle, lanes: int) -> RowForm | None:
+    width, body, first, size = layout.out_width, cycle.body, cycle.first, cycle.size
     room = layout.in_width - int(body.sources.max()) - body.lanes
-    repeats = min((start + run.length * channels - first) // size, room // max(advance, 1) + 1)
+    repeats = min((cycle.stop - first) // size, room // max(cycle.advance, 1) + 1)
     stop = first + repeats * size
-    if repeats < 2 or not may_fit(width - stop + first, table.taps, lanes):
+    if repeats < 2 or not may_fit(width - stop + first, layout.pixels.taps, lanes):
         return None
-    head, tail = (
-        _written_out(layout, table, lanes, *ends) if ends[0] < ends[1] else None
-        for ends in ((0, first), (stop, width))
+    head = _written_out(layout, lanes, 0, first) if first else None
+    tail = _written_out(layout, lanes, stop, width) if stop < width else None
+    parts = [part for part in (head, body, tail) if part]
+    if not fits(*parts):
+        return None
+
+    def prepare(_: Layout, tile: Tile) -> Resample:
+        span = tile.outputs
+        start = (maximum(span.start, first) - first) // size
+        iterations = Span(start, minimum((span.stop - first) // size, repeats))
+
+        def resample(load: Load, store: Store) -> None:
+            if head:
+                branch(equal(span.start, 0), partial(head.emit, load, store))
+            cycle.emit(iterations, load, store)
+            if tail:
+                branch(equal(span.stop, width), partial(tail.emit, load, store))
+
+        return resample
+
+    return replace(
+        body.as_form("shuffle loop", size),
+        prepare=prepare,
+        cuts=range(first + size, stop, size),
+        load_sites=sum(part.loads for part in parts),
     )
-    if not fits(*filter(None, (head, body, tail))):
-        return None
-    return _Rolled(head, body, tail, range(first, stop, size), advance)
+
+
+def _written_out(layout: Layout, lanes: int, start: int, stop: int) -> Stretch:
+    table = layout.pixels.table
+    assert table is not None
+    outputs = blocks(start, stop, lanes, layout.out_width)
+    return Stretch.of(
+        outputs, *per_element(table, layout.channels, outputs), lanes, layout.in_width
+    )
