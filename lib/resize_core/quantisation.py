@@ -1,4 +1,4 @@
-"""A resize between two per-tensor int8 encodings, and the fixed-point numbers that carry it out."""
+"""A resize between two per-tensor 8-bit encodings, and the fixed-point numbers that carry it out."""
 
 import math
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ class Encoding:
 
     scale: float = 1.0
     zero_point: int = 0
+    unsigned: bool = False
+    """It is stored as uint8. Flipping the top bit gives the int8 that the rest describes."""
 
     def decode(self, stored: Array) -> Array:
         return (stored - self.zero_point).astype(np.float32) * np.float32(self.scale)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from resize_core.failure import check_table_size
+from resize_core.failure import MatchFailure, check_table_size
 from resize_core.filters import Filter
 from resize_core.spec import Axis
 from resize_core.windows import Window, normalised, tap_count
@@ -137,5 +137,11 @@ def _build_rows(axis: Axis, outputs: Array, taps: int) -> tuple[Array, Array]:
     weights = window.raw_weight(np.arange(taps))
     first, merged = merge_taps(axis.in_length, indices, weights.astype(np.float64))
     if window.needs_normalising:
-        merged = normalised(merged, merged.sum(axis=1, keepdims=True))
+        totals = merged.sum(axis=1, keepdims=True)
+        if window.is_noise(totals).any():
+            raise MatchFailure(
+                "an output lies so far past the input that its weights are rounding errors; "
+                "give scales that agree with the output size, or none"
+            )
+        merged = normalised(merged, totals)
     return first, merged.astype(weights.dtype)

@@ -13,7 +13,7 @@ from resize_core.arithmetic import (
     floor,
     select,
 )
-from resize_core.filters import Filter
+from resize_core.filters import LANCZOS3, Filter
 from resize_core.spec import Axis, Sampling
 
 
@@ -53,6 +53,7 @@ class Window:
             self._last = self._end
             return
         reach = sampling.filter.radius * (1 if sampling.stretch is None else sampling.stretch)
+        self._beyond_reach = x - end - reach
         x = clamp(x, -reach, end + reach)
         if sampling.stretch is None:
             start, self._last = floor(x) - (reach - 1), self._end
@@ -86,6 +87,15 @@ class Window:
         if sampling.copies is False:
             return weight
         return select(sampling.copies, select(equal(tap, 0), self._real(1), self._real(0)), weight)
+
+    def is_noise(self, total: Quantity) -> Quantity:
+        """Whether a window that grazes the input would blow rounding errors up into weights."""
+        sampling = self._sampling
+        assert isinstance(sampling.filter, Filter)
+        # A polynomial filter is exactly 0 at whole distances, in any framework.
+        is_exact = (self._offset % 1 == 0) & (total == 0) & (sampling.filter is not LANCZOS3)
+        grazes = (abs(total) < 1e-4) & (self._beyond_reach < 1e-3)
+        return grazes & ~is_exact & (not sampling.crops)
 
     def weights(self, taps: int) -> Sequence[Quantity]:
         raw = [self.raw_weight(tap) for tap in range(taps)]

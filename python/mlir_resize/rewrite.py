@@ -49,8 +49,9 @@ def replace(
     assert found.planned is not None
     resize, plan = found.planned
     source = most_refined(source)
-    type_ = TensorType.of(source)
-    assert type_ is not None
+    # Only a quantised result can have another element type than its source.
+    types = filter(None, map(TensorType.of, (op.result, source)))
+    element = next(ELEMENTS[each.element] for each in types if each.element in ELEMENTS)
     with op.location, ir.InsertionPoint(op):
         builtin = bridge.to_builtin(source)
         with constants_before(producer(builtin.raw)):
@@ -59,5 +60,5 @@ def replace(
                 create("cf.assert", [check.holds], msg=ir.StringAttr.get(check.message))
             x = bridge.with_lengths(builtin, values.resolve(resize.in_shape))
             result = plan.emit(x, values.resolve)
-            replacement = bridge.to_torch(result, ELEMENTS[type_.element], op.result.type)
+            replacement = bridge.to_torch(result, element, op.result.type)
     rewriter.replace_op(op, [replacement])

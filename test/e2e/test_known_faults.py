@@ -11,6 +11,12 @@ from support.onnx_node import OnnxCase
 interpolate = AtenCase.of_interpolate
 
 CASES = {
+    "antialiased-gradient-of-equal-lengths": interpolate(
+        (1, 1, 10, 11), "bilinear", scale_factor=1.04, antialias=True, backward=True
+    ),
+    "nearest-gradient-copies-whatever-the-scale": AtenCase(
+        "upsample_nearest1d", "_backward", (1, 1, 6), (6,), (2.0,)
+    ),
     "nhwc-scaled-axes": OnnxCase(
         (1, 3, 4, 2),
         {

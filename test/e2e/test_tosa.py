@@ -54,6 +54,14 @@ def test_quantised_models_need_no_floats(target):
     assert faults_of(compile_cases(cases, "tosa"), cases) == []
 
 
+def test_unsigned_quantised_models():
+    cases = [
+        QuantisedCase((1, 2, 4, 4), (1, 2, 8, 9), {"mode": mode}, (0.05, 128), (0.04, 100), "uint8")
+        for mode in ("nearest", "linear", "cubic")
+    ]
+    assert faults_of(compile_cases(cases, "tosa"), cases) == []
+
+
 def test_gather_keeps_its_constants_small():
     module = parse([interpolate((1, 64, 128, 128), "nearest", (256, 256))])
     mlir_resize.lower(module, "tosa", strategy="gather")

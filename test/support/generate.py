@@ -60,8 +60,8 @@ def aten_case(rng, static=False, longest=100, wide_types=True):
     else:
         size = tuple(math.floor(n * scale) for n, scale in zip(lengths, scales, strict=True))
     case = AtenCase(op, variant, shape, size, scales, rng.random() < 0.4, dtype, dynamic)
-    # PyTorch gets the rows wrong when it antialiases to a width of 1.
-    has_bug = antialias and case.out_shape[-1] == 1
+    # PyTorch gets the rows wrong when it antialiases, or takes uint8, to a width of 1.
+    has_bug = (antialias or dtype == "uint8") and case.out_shape[-1] == 1
     # With a dynamic length, either of its two nearest kernels is right, so neither is the oracle.
     is_open = mode.startswith("nearest") and rank == 2 and len({2, 3} & set(dynamic)) == 1
     return aten_case(rng, static, longest, wide_types) if has_bug or is_open else case
@@ -76,10 +76,7 @@ def onnx_case(rng, static=False, longest=100, wide_types=True):
             continue
         # onnxruntime forgets the roi of some axes that keep their length.
         crops = sum(bound not in (0, 1) for bound in case.roi or ()) // 2
-        resized = np.not_equal(result.shape, case.shape)
-        # Its channels-last cubic reads the roi of the wrong axes.
-        misreads = crops and case.mode == "cubic" and len(resized) == 4 and resized[1]
-        if result.size and resized.sum() >= crops and not misreads:
+        if result.size and np.not_equal(result.shape, case.shape).sum() >= crops:
             return case
 
 

@@ -86,6 +86,8 @@ class OnnxCase:
         operands = self.operands()
         order = ["scales"][: self.opset >= 9] if self.opset < 11 else ["roi", "scales", "sizes"]
         names = [name if name in operands else "" for name in order]
+        # An unused last operand may be left out or left empty. One opset covers the second way.
+        names = names[:-1] if names[-1:] == [""] and self.opset != 13 else names
         attributes = self.attributes | ({"scales": self.scales} if self.opset < 9 else {})
         node = helper.make_node(self.op, ["x", *names], ["y"], **attributes)
         dtype = dtype_of(self.dtype)
@@ -118,10 +120,25 @@ class OnnxCase:
 
     def _run(self, x):
         attributes = dict(self.attributes)
-        if "axes" in attributes:
-            # onnxruntime misreads negative axes under an aspect policy.
-            attributes["axes"] = [axis % x.ndim for axis in attributes["axes"]]
+        axes = [axis % x.ndim for axis in attributes.get("axes", range(x.ndim))]
         fixed = replace(self, attributes=attributes, dynamic=(), runtime_operands=False)
+        # Its channels-last cubic and antialiasing misread the roi, and skip axes of equal length.
+        by_axis = dict(
+            zip(axes, self.scales or np.divide(self.sizes, np.take(x.shape, axes)), strict=True)
+        )
+        is_nhwc = x.ndim == 4 and 1 in by_axis and by_axis.get(3, 1) == 1
+        is_nhwc = is_nhwc and (by_axis[1] != 1 or len(axes) == 2)
+        if is_nhwc and (self.mode == "cubic" or attributes.get("antialias")):
+            attributes["axes"] = [(0, 2, 3, 1)[axis] for axis in axes]
+            x = x.transpose(0, 3, 1, 2).copy()
+            return (
+                replace(fixed, shape=x.shape, opset=max(self.opset, 18))
+                ._run(x)
+                .transpose(0, 2, 3, 1)
+            )
+        if "axes" in attributes:
+            # It misreads negative axes under an aspect policy.
+            attributes["axes"] = axes
         model = fixed.model
         model.graph.output[0].type.tensor_type.ClearField("shape")
         return run_onnxruntime(model, [x])[0]

@@ -1,4 +1,4 @@
-"""DequantizeLinear → Resize → QuantizeLinear, in int8."""
+"""DequantizeLinear → Resize → QuantizeLinear."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ class QuantisedCase:
     source: tuple = (0.05, -3)
     target: tuple = (0.05, -3)
     """Scale and zero point."""
+    dtype: str = "int8"
 
     @property
     def copies(self):
@@ -34,9 +35,13 @@ class QuantisedCase:
         ]
         constants = {"sizes": np.array(self.sizes)}
         for number, (scale, zero) in enumerate([self.source, self.target]):
-            constants |= {f"s{number}": np.array(scale, "f4"), f"z{number}": np.array(zero, "i1")}
+            constants |= {
+                f"s{number}": np.array(scale, "f4"),
+                f"z{number}": np.array(zero, self.dtype),
+            }
         x, y = (
-            tensor_info(n, np.dtype("i1"), s) for n, s in [("x", self.shape), ("y", self.sizes)]
+            tensor_info(n, np.dtype(self.dtype), s)
+            for n, s in [("x", self.shape), ("y", self.sizes)]
         )
         return make_model(nodes, [x], [y], constants)
 
@@ -44,7 +49,7 @@ class QuantisedCase:
         return as_function(self.model, name)
 
     def inputs(self):
-        return [random_array(self.shape, "int8")]
+        return [random_array(self.shape, self.dtype)]
 
     def expected(self, x):
         return run_onnxruntime(self.model, [x])[0]

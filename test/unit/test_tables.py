@@ -1,6 +1,9 @@
 """Tap tables, applied in NumPy, against the frameworks. With no compiler, thousands are cheap."""
 
+from itertools import product
+
 import numpy as np
+import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +11,7 @@ from torch.nn.functional import interpolate
 
 from mlir_resize import frontends
 from mlir_resize.shapes import resizes_in
+from mlir_resize.upstream import run_passes
 from resize_core.failure import MatchFailure
 from resize_core.periods import find_runs, weight_tolerance
 from resize_core.steps import needs_rounding_between, split_into_steps
@@ -16,6 +20,7 @@ from resize_tools.tolerance import allowed_error, mismatch
 from support import generate
 from support.aten import OPS, AtenCase
 from support.batch import parse
+from support.onnx_node import OnnxCase
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 rngs = st.randoms(use_true_random=True)
@@ -81,6 +86,30 @@ def test_gradients_match_autograd(rng):
     x = torch.zeros(shape, requires_grad=True)
     interpolate(x, **options).backward(torch.from_numpy(case.inputs()[0]))
     assert problem_with(case, x.grad.numpy()) is None, case
+
+
+@pytest.mark.parametrize(
+    ("mode", "coordinates"),
+    [
+        *product(["nearest", "linear", "cubic"], ["half_pixel", "asymmetric"]),
+        # torch-mlir refuses these with nearest.
+        *product(["linear", "cubic"], ["pytorch_half_pixel", "align_corners"]),
+    ],
+)
+@pytest.mark.parametrize("extent", [{"sizes": (1, 2, 9, 1)}, {"scales": (1, 1, 2.5, 0.6)}])
+def test_interpolate_as_torch_mlir_writes_it_keeps_onnxs_meaning(mode, coordinates, extent):
+    attributes = {"mode": mode, "coordinate_transformation_mode": coordinates}
+    if mode == "nearest":
+        attributes["nearest_mode"] = "ceil" if coordinates == "asymmetric" else "round_prefer_floor"
+    case = OnnxCase((1, 2, 5, 7), attributes, **extent)
+    module = parse([case])
+    run_passes(module.operation, "func.func(convert-torch-onnx-to-torch, canonicalize)")
+    (op,) = resizes_in(module.operation)
+    assert "__interpolate" in op.name
+    (x,) = case.inputs()
+    expected = case.expected(x)
+    allowed = allowed_error("copy" if case.copies else mode, x, expected)
+    assert mismatch(apply_tables(frontends.read(op), x), expected, allowed) is None
 
 
 def test_nearest_picks_pytorchs_pixel_at_every_small_length():

@@ -179,8 +179,9 @@ def gradient(
         if mode.is_nearest:
             sampling = _nearest(mode, extent, np.float32, small=True, keeps=keeps)
         else:
+            # Unlike its forward op, an antialiased gradient resamples 10 → 10 at scale 1.04.
             if mode.antialias or mode.filter == "cubic":
-                keeps = all(each.is_kept for each in extents)
+                keeps = not mode.antialias and all(each.is_kept for each in extents)
             sampling = _filtered(mode, extent, signature, align_corners, copies=keeps)
         axes.append(Axis(extent.out_length, extent.in_length, sampling, transposed=True))
     return signature.resize(_batch_axes(signature) + axes)
@@ -211,7 +212,7 @@ def _nearest(
         half = select(small, precision(0), precision(0.5))
         rounding = filters.Rounding("nearest(centre)", bias=half)
         return Sampling(by_step(precision, step, 0.5, -half), rounding)
-    if extent.scale is None or certainly(equal(extent.scale, 2)):
+    if extent.scale is None or (certainly(equal(extent.scale, 2)) and not certainly(keeps)):
         return Sampling(by_step(precision, step, 0, 0), filters.FLOOR)
     # The small kernel copies or doubles when the lengths suggest it, whatever the scale says.
     doubles = all_of(small, equal(extent.out_length, 2 * extent.in_length))

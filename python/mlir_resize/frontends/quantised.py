@@ -1,4 +1,4 @@
-"""Finds DequantizeLinear → Resize → QuantizeLinear with constant per-tensor int8 parameters."""
+"""Finds DequantizeLinear → Resize → QuantizeLinear with constant per-tensor 8-bit parameters."""
 
 from dataclasses import dataclass
 
@@ -29,8 +29,11 @@ def chain_around(resize: ir.Operation) -> Chain | None:
         return None
     if quantize is None or op_name(quantize) != "onnx.QuantizeLinear":
         return None
-    source, target = _encoding(dequantize), _encoding(quantize)
-    if not (source and target and _is_int8(dequantize.operands[0]) and _is_int8(quantize.result)):
+    if len(dequantize.results) != 1 or len(quantize.results) != 1 or not len(dequantize.operands):
+        return None
+    source = _encoding(dequantize, stored=dequantize.operands[0])
+    target = _encoding(quantize, stored=quantize.result)
+    if source is None or target is None:
         return None
     return Chain(dequantize, resize, quantize, Requantisation(source, target))
 
@@ -42,16 +45,13 @@ def chain_before(quantize: ir.Operation) -> Chain | None:
     return None if resize is None else chain_around(resize)
 
 
-def _is_int8(value: ir.Value) -> bool:
-    type_ = TensorType.of(value)
-    return type_ is not None and type_.element == "si8" and type_.shape is not None
-
-
-def _encoding(op: ir.Operation) -> Encoding | None:
-    if len(op.results) != 1:
+def _encoding(op: ir.Operation, stored: ir.Value) -> Encoding | None:
+    type_ = TensorType.of(stored)
+    if type_ is None or type_.element not in ("si8", "ui8") or type_.shape is None:
         return None
     given = [Operands().elements(each) for each in list(op.operands)[1:] if not is_none(each)]
     numbers = [items[0] for items in given if items and len(items) == 1 and is_known(*items)]
     if len(numbers) != len(given) or len(given) not in (1, 2) or not 0 < numbers[0] < np.inf:
         return None
-    return Encoding(float(numbers[0]), *map(int, numbers[1:]))
+    unsigned, zero_point = type_.element == "ui8", int(numbers[1]) if len(given) == 2 else 0
+    return Encoding(float(numbers[0]), zero_point - 128 * unsigned, unsigned)

@@ -152,6 +152,20 @@ func.func @gradient_size(%x: !torch.vtensor<[1,1,8],f32>) -> !torch.vtensor<[1,1
 
 // -----
 
+func.func @noise(%x: !torch.vtensor<[1,1,4,14],f32>) -> !torch.vtensor<[1,1,4,15],f32> {
+  %int4 = torch.constant.int 4
+  %int15 = torch.constant.int 15
+  %list0 = torch.prim.ListConstruct %int4, %int15 : (!torch.int, !torch.int) -> !torch.list<int>
+  %false = torch.constant.bool false
+  %float1_0 = torch.constant.float 1.0
+  // expected-error @below {{an output lies so far past the input that its weights are rounding errors}}
+  %y = torch.operator "torch.aten._upsample_lanczos2d_aa"(%x, %list0, %false, %float1_0, %float1_0)
+      : (!torch.vtensor<[1,1,4,14],f32>, !torch.list<int>, !torch.bool, !torch.float, !torch.float) -> !torch.vtensor<[1,1,4,15],f32>
+  return %y : !torch.vtensor<[1,1,4,15],f32>
+}
+
+// -----
+
 func.func @area(%x: !torch.vtensor<[1,1,4],f32>) -> !torch.vtensor<[1,1,2],f32> {
   %int2 = torch.constant.int 2
   %list0 = torch.prim.ListConstruct %int2 : (!torch.int) -> !torch.list<int>

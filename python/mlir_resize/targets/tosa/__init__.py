@@ -66,7 +66,12 @@ def plan_quantised(resize: Resize, steps: Steps, strategy: str, change: Requanti
         if strategy not in ("auto", *planners):
             raise MatchFailure(f"strategy={strategy} sums in floats")
         chosen = _choose(planners, strategy)
-    return replace(chosen, form=f"int8 {chosen.form}")
+
+    def emit_signed(x: Tensor, resolve: Resolver) -> Tensor:
+        result = chosen.emit(integer.with_sign_flipped(x, change.source), resolve)
+        return integer.with_sign_flipped(result, change.target)
+
+    return Plan(f"int8 {chosen.form}", emit_signed, chosen.declined)
 
 
 def _choose(planners: _Planners, strategy: str) -> Plan:

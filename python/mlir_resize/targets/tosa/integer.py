@@ -13,6 +13,7 @@ from mlir_resize.targets.tosa.native import NativeResize
 from resize_core.failure import MatchFailure
 from resize_core.quantisation import (
     INT8_VALUES,
+    Encoding,
     Requantisation,
     fixed_point,
     multiplier_and_shift,
@@ -27,6 +28,10 @@ def check_gain(change: Requantisation) -> None:
     # Past these, tosa.rescale's shift leaves its range, or its input overflows.
     if not 2**-9 <= change.gain <= 2**9:
         raise MatchFailure(f"the ratio of the two scales, {change.gain:g}, is too extreme for int8")
+
+
+def with_sign_flipped(x: Tensor, encoding: Encoding) -> Tensor:
+    return ops.binary("bitwise_xor", x, -128) if encoding.unsigned else x
 
 
 def recoded(x: Tensor, change: Requantisation) -> Tensor:
