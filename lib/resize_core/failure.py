@@ -6,6 +6,9 @@ MAX_LENGTH = 2**25
 MAX_TABLE_ENTRIES = 2**26
 """The most outputs × taps along one axis."""
 
+MAX_ELEMENTS = 2**48
+"""In a tensor: more than an address space holds."""
+
 
 class MatchFailure(Exception):
     """Says what was found, what is needed and, where there is one, the way out."""

@@ -1,4 +1,4 @@
-"""A resize between two per-tensor 8-bit encodings, and the fixed-point numbers that carry it out."""
+"""A resize between two per-tensor 8-bit encodings, and the fixed-point numbers for it."""
 
 import math
 from dataclasses import dataclass

@@ -37,7 +37,8 @@ def test_the_example_model_is_what_its_script_makes(examples, tmp_path):
 def test_snippets_in_the_docs_run(root, tmp_path, page, language):
     snippets = re.findall(rf"```{language}\n(.*?)```", (root / page).read_text(), re.DOTALL)
     assert snippets
-    (tmp_path / "examples").symlink_to(root / "examples")
+    for name in ("examples", "cmake", "CMakeLists.txt", "pyproject.toml"):
+        (tmp_path / name).symlink_to(root / name)
     shell = [sys.executable] if language == "python" else ["bash", "-eo", "pipefail"]
     run(*shell, "-c", "\n".join(snippets), cwd=tmp_path)
 

@@ -1,5 +1,7 @@
 """What every frontend checks: the tensor types, and that lengths and scales make sense."""
 
+import math
+
 import numpy as np
 from torch_mlir import ir
 
@@ -7,7 +9,7 @@ from mlir_resize.frontends.operands import Operands
 from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
 from resize_core.arithmetic import Quantity, all_of, any_of, clamp, equal, is_known
 from resize_core.elements import ELEMENTS
-from resize_core.failure import MAX_LENGTH, MAX_TABLE_ENTRIES, MatchFailure
+from resize_core.failure import MAX_ELEMENTS, MAX_LENGTH, MAX_TABLE_ENTRIES, MatchFailure
 from resize_core.filters import Filter
 from resize_core.spec import Axis, Check, Resize
 from resize_core.windows import tap_count
@@ -92,6 +94,10 @@ class Signature:
         return length if is_known(length) else clamp(length, 0, MAX_LENGTH)
 
     def resize(self, axes: list[Axis], fill: float = 0, by_passes: bool = False) -> Resize:
+        for lengths in zip(*((axis.in_length, axis.out_length) for axis in axes), strict=True):
+            count = math.prod(length for length in lengths if is_known(length))
+            rule = f"the number of elements must be at most the limit of {MAX_ELEMENTS}"
+            self.require(count <= MAX_ELEMENTS, rule, count)
         for index, axis in enumerate(axes):
             if axis.sampling is None or not axis.is_resized:
                 continue

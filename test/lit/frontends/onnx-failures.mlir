@@ -314,6 +314,18 @@ func.func @too_long(%x: !torch.vtensor<[4],f32>) -> !torch.vtensor<[109951162777
 
 // -----
 
+func.func @too_many_elements(%x: !torch.vtensor<[1099511627776,1099511627776,4],f32>) -> !torch.vtensor<[?,?,8],f32>
+    attributes {torch.onnx_meta.opset_version = 19 : si64} {
+  %none = torch.constant.none
+  %scales = torch.vtensor.literal(dense<[1.0, 1.0, 2.0]> : tensor<3xf32>) : !torch.vtensor<[3],f32>
+  // expected-error @below {{the number of elements must be at most the limit}}
+  %y = torch.operator "onnx.Resize"(%x, %none, %scales)
+      : (!torch.vtensor<[1099511627776,1099511627776,4],f32>, !torch.none, !torch.vtensor<[3],f32>) -> !torch.vtensor<[?,?,8],f32>
+  return %y : !torch.vtensor<[?,?,8],f32>
+}
+
+// -----
+
 func.func @table_too_large(%x: !torch.vtensor<[4],f32>) -> !torch.vtensor<[30000000],f32>
     attributes {torch.onnx_meta.opset_version = 19 : si64} {
   %none = torch.constant.none

@@ -5,7 +5,10 @@ from functools import partial
 from mlir_resize.targets.cpu.forms import RowForm
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.sweep import sweep
-from resize_core.arithmetic import is_known
+from resize_core.arithmetic import certainly
+
+# A wider row is cut evenly at run time, and needs no list of its tiles.
+_MAX_LISTED_WIDTH = 2**20
 
 
 def plan(layout: Layout, lanes: int) -> RowForm:
@@ -15,6 +18,6 @@ def plan(layout: Layout, lanes: int) -> RowForm:
         lambda _, tile: partial(sweep, tile.outputs, lanes),
         loads=1 / lanes,
         work=0,
-        cuts=range(lanes, width - lanes + 1, lanes) if is_known(width) else None,
+        cuts=range(lanes, width - lanes + 1, lanes) if certainly(width <= _MAX_LISTED_WIDTH) else None,
         resamples=False,
     )

@@ -1,0 +1,72 @@
+"""Prints docs/support.md, from real runs of every op on every target."""
+
+from dataclasses import replace
+
+import mlir_resize
+from resize_tools.bench.report import table
+from support import batch
+from support.aten import OPS, VARIANTS, AtenCase
+from support.onnx_node import OnnxCase
+
+LENGTHS = {1: ((19,), (8,)), 2: ((7, 19), (18, 8)), 3: ((4, 9, 5), (7, 4, 12))}
+COLUMNS = [(target, False) for target in ("iree-cpu", "linalg", "tosa")]
+COLUMNS += [(target, True) for target in ("iree-cpu", "linalg", "tosa")]
+
+INTRODUCTION = """# Supported ops
+
+`python test/support_table.py > docs/support.md` writes this page. It runs one f32 case of each op
+through IREE and compares it with PyTorch or onnxruntime. A cell names the form that was chosen and
+gave the right numbers; other shapes may take other forms. "Dynamic" makes every length of the input
+dynamic or, for a gradient, the batch and the channels.
+
+Element types and limits are in [semantics.md](semantics.md).
+"""
+
+
+def onnx_cases():
+    def case(opset, op="Resize", **attributes):
+        return OnnxCase((1, 2, 7, 19), attributes, (1, 1, 2.5, 1.25), opset=opset, op=op)
+
+    modes = ["nearest", "linear", "cubic"]
+    cases = {f"Upsample {n}, {m}": case(n, "Upsample", mode=m) for n in (7, 9) for m in modes[:2]}
+    cases |= {f"Resize 10, {mode}": case(10, mode=mode) for mode in modes[:2]}
+    cases |= {f"Resize {n}, {mode}": case(n, mode=mode) for n in (11, 19) for mode in modes}
+    for mode in modes[1:]:
+        shrinking = replace(case(19, mode=mode, antialias=1), scales=(1, 1, 0.75, 0.375))
+        cases[f"Resize 19, {mode}, antialias"] = shrinking
+    crop = case(19, mode="linear", coordinate_transformation_mode="tf_crop_and_resize")
+    cases["Resize 19, tf_crop_and_resize"] = replace(crop, roi=(0, 0, 0.25, -0.25, 1, 1, 1.25, 0.5))
+    return {f"onnx.{name}": case for name, case in cases.items()}
+
+
+def aten_cases():
+    return {
+        f"aten.{op}{variant}": AtenCase(op, variant, (2, 3, *LENGTHS[rank][0]), LENGTHS[rank][1])
+        for op, (_, rank, _) in OPS.items()
+        for variant in VARIANTS
+    }
+
+
+def column(cases, target, is_dynamic):
+    if is_dynamic:
+        ranks = [2 if getattr(c, "variant", "") == "_backward" else len(c.shape) for c in cases]
+        cases = [
+            replace(c, dynamic=tuple(range(rank))) for c, rank in zip(cases, ranks, strict=True)
+        ]
+    outcomes = mlir_resize.lower(batch.parse(cases), target, strict=False)
+    lowered = [case for case, outcome in zip(cases, outcomes, strict=True) if outcome.lowered]
+    assert batch.faults(lowered, target) == []
+    return [outcome.form.split(" (")[0] if outcome.lowered else "refused" for outcome in outcomes]
+
+
+def main():
+    rows = []
+    for cases in (onnx_cases(), aten_cases()):
+        columns = [column(list(cases.values()), *each) for each in COLUMNS]
+        rows += zip((f"`{name}`" for name in cases), *columns, strict=True)
+    header = ["Op", *(target + ", dynamic" * is_dynamic for target, is_dynamic in COLUMNS)]
+    print(f"{INTRODUCTION}\n{table(header, rows)}")
+
+
+if __name__ == "__main__":
+    main()
