@@ -58,10 +58,8 @@ def choose(resize: Resize, steps: Steps, lanes: int) -> tuple[Schedule, tuple[st
     for name, plan in model.forms().items():
         try:
             form = plan()
-            folded = (
-                replace(model, layout=model.layout.with_rows_folded()) if form.folds_rows else model
-            )
-            found[name] = folded.best_schedule(form)
+            layout = model.layout.with_rows_folded() if form.folds_rows else model.layout
+            found[name] = replace(model, layout=layout).best_schedule(form)
         except MatchFailure as failure:
             declined.append(f"{name}: {failure}")
     if not found:
@@ -178,10 +176,6 @@ class _Model:
         room = _STACK_BYTES // 4 if order.caches_rows else _STACK_BYTES
         staged = room // (1 if form.reads_stored else self.working_bits // 8)
         widest_input = staged - form.overrun if order.stages else math.inf
-        return cut(
-            self.layout,
-            form.cuts,
-            max(2 * self.lanes, lookup.BLOCK * lookup.MAX_VECTORS),
-            widest,
-            widest_input,
-        )
+        # Forms load whole vectors, which can start before the first input that they need.
+        margin = max(2 * self.lanes, lookup.BLOCK * lookup.MAX_VECTORS)
+        return cut(self.layout, form.cuts, margin, widest, widest_input)

@@ -37,18 +37,14 @@ _EXACT_LENGTH = 2**22
 def plan(layout: Layout, lanes: int, element: Element) -> RowForm:
     step = layout.pixels.step
     assert step is not None
-    counts, stack = _likely_vector_counts(step, layout.channels), 8 * step.taps + 1
-    if cycle := _exact_cycle(step, layout.channels, lanes, element):
-        name, estimate = (
-            "computed edges",
-            (cycle.body.loads / cycle.size, cycle.body.work / cycle.size),
-        )
+    cycle = _exact_cycle(step, layout.channels, lanes, element)
+    if cycle:
+        name, loads, work = "edges", cycle.body.loads / cycle.size, cycle.body.work / cycle.size
     else:
-        name, estimate = (
-            "computed lookup",
-            costs(step.taps, _vector_count(1 / step.growth, step, layout.channels)),
-        )
-    return RowForm(name, partial(_prepare, cycle, counts), *estimate, stack_per_output=stack)
+        likeliest = _vector_count(1 / step.growth, step, layout.channels)
+        name, (loads, work) = "lookup", costs(step.taps, likeliest)
+    prepare = partial(_prepare, cycle, _likely_vector_counts(step, layout.channels))
+    return RowForm(f"computed {name}", prepare, loads, work, stack_per_output=8 * step.taps + 1)
 
 
 def _vector_count(distance: float, step: Step, channels: int) -> int:
