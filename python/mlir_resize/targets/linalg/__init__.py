@@ -38,8 +38,9 @@ def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
         return planned("conv", partial(_by_axis, [partial(conv.apply, each) for each in runs]))
     if strategy == "auto" and repeat.applies(steps):
         return planned("broadcast", lambda _, resolved, x: repeat.apply(resolved, x))
-    if all(step.is_selection for step in steps):
-        return planned("gather", lambda _, resolved, x: gather.select_all(resolved, x))
+    if gather.is_better_at_once(steps) and not needs_rounding_between(resize, steps):
+        whole = Conversion(resize.element, narrows=True)
+        return planned("gather", lambda _, resolved, x: gather.at_once(resolved, whole, x))
     passes: list[_Pass] = [gather.apply] * len(steps)
     if strategy == "gather":
         return planned("gather", partial(_by_axis, passes))

@@ -1,18 +1,10 @@
 """Applies any table: a `linalg.generic` that reads its taps with `tensor.extract`."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
-from mlir_resize.builder.tensors import (
-    Operand,
-    Position,
-    Tensor,
-    around,
-    empty,
-    generic,
-    restored,
-    zeros,
-)
+from mlir_resize.builder.tensors import Position, Tensor, around, empty, generic, restored, zeros
 from mlir_resize.builder.value import Value
 from mlir_resize.targets.linalg import tables
 from mlir_resize.targets.linalg.conversion import Conversion
@@ -21,84 +13,84 @@ from resize_core.steps import Step
 
 # More taps than this become a reduction loop.
 _MAX_UNROLLED_TAPS = 8
+_MAX_TAPS_AT_ONCE = 4
 
 
-def select_all(steps: Sequence[Step], x: Tensor) -> Tensor:
-    """Nearest along any number of axes is one copy."""
-    shape = list(x.shape)
-    for step in steps:
-        shape[step.dimension] = step.axis.out_length
-    dimensions = [step.dimension for step in steps]
-    columns = [(tables.index_column(step, 0), step.dimension) for step in steps]
-
-    def body(at: Position, indices: Sequence[Value]) -> Value:
-        return _read(x, at, dict(zip(dimensions, indices, strict=True)))
-
-    return _gathered(empty(shape, x.element), columns, [], body)
+def is_better_at_once(steps: Sequence[Step]) -> bool:
+    """Nearest is one copy. A narrow shrink reads less in one pass than in a pass per axis."""
+    if all(step.is_selection for step in steps):
+        return True
+    if not all(is_known(step.taps) and step.growth < 1 for step in steps):
+        return False
+    return bool(math.prod(step.taps for step in steps) <= _MAX_TAPS_AT_ONCE)
 
 
 def apply(step: Step, conversion: Conversion, x: Tensor) -> Tensor:
-    if step.is_selection:
-        return conversion.write_all(select_all([step], x))
     if is_known(step.taps) and step.taps <= _MAX_UNROLLED_TAPS:
-        return _unrolled(step, conversion, x)
+        return at_once([step], conversion, x)
     # Backends unroll a reduction along every parallel loop, so it gets few of them.
     sums = _reduced(replace(step, dimension=1), conversion, around(x, step.dimension))
     return conversion.write_all(restored(sums, x, step.dimension))
 
 
-def _term(
-    step: Step, conversion: Conversion, x: Tensor, at: Position, index: Value, weight: Value
-) -> Quantity:
-    product = conversion.read(_read(x, at, {step.dimension: index})) * weight
-    has_empty_rows = step.table and step.table.has_empty_rows
-    return select(equal(weight, 0), 0, product) if has_empty_rows else product
+def at_once(steps: Sequence[Step], conversion: Conversion, x: Tensor) -> Tensor:
+    """One generic for all of `steps`, with their taps written out."""
+    shape, precision = list(x.shape), conversion.element.precision
+    indices, weights = {}, {}
+    for step in steps:
+        shape[step.dimension] = step.axis.out_length
+        for tap in range(step.taps):
+            indices[step.dimension, tap] = tables.index_column(step, tap)
+            if not step.is_selection:
+                weights[step.dimension, tap] = tables.weight_column(step, tap, precision)
+    # Only if an index is extracted can the vectoriser see that it holds for a whole row.
+    passed = [key for key in indices if key[0] == len(shape) - 1]
+    inputs = [(indices[key], key[:1]) for key in passed]
+    inputs += [(column, key[:1]) for key, column in weights.items()]
+
+    def body(at: Position, *operands: Value) -> Value:
+        given = dict(zip(passed, operands, strict=False))
+        factors = dict(zip(weights, operands[len(passed) :], strict=True))
+        found = {
+            key: given[key] if key in given else column[[at[key[0]]]]
+            for key, column in indices.items()
+        }
+
+        def blend(remaining: Sequence[Step], moved: dict[int, Value]) -> Value:
+            if not remaining:
+                return conversion.read(_read(x, at, moved)) if weights else _read(x, at, moved)
+            step, *rest = remaining
+            keys = [(step.dimension, tap) for tap in range(step.taps)]
+            terms = [blend(rest, moved | {step.dimension: found[key]}) for key in keys]
+            if not step.is_selection:
+                terms = [_weighed(step, t, factors[k]) for t, k in zip(terms, keys, strict=True)]
+            return sum(terms[1:], terms[0])
+
+        return conversion.write(blend(steps, {})) if weights else blend(steps, {})
+
+    result = generic(empty(shape, conversion.result_type if weights else x.element), inputs, body)
+    return conversion.write_all(result)
 
 
 def _reduced(step: Step, conversion: Conversion, x: Tensor) -> Tensor:
+    def add(at: Position, index: Value, weight: Value, total: Value) -> Quantity:
+        return total + _weighed(
+            step, conversion.read(_read(x, at, {step.dimension: index})), weight
+        )
+
     matrices = tables.index_matrix(step), tables.weight_matrix(step, conversion.element.precision)
     return generic(
         zeros(x.shape_with(step.dimension, step.axis.out_length), conversion.wide_type),
         [(matrix, (step.dimension, len(x.shape))) for matrix in matrices],
-        lambda at, index, weight, total: total + _term(step, conversion, x, at, index, weight),
+        add,
         reductions=1,
     )
 
 
-def _unrolled(step: Step, conversion: Conversion, x: Tensor) -> Tensor:
-    shape, precision = (
-        x.shape_with(step.dimension, step.axis.out_length),
-        conversion.element.precision,
-    )
-    taps, dimension = range(step.taps), step.dimension
-    columns = [(tables.index_column(step, tap), dimension) for tap in taps]
-    weights = [(tables.weight_column(step, tap, precision), (dimension,)) for tap in taps]
-
-    def unrolled(at: Position, indices: Sequence[Value], *factors: Value) -> Value:
-        terms = [
-            _term(step, conversion, x, at, *pair) for pair in zip(indices, factors, strict=True)
-        ]
-        return conversion.write(sum(terms[1:], terms[0]))
-
-    return _gathered(empty(shape, conversion.result_type), columns, weights, unrolled)
-
-
-def _gathered(
-    output: Tensor,
-    columns: Sequence[tuple[Tensor, int]],
-    inputs: Sequence[Operand],
-    body: Callable[..., Value],
-) -> Tensor:
-    """`body` gets the position, an index from each column, and then an element of each input."""
-    if any(dimension == len(output.shape) - 1 for _, dimension in columns):
-        count, operands = len(columns), [(column, (dimension,)) for column, dimension in columns]
-        return generic(
-            output, [*operands, *inputs], lambda at, *each: body(at, each[:count], *each[count:])
-        )
-    # Only if an index is extracted can the vectoriser see that it holds for a whole row.
-    return generic(
-        output, inputs, lambda at, *each: body(at, [c[[at[d]]] for c, d in columns], *each)
-    )
+def _weighed(step: Step, element: Value, weight: Value) -> Quantity:
+    product = element * weight
+    has_empty_rows = step.table and step.table.has_empty_rows
+    return select(equal(weight, 0), 0, product) if has_empty_rows else product
 
 
 def _read(x: Tensor, at: Position, moved: dict[int, Value]) -> Value:

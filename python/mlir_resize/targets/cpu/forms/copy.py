@@ -18,6 +18,8 @@ def plan(layout: Layout, lanes: int) -> RowForm:
         lambda _, tile: partial(sweep, tile.outputs, lanes),
         loads=1 / lanes,
         work=0,
-        cuts=range(lanes, width - lanes + 1, lanes) if certainly(width <= _MAX_LISTED_WIDTH) else None,
+        cuts=range(lanes, width - lanes + 1, lanes)
+        if certainly(width <= _MAX_LISTED_WIDTH)
+        else None,
         resamples=False,
     )
