@@ -12,11 +12,20 @@ TARGETS = ["iree-cpu", "linalg"]
 interpolate = AtenCase.of_interpolate
 
 
+class CubicInFloat64(OnnxCase):
+    def expected(self, x):
+        """`onnx.reference` makes its cubic weights in f32. PyTorch has the same filter in f64."""
+        return interpolate(self.shape, "bicubic", self.sizes[2:], dtype="float64").expected(x)
+
+
 @pytest.mark.parametrize("target", [*TARGETS, "tosa"])
 def test_every_element_type(target):
     lacking = ("64", "uint32") if target == "tosa" else ()
+    kinds = {("cubic", "float64"): CubicInFloat64}
     cases = [
-        OnnxCase((1, 2, 5, 21), {"mode": mode}, sizes=(1, 2, 8, 17), dtype=dtype)
+        kinds.get((mode, dtype), OnnxCase)(
+            (1, 2, 5, 21), {"mode": mode}, sizes=(1, 2, 8, 17), dtype=dtype
+        )
         for dtype in ELEMENT_NAMES
         for mode in ("nearest", "cubic")
         if not dtype.endswith(lacking) and (mode, dtype) != ("cubic", "bool")
