@@ -5,7 +5,7 @@ At a rational ratio, every `period` outputs advance `stride` inputs and the weig
 convolution with a short kernel of its own, over an input whose edges are replicated. Outputs that
 break the pattern, such as renormalised borders, keep their own weights.
 
-The phases are rows of the real table, and a form is kept only if it gives that table back.
+The phases are rows of the ideal table, and `fidelity` says for which outputs they may stand.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ import numpy as np
 
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
+from resize_core.fidelity import Fidelity
 from resize_core.steps import Step
 from resize_core.tables import Array, Table, merge_taps
 
@@ -45,28 +46,18 @@ class Run:
         return Table.trimmed(length, *merge_taps(length, indices, self.phases.weights[phase]))
 
 
-def weight_tolerance(table: Table, element: Element) -> float:
-    """How far a row's weights may move: the framework's own rounding of the coordinates."""
-    if table.is_selection:
-        return 0
-    if table.weights.dtype == np.float64:
-        return 1e-12 if element.is_float else 1e-15
-    rounding = 1e-6 + 3.6e-7 * max(table.in_length, table.out_length)
-    return rounding if element.name == "f32" else min(rounding, 2**-12)
-
-
 def find_period(step: Step, element: Element, max_period: int) -> tuple[int, Run] | None:
     """The longest periodic run of a static step, and the output at which it starts."""
     table = step.table
     assert table is not None
-    found = [
-        _longest_run(table, ratio, weight_tolerance(table, element))
-        for ratio in candidate_ratios(step, table, max_period)
-        if ratio.denominator <= max_period
-    ]
+    ratios = [r for r in candidate_ratios(step, table, max_period) if r.denominator <= max_period]
+    if not ratios:
+        return None
+    fidelity = Fidelity.of(step, element)
+    found = [_longest_run(fidelity, ratio) for ratio in ratios]
     # Each phase and each output that is left over costs a kernel.
-    best = min(found, key=lambda each: each[1].period - each[1].length, default=None)
-    return best if best and best[1].length else None
+    best = min(found, key=lambda each: each[1].period - each[1].length)
+    return best if best[1].length else None
 
 
 def find_runs(step: Step, element: Element, max_period: int) -> list[Run]:
@@ -101,10 +92,11 @@ def candidate_ratios(step: Step, table: Table, max_period: int) -> list[Fraction
     return list(dict.fromkeys(ratios))
 
 
-def _longest_run(table: Table, ratio: Fraction, tolerance: float) -> tuple[int, Run]:
+def _longest_run(fidelity: Fidelity, ratio: Fraction) -> tuple[int, Run]:
+    table = fidelity.ideal
     stride, period = ratio.numerator, min(ratio.denominator, table.out_length)
-    whole = Run(_phases(table, stride, period, tolerance), stride, table.out_length)
-    irregular = np.flatnonzero(whole.implied_table().distances(table) > tolerance)
+    whole = Run(_phases(table, stride, period, fidelity.from_real), stride, table.out_length)
+    irregular = np.flatnonzero(fidelity.strays(whole.implied_table()))
     edges = np.concatenate([[-1], irregular, [table.out_length]])
     longest = int(np.diff(edges).argmax())
     start, stop = int(edges[longest]) + 1, int(edges[longest + 1])
@@ -113,13 +105,13 @@ def _longest_run(table: Table, ratio: Fraction, tolerance: float) -> tuple[int, 
 
 
 def _phases(table: Table, stride: int, period: int, tolerance: float) -> Table:
-    """For each phase, its first row that no border has touched: rounding is least there."""
+    """For each phase, its first row that no border has touched."""
     clear = (table.first > 0) & (table.last < table.in_length - 1)
     merit = np.where(clear, table.taps + 1, table.count)
     rows = np.array([p + period * int(merit[p::period].argmax()) for p in range(period)])
     weights = table.weights[rows]
     # A coordinate that rounds just past a pixel gives its neighbour a weight of next to nothing.
-    weights = np.where(np.abs(weights) > min(tolerance / 8, 1e-5), weights, 0)
+    weights = np.where(np.abs(weights) > min(tolerance / 8, 1e-7), weights, 0)
     return _rows(
         Table.trimmed(table.in_length, table.first[rows], weights),
         np.arange(period),

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from resize_core.tables import Array
 
 INT8_VALUES = np.arange(-128, 128)
+_FLOAT32 = np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,13 @@ class Encoding:
     zero_point: int = 0
     unsigned: bool = False
     """It is stored as uint8. Flipping the top bit gives the int8 that the rest describes."""
+    real: np.dtype[Any] = _FLOAT32
+    """The type of the scale, and so of the tensor that is resized."""
 
     def decode(self, stored: Array) -> Array:
-        return (stored - self.zero_point).astype(np.float32) * np.float32(self.scale)
+        product = (stored - self.zero_point).astype(np.float32) * np.float32(self.scale)
+        with np.errstate(over="ignore"):
+            return product.astype(self.real)
 
     def encode(self, real: Array) -> Array:
         with np.errstate(over="ignore"):

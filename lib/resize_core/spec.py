@@ -23,6 +23,8 @@ class Sampling:
     """Outputs that are sampled outside the input get the resize's `fill`."""
     copies: Quantity = False
     """When this holds, the framework skips the axis whatever the rest says."""
+    ideal: CoordinateMap | None = None
+    """`coordinates` in f64 throughout, where nothing in them waits for the run."""
 
     def __str__(self) -> str:
         notes = (

@@ -110,25 +110,25 @@ def merge_taps(in_length: int, indices: Array, weights: Array) -> tuple[Array, A
     return first, merged
 
 
-def build_table(axis: Axis) -> Table:
+def build_table(axis: Axis, refuses_noise: bool = True) -> Table:
     """The table of a static, resized axis."""
     assert axis.sampling is not None
     if axis.transposed:
         forward = Axis(axis.out_length, axis.in_length, axis.sampling)
-        return build_table(forward).transposed()
+        return build_table(forward, refuses_noise).transposed()
 
     taps = tap_count(axis.sampling)
     axis = replace(axis, sampling=replace(axis.sampling, copies=bool(axis.sampling.copies)))
     rows = max(_CHUNK_ENTRIES // taps, 1)
     chunks = [
-        _build_rows(axis, np.arange(start, min(start + rows, axis.out_length)), taps)
+        _build_rows(axis, np.arange(start, min(start + rows, axis.out_length)), taps, refuses_noise)
         for start in range(0, axis.out_length, rows)
     ]
     first, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
     return Table.trimmed(axis.in_length, first, weights)
 
 
-def _build_rows(axis: Axis, outputs: Array, taps: int) -> tuple[Array, Array]:
+def _build_rows(axis: Axis, outputs: Array, taps: int, refuses_noise: bool) -> tuple[Array, Array]:
     assert axis.sampling is not None
     window = Window(axis, outputs[:, None])
     indices = window.index(np.arange(taps))
@@ -138,7 +138,7 @@ def _build_rows(axis: Axis, outputs: Array, taps: int) -> tuple[Array, Array]:
     first, merged = merge_taps(axis.in_length, indices, weights.astype(np.float64))
     if window.needs_normalising:
         totals = merged.sum(axis=1, keepdims=True)
-        if window.is_noise(totals).any():
+        if refuses_noise and window.is_noise(totals).any():
             raise MatchFailure(
                 "an output lies so far past the input that its weights are rounding errors; "
                 "give scales that agree with the output size, or none"

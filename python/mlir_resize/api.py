@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch_mlir import ir
 
-from mlir_resize.compiler import compile_to_vmfb, cpu_flags, lanes_of
+from mlir_resize.compiler import Cpu, compile_to_vmfb, cpu_flags, lanes_of
 from mlir_resize.lowering import Lowering, check_choice
 from mlir_resize.outcome import Outcome
 from mlir_resize.pipelines import (
@@ -57,4 +57,6 @@ def compile_module(
     flags = (*cpu_flags(cpu, triple), *flags)
     lanes = lanes_of(flags) if target == "iree-cpu" else 16
     outcomes = lower(module, target, strategy=strategy, lanes=lanes)
-    return CompiledModel(compile_to_vmfb(module, flags), functions, outcomes, driver)
+    return CompiledModel(
+        compile_to_vmfb(module, flags), functions, outcomes, driver, cpu=Cpu(flags)
+    )

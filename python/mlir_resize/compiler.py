@@ -4,12 +4,18 @@ import io
 import re
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from torch_mlir import ir
 
 from mlir_resize.outcome import ResizeError
 from mlir_resize.targets.cpu import LANES
+
+# The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
+_EXTENSION = re.compile(
+    r"\+((?:avx|ss+e|fma|f16c|bmi|xop|tbm|gfni|lzcnt|movbe|sve|dotprod|i8mm|bf16|fullfp16)[\w.-]*)"
+)
 
 
 def cpu_flags(cpu: str = "host", triple: str | None = None) -> tuple[str, ...]:
@@ -21,11 +27,42 @@ def cpu_flags(cpu: str = "host", triple: str | None = None) -> tuple[str, ...]:
     )
 
 
+@dataclass(frozen=True)
+class Cpu:
+    """What some flags compile for, as IREE sees it."""
+
+    flags: tuple[str, ...]
+
+    def check_runs_here(self) -> None:
+        """IREE does not, and the first unknown instruction would kill the process."""
+        host = Cpu(cpu_flags())
+        if self._field("target_triple").split("-")[0] != host._field("target_triple").split("-")[0]:
+            raise ResizeError(
+                f"the model is compiled for {self._field('target_triple')}, and cannot run here"
+            )
+        if lacking := sorted(self._extensions - host._extensions):
+            raise ResizeError(
+                f"the model is compiled for {self._field('cpu')}, but this CPU lacks "
+                f"{', '.join(lacking)}; compile for the host to run it here"
+            )
+
+    @property
+    def _extensions(self) -> set[str]:
+        return set(_EXTENSION.findall(self._field("cpu_features")))
+
+    def _field(self, name: str) -> str:
+        found = re.search(rf'\b{name} = "?([^" ]*)', _describe_target(self.flags))
+        return found[1] if found else ""
+
+
 @cache
+def _describe_target(flags: tuple[str, ...]) -> str:
+    return _iree_compile(b"module {}", [*flags, "--compile-to=preprocessing"]).decode()
+
+
 def lanes_of(flags: tuple[str, ...]) -> int:
     """The floats in a vector register of the CPU that `flags` compile for, as IREE sees it."""
-    target = _iree_compile(b"module {}", [*flags, "--compile-to=preprocessing"]).decode()
-    size = re.search(r"native_vector_size = (\d+)", target)
+    size = re.search(r"native_vector_size = (\d+)", _describe_target(flags))
     return min(max(int(size[1]) // 4 if size else 0, min(LANES)), max(LANES))
 
 

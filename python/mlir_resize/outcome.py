@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
+from mlir_resize.torch_types import op_name
+
 UNKNOWN_LOCATION = "<unknown>"
 
 
@@ -24,6 +26,8 @@ class Outcome:
     """Why the forms that are preferred to `form` were not taken."""
     reason: str | None = None
     """Why it was left as it was."""
+    caveat: str | None = None
+    """What has to be told to the compiler that comes next, for the result to be right."""
 
     @property
     def lowered(self) -> bool:
@@ -62,6 +66,11 @@ class LoweringError(ResizeError):
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)
         super().__init__("\n".join(map(str, self.diagnostics)))
+
+    @staticmethod
+    def at(op: ir.Operation, message: str) -> "LoweringError":
+        location = describe_location(op.location)
+        return LoweringError([Diagnostic(location, f"{op_name(op)}: {message}")])
 
 
 class ResizeWarning(UserWarning):

@@ -4,16 +4,19 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from mlir_resize import opsets, shapes
+from mlir_resize import shapes
 from mlir_resize.builder.bridge import load_dialects
 from mlir_resize.lowering import Lowering
-from mlir_resize.outcome import Diagnostic, LoweringError, Report, describe_location
+from mlir_resize.mends import opsets, quantisers, unsigned
+from mlir_resize.outcome import LoweringError, Report
 from mlir_resize.passes import (
     ConversionPass,
     ConvertResizeToIreeCpu,
     ConvertResizeToLinalg,
     ConvertResizeToTosa,
 )
+from mlir_resize.signatures import record_elements
+from mlir_resize.targets.tosa.validate import validate
 from mlir_resize.torch_types import op_name
 from mlir_resize.upstream import ops_in, run_passes
 
@@ -39,16 +42,24 @@ class Pipeline(Lowering):
             opsets.upgrade(module)
             # ONNX goes first: that folds sizes, and its Loop takes no foreign ops.
             with shapes.hidden_from_torch_mlir(module, isinstance(conversion, ConvertResizeToTosa)):
+                quantisers.expand(module)
+                run_passes(module, "func.func(convert-torch-onnx-to-torch)")
+                unsigned.widen_arithmetic(module)
                 run_passes(module, _FROM_ONNX)
             shapes.refine(module)
-        return all(outcome.lowered for outcome in conversion.run(module, report))
+            return all(outcome.lowered for outcome in conversion.run(module, report))
+        outcomes = conversion.run(module, report)
+        unsigned.widen_arithmetic(module)
+        return all(outcome.lowered for outcome in outcomes)
 
     def _to_torch_backend(self, module: ir.Operation, report: Report) -> bool:
         is_onnx = _has_onnx_ops(module)
         if not self._lower_resizes(module, report):
             # torch-mlir's own lowering of what we refused may be silently wrong, so stop here.
             return False
+        record_elements(module)
         if _has_onnx_ops(module):
+            quantisers.expand(module)
             run_passes(module, _FROM_ONNX)
         elif not is_onnx:
             run_passes(module, _FROM_FX)
@@ -86,13 +97,14 @@ class ResizeToTosaPipeline(Pipeline):
     def _apply(self, op: ir.Operation, report: Report) -> None:
         if not self._to_torch_backend(op, report):
             return
+        _refuse_unsigned_quantised_ops(op)
         run_passes(
             op,
             "torch-backend-to-tosa-backend-pipeline, "
             "func.func(canonicalize, tosa-reduce-transposes, canonicalize, cse)",
         )
         _forget_onnx(op)
-        _validate_tosa(op)
+        validate(op)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +120,13 @@ class ResizeToIreeCpuPipeline(Pipeline):
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         resizes = shapes.resizes_in(op)
-        if all(each.parent.name == "func.func" and shapes.is_settled(each) for each in resizes):
+        is_ready = all(
+            each.parent.name == "func.func" and shapes.is_settled(each) for each in resizes
+        )
+        if is_ready and not unsigned.occurs_in(op):
             opsets.upgrade(op)
             self._conversion().run(op, report)
+            quantisers.expand(op)
         else:
             self._lower_resizes(op, report)
 
@@ -126,20 +142,10 @@ def _forget_onnx(module: ir.Operation) -> None:
             del function.attributes[key]
 
 
-def _validate_tosa(module: ir.Operation) -> None:
-    ops = ops_in(module)
-    # tosa-validate lets other dialects through.
-    strays = [op for op in ops if not op.name.startswith(("tosa.", "func.", "builtin.module"))]
-    if strays:
-        raise LoweringError(
-            Diagnostic(describe_location(op.location), f"{op.name}: has no lowering to TOSA")
-            for op in strays
-        )
-    has_bfloat = any("bf16" in str(value.type) for op in ops for value in op.operands)
-    run_passes(
-        module,
-        "tosa-attach-target{specification_version=1.0 profiles=pro_int,pro_fp level=8k"
-        f"{' extensions=bf16' if has_bfloat else ''}}}, tosa-validate{{strict-op-spec-alignment}}",
-    )
-    # IREE cannot parse a target that has no extensions.
-    del module.attributes["tosa.target_env"]
+def _refuse_unsigned_quantised_ops(module: ir.Operation) -> None:
+    for op in ops_in(module):
+        if any("!torch.quint8" in str(result.type) for result in op.results):
+            raise LoweringError.at(
+                op,
+                "torch-mlir takes quantised uint8 for signed on TOSA; use QDQ form, or int8",
+            )

@@ -38,7 +38,7 @@ def match(op: ir.Operation, planner: Planner) -> Match:
     except MemoryError:
         reason = "its tables do not fit in memory; resize in pieces or in two steps"
         return Match(Outcome(name, location, description, reason=reason))
-    outcome = Outcome(name, location, description, plan.form, plan.declined)
+    outcome = Outcome(name, location, description, plan.form, plan.declined, caveat=plan.caveat)
     return Match(outcome, (resize, plan))
 
 

@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from mlir_resize.compiler import Cpu
 from mlir_resize.outcome import Outcome, ResizeError
 from mlir_resize.signatures import ArrayType, FunctionType, fits, show
 from resize_core.tables import Array
+
+# Without a cache, page faults on the fresh output cost more than the resize. Without a cap, it
+# would keep buffers for every image size that it has seen.
+_ALLOCATOR = "caching:*=*;128MiB;*"
 
 
 class CompiledModel:
@@ -20,12 +25,14 @@ class CompiledModel:
         functions: dict[str, FunctionType],
         outcomes: Sequence[Outcome] = (),
         driver: str = "local-task",
+        *,
+        cpu: Cpu | None = None,
     ) -> None:
         self.vmfb = vmfb
         """The compiled module, as `iree-run-module` takes it."""
         self.outcomes = tuple(outcomes)
         self._functions = functions
-        self._driver = driver
+        self._driver, self._cpu = driver, cpu
 
     def __call__(self, *inputs: Array) -> Any:
         return self.bind(*inputs).results()
@@ -45,6 +52,8 @@ class CompiledModel:
 
     @cached_property
     def _session(self) -> "_Session":
+        if self._cpu is not None:
+            self._cpu.check_runs_here()
         return _Session(self.vmfb, self._driver)
 
 
@@ -60,8 +69,7 @@ class _Session:
         import iree.runtime as rt
 
         self.rt = rt
-        # Without the caching allocator, page faults on the fresh output cost more than the resize.
-        self.device = rt.get_driver(driver).create_default_device(allocators=["caching"])
+        self.device = rt.get_driver(driver).create_default_device(allocators=[_ALLOCATOR])
         instance = rt.VmInstance()
         try:
             self.module = rt.VmModule.copy_buffer(instance, vmfb)
@@ -87,8 +95,9 @@ class _Session:
         if 0 in view.shape:
             return np.empty(view.shape, type_.dtype)
         raw = self.rt.DeviceArray(self.device, view).to_host()
-        # IREE's integers have no sign.
-        return np.array(raw).view(type_.dtype)
+        # IREE's integers have no sign, and TOSA gives labels in 32 bits.
+        is_narrowed = raw.itemsize < type_.dtype.itemsize
+        return np.array(raw, type_.dtype) if is_narrowed else np.array(raw).view(type_.dtype)
 
 
 class Call:

@@ -1,7 +1,7 @@
 """The arrays that a module's functions take and give, read before lowering forgets their signs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from torch_mlir import ir
 from mlir_resize.outcome import ResizeError
 from mlir_resize.torch_types import TensorType
 from resize_core.elements import ELEMENTS, Element
+
+_ELEMENTS_KEY = "resize.elements"
 
 
 def show(shape: Sequence[int | str | None]) -> str:
@@ -52,20 +54,39 @@ class FunctionType:
 
 def public_functions(module: ir.Module) -> dict[str, FunctionType]:
     functions = {}
-    for op in module.body:
+    for op in _public(module.operation):
+        name, type_ = op.attributes["sym_name"].value, op.attributes["function_type"].value
+        arrays = [_array_type(each, name) for each in (*type_.inputs, *type_.results)]
+        if (recorded := op.attributes.get(_ELEMENTS_KEY)) is not None:
+            names = [str(each) for each in recorded] if isinstance(recorded, ir.ArrayAttr) else []
+            if len(names) != len(arrays) or not set(names) <= ELEMENTS.keys():
+                raise ResizeError(f"{_ELEMENTS_KEY} of function {name!r} does not fit its type")
+            arrays = [replace(a, element=ELEMENTS[n]) for a, n in zip(arrays, names, strict=True)]
+        count = len(type_.inputs)
+        functions[name] = FunctionType(tuple(arrays[:count]), tuple(arrays[count:]))
+    if not functions:
+        raise ResizeError("the module has no public func.func")
+    return functions
+
+
+def record_elements(module: ir.Operation) -> None:
+    """Notes on each function the types that builtin tensors will lose: signs, and i64 on TOSA."""
+    for op in _public(module):
+        type_ = op.attributes["function_type"].value
+        tensors = [TensorType.parse(each) for each in (*type_.inputs, *type_.results)]
+        names = [each.element for each in tensors if each and each.element in ELEMENTS]
+        if len(names) == len(tensors) and any(n == "si64" or n.startswith("u") for n in names):
+            types = [ir.TypeAttr.get(ir.Type.parse(name)) for name in names]
+            op.attributes[_ELEMENTS_KEY] = ir.ArrayAttr.get(types)
+
+
+def _public(module: ir.Operation) -> Iterator[ir.Operation]:
+    for op in module.regions[0].blocks[0]:
         visibility = op.attributes.get("sym_visibility")
         if op.operation.name == "func.func" and (
             visibility is None or visibility.value == "public"
         ):
-            name, type_ = op.attributes["sym_name"].value, op.attributes["function_type"].value
-            inputs, outputs = (
-                tuple(_array_type(each, name) for each in types)
-                for types in (type_.inputs, type_.results)
-            )
-            functions[name] = FunctionType(inputs, outputs)
-    if not functions:
-        raise ResizeError("the module has no public func.func")
-    return functions
+            yield op.operation
 
 
 def _array_type(type_: ir.Type, function: str) -> ArrayType:

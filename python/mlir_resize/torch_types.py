@@ -19,6 +19,14 @@ class TensorType:
         return TensorType.parse(value.type)
 
     @staticmethod
+    def ranked(value: ir.Value) -> "TensorType":
+        """For a value that is known to be a tensor with a rank."""
+        type_ = TensorType.of(value)
+        if type_ is None or type_.shape is None:
+            raise TypeError(f"{value.type} is not a ranked tensor")
+        return type_
+
+    @staticmethod
     def parse(type_: ir.Type) -> "TensorType | None":
         match = _VTENSOR.fullmatch(str(type_))
         if match is None:

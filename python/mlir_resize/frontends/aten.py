@@ -7,7 +7,7 @@ from mlir_resize.frontends.operands import is_none
 from mlir_resize.frontends.pytorch_rules import Mode
 from mlir_resize.frontends.signature import Signature
 from mlir_resize.torch_types import op_name
-from resize_core.arithmetic import Quantity
+from resize_core.arithmetic import Quantity, is_known
 from resize_core.failure import MatchFailure
 from resize_core.spec import Resize
 
@@ -60,13 +60,14 @@ def read(op: ir.Operation) -> Resize:
         )
 
     output_size = operands.numbers(given["output_size"], "int", "output_size")
-    scales = [
-        None
-        if is_none(given[name])
-        else signature.scale(operands.number(given[name], "float", name), name)
-        for name in scale_names
-    ]
+    scales = [_optional_scale(signature, given[name], name) for name in scale_names]
     if variant == "_backward":
         input_size = operands.numbers(given["input_size"], "int", "input_size")
         return pytorch_rules.gradient(signature, mode, output_size, input_size, scales, aligned)
     return pytorch_rules.forward(signature, mode, output_size, scales, aligned, "output_size")
+
+
+def _optional_scale(signature: Signature, value: ir.Value, name: str) -> Quantity | None:
+    """PyTorch takes a scale that is not positive for none."""
+    scale = 0 if is_none(value) else signature.operands.number(value, "float", name)
+    return None if is_known(scale) and not scale > 0 else signature.scale(scale, name)

@@ -17,6 +17,7 @@ from resize_core.failure import MatchFailure
 from resize_core.spec import Resize
 
 NAMES = ("onnx.Resize", "onnx.Upsample")
+OPSET = "torch.onnx_meta.opset_version"
 
 _PREFIX = "torch.onnx."
 _Decoder = Callable[[str, ir.Attribute], Any]
@@ -78,11 +79,9 @@ _OPSET_7_ATTRIBUTES = {**_OPSET_10_ATTRIBUTES, "scales": _list_of(_float)}
 
 
 def opset(op: ir.Operation) -> int | None:
-    """The ONNX opset of the function around `op`; `None` if it did not come from ONNX."""
+    """The ONNX opset of `op` or of the function around it; `None` if it did not come from ONNX."""
     while op is not None:
-        if isinstance(
-            version := op.attributes.get("torch.onnx_meta.opset_version"), ir.IntegerAttr
-        ):
+        if isinstance(version := op.attributes.get(OPSET), ir.IntegerAttr):
             return int(version.value)
         op = op.parent
     return None

@@ -1,6 +1,6 @@
 """What ONNX's Resize means. Where the standard is silent, onnxruntime decides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -122,7 +122,8 @@ def describe(
             result.append(Axis(length, length))
         else:
             out_length = signature.limited(index, g.out_length, g.in_length)
-            result.append(Axis(g.in_length, out_length, _sampling(attributes, g, copies)))
+            sampling = _sampling(attributes, g, copies, by_sizes=sizes is not None)
+            result.append(Axis(g.in_length, out_length, sampling))
     by_passes = attributes.antialiases and signature.element.bits == 8
     return signature.resize(result, attributes.extrapolation_value, by_passes)
 
@@ -192,7 +193,9 @@ def _regions(
     return {axis: (roi[place], roi[len(axes) + place]) for place, axis in enumerate(axes)}
 
 
-def _sampling(attributes: Attributes, g: coordinates.Geometry, copies: Quantity) -> Sampling:
+def _sampling(
+    attributes: Attributes, g: coordinates.Geometry, copies: Quantity, by_sizes: bool
+) -> Sampling:
     filter_: filters.Filter | filters.Rounding
     if attributes.mode == "linear":
         filter_ = filters.LINEAR
@@ -203,11 +206,17 @@ def _sampling(attributes: Attributes, g: coordinates.Geometry, copies: Quantity)
     else:
         filter_ = NEAREST_MODES[attributes.nearest_mode]
     excludes = attributes.exclude_outside and attributes.mode != "nearest"
+    mode, ideal = COORDINATE_MODES[attributes.coordinate_transformation_mode], None
+    if is_known(g.in_length, g.out_length, g.scale, *g.roi):
+        is_ratio = by_sizes and attributes.keep_aspect_ratio_policy == "stretch"
+        scale = np.float64(g.out_length / max(g.in_length, 1) if is_ratio else g.scale)
+        ideal = mode(replace(g, precision=np.float64, scale=scale))
     return Sampling(
-        COORDINATE_MODES[attributes.coordinate_transformation_mode](g),
+        mode(g),
         filter_,
         stretch=maximum(1 / g.scale, 1) if attributes.antialiases else None,
         border="exclude" if excludes else "clamp",
         crops=attributes.crops,
         copies=copies,
+        ideal=ideal,
     )

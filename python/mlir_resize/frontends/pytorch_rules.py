@@ -230,9 +230,14 @@ def _filtered(
         "cubic": filters.cubic(-0.5 if mode.antialias else -0.75),
         "lanczos": filters.LANCZOS3,
     }[mode.filter]
-    centred = by_step(precision, step, 0.5, -0.5)
-    if mode.antialias:
-        # Here align_corners changes the step alone; samples still sit at pixel centres.
-        return Sampling(centred, filter_, maximum(step, 1), "exclude", copies=copies)
-    coordinates = by_step(precision, step, 0, 0) if align_corners else centred
-    return Sampling(coordinates, filter_, copies=copies)
+    # Under antialiasing, align_corners changes the step alone: samples stay at pixel centres.
+    half = 0 if align_corners and not mode.antialias else 0.5
+    exact_step = extent.step(np.float64, align_corners)
+    return Sampling(
+        by_step(precision, step, half, -half),
+        filter_,
+        maximum(step, 1) if mode.antialias else None,
+        "exclude" if mode.antialias else "clamp",
+        copies=copies,
+        ideal=by_step(np.float64, exact_step, half, -half) if is_known(exact_step) else None,
+    )

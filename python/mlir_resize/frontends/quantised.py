@@ -12,6 +12,8 @@ from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
 from resize_core.arithmetic import is_known
 from resize_core.quantisation import Encoding, Requantisation
 
+_REALS = {"f32": np.float32, "f16": np.float16}
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -53,5 +55,10 @@ def _encoding(op: ir.Operation, stored: ir.Value) -> Encoding | None:
     numbers = [items[0] for items in given if items and len(items) == 1 and is_known(*items)]
     if len(numbers) != len(given) or len(given) not in (1, 2) or not 0 < numbers[0] < np.inf:
         return None
+    real = TensorType.ranked(op.operands[1]).element
+    if real not in _REALS:
+        return None
     unsigned, zero_point = type_.element == "ui8", int(numbers[1]) if len(given) == 2 else 0
-    return Encoding(float(numbers[0]), zero_point - 128 * unsigned, unsigned)
+    return Encoding(
+        float(numbers[0]), zero_point - 128 * unsigned, unsigned, np.dtype(_REALS[real])
+    )

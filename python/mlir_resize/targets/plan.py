@@ -22,6 +22,7 @@ class Plan:
     form: str
     emit: Callable[[Tensor, Resolver], Tensor]
     declined: tuple[str, ...] = ()
+    caveat: str | None = None
 
 
 def first_that_applies(forms: Mapping[str, Callable[[], T]]) -> tuple[T, tuple[str, ...]]:

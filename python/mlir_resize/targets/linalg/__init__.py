@@ -25,7 +25,7 @@ def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
             resolved = resolve(resize)
             return crop.fill_outside(resolved, emit(resolved, resolve(steps), x))
 
-        return Plan(form, emit_and_fill)
+        return Plan(form, emit_and_fill, caveat=_caveat(resize, steps))
 
     if resize.is_empty:
         return Plan("empty", lambda x, resolve: empty(resolve(resize.out_shape), x.element))
@@ -52,6 +52,16 @@ def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
             planned("gather", partial(_by_axis, passes)), declined=(f"slices: {failure}",)
         )
     return planned("slices" if len(steps) == 1 else "slices and gather", partial(_by_axis, passes))
+
+
+def _caveat(resize: Resize, steps: Steps) -> str | None:
+    element = resize.element
+    if element.is_float or element.bits < 32 or all(step.is_selection for step in steps):
+        return None
+    return (
+        f"{element.name} is summed in f64, which iree-compile demotes unless it gets "
+        "--iree-input-demote-f64-to-f32=false"
+    )
 
 
 def _by_axis(passes: list[_Pass], resize: Resize, steps: Steps, x: Tensor) -> Tensor:

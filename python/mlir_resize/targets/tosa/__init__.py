@@ -93,7 +93,8 @@ def _plan(resize: Resize, form: str, apply: _Apply) -> Plan:
 def _native(resize: Resize, steps: Steps, change: Requantisation | None = None) -> Plan:
     element = resize.element
     chosen = native.plan(steps, element)
-    if chosen.nearest:
+    # tosa.resize works out its fraction in the element's type: bf16 picks wrongly at 224 → 513.
+    if chosen.nearest and element.name != "bf16":
         return _plan(resize, "resize", lambda x: chosen.apply(x, x.element))
     if element.name == "si8":
         return _plan(
@@ -119,6 +120,8 @@ def _conv(resize: Resize, steps: Steps, is_forced: bool) -> Plan:
 
 
 def _gather(resize: Resize, steps: Steps) -> Plan:
+    limits.check_indices(resize, steps)
+
     def apply(step: Step, x: Tensor) -> Tensor:
         table = step.table
         assert table is not None

@@ -26,6 +26,11 @@ def check_resize(resize: Resize) -> None:
                 f"TOSA needs constant scales and roi, but those of axis {index} are known only at "
                 f"run time; make them constants, {_WAY_OUT}"
             )
+    if resize.checks:
+        raise MatchFailure(
+            f"TOSA cannot check at run time that `sizes` or `scales` agree with the result type; "
+            f"make them constants, {_WAY_OUT}"
+        )
     element = resize.element
     if element.bits == 64:
         narrower = element.name.replace("64", "32")
@@ -38,13 +43,32 @@ def check_resize(resize: Resize) -> None:
 
 def check_steps(resize: Resize, steps: Steps) -> None:
     filters = not all(step.is_selection for step in steps)
-    if filters and resize.element.name == "ui32":
-        raise MatchFailure(f"TOSA cannot convert ui32 to float; cast to si32, {_WAY_OUT}")
+    if filters and resize.element.name in ("si32", "ui32"):
+        raise MatchFailure(
+            f"TOSA sums in f32, which does not hold every {resize.element.name}; "
+            f"cast to 16 bits or to float, {_WAY_OUT}"
+        )
     shape = list(resize.in_shape)
     largest = math.prod(shape)
     for step in steps:
         shape[step.dimension] = step.axis.out_length
         taps = step.taps if step.taps > MAX_UNROLLED_TAPS else 1
         largest = max(largest, math.prod(shape) * taps)
-    if largest * (4 if filters else -(-resize.element.bits // 8)) > _MAX_BYTES:
-        raise MatchFailure(f"TOSA's level 8k has no tensor of 2 GiB; split the batch, {_WAY_OUT}")
+    widens = filters or resize.element.name == "bf16"
+    _check_bytes(largest * (4 if widens else -(-resize.element.bits // 8)), "")
+
+
+def check_indices(resize: Resize, steps: Steps) -> None:
+    """A gather has an i32 for each output of each row, which can outweigh narrow elements."""
+    shape = list(resize.in_shape)
+    for step in steps:
+        shape[step.dimension] = step.axis.out_length
+        count = math.prod(shape[: step.dimension + 1])
+        _check_bytes(4 * count, f", which the i32 indices of axis {step.dimension} would be")
+
+
+def _check_bytes(size: int, which: str) -> None:
+    if size > _MAX_BYTES:
+        raise MatchFailure(
+            f"TOSA's level 8k has no tensor of 2 GiB{which}; split the batch, {_WAY_OUT}"
+        )

@@ -16,7 +16,8 @@ from mlir_resize.targets.plan import Steps
 from mlir_resize.targets.tosa import ops
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
-from resize_core.periods import candidate_ratios, weight_tolerance
+from resize_core.fidelity import Fidelity
+from resize_core.periods import candidate_ratios
 from resize_core.steps import Step
 from resize_core.tables import Table, merge_taps
 
@@ -127,9 +128,9 @@ def _scaling(step: Step, element: Element, nearest: bool) -> Scaling:
         kind = "a gradient" if step.axis.transposed else step.sampling
         raise MatchFailure(f"tosa.resize is nearest or bilinear, but {axis} is {kind}")
     reason = f"no tosa.resize gives the same {'pixels' if nearest else 'weights'} on {axis}"
-    tolerance = weight_tolerance(table, element)
+    fidelity = Fidelity.of(step, element)
     for scaling in _candidates(step, table, nearest):
-        if scaling.implied_table(nearest).distances(table).max() <= tolerance:
+        if not fidelity.strays(scaling.implied_table(nearest)).any():
             if scaling.broken_limit is None:
                 return scaling
             reason = (

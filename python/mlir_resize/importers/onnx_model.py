@@ -1,0 +1,55 @@
+"""Imports an ONNX model. `onnx` is slow to load, so it is imported only when it is called for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from torch_mlir import ir
+
+from mlir_resize.context import create_context
+from mlir_resize.foreign import failing_as
+from mlir_resize.mends import opsets
+from mlir_resize.outcome import ResizeError
+from mlir_resize.upstream import lowering_error
+
+if TYPE_CHECKING:
+    import onnx
+
+
+def load_onnx(path: str | os.PathLike[str]) -> "onnx.ModelProto":
+    import onnx
+
+    with failing_as(f"cannot read {path} as an ONNX model"):
+        model = onnx.load(path, format="protobuf")
+    if not model.graph.output:
+        raise ResizeError(f"cannot read {path} as an ONNX model: it has no graph")
+    return model
+
+
+def import_onnx(
+    model: "onnx.ModelProto | str | os.PathLike[str]",
+    shapes: Mapping[str, Sequence[int]] | None = None,
+) -> ir.Module:
+    """`shapes` fixes the dynamic lengths of the inputs that it names."""
+    import onnx
+    from torch_mlir.extras.onnx_importer import ModelInfo, NodeImporter
+
+    from mlir_resize.importers import onnx_graphs, onnx_shapes
+    from mlir_resize.importers.onnx_tensors import Weights
+
+    if not isinstance(model, onnx.ModelProto):
+        model = load_onnx(model)
+    with failing_as("cannot import the ONNX model"):
+        context = create_context()
+        weights = Weights(context)
+        model = onnx_graphs.normalised(weights.taken_from(model))
+        info = ModelInfo(onnx_shapes.inferred(model, shapes or {}))
+        module = info.create_module(context)
+        NodeImporter.define_function(info.main_graph, module.operation, weights).import_all()
+        try:
+            module.operation.verify()
+        except ir.MLIRError as error:
+            raise lowering_error(error) from None
+    with context:
+        opsets.upgrade(module.operation)
+    return module

@@ -1,0 +1,107 @@
+"""Keeps unsigned integers out of torch-mlir's arithmetic, which takes them for signed in places.
+
+An op that does more than move elements gets them in a wider signed type, and its result is
+truncated back. That wraps as the narrow type would.
+"""
+
+from dataclasses import replace
+
+from torch_mlir import ir
+
+from mlir_resize import frontends
+from mlir_resize.torch_ir import ops
+from mlir_resize.torch_types import TensorType, op_name, producer
+from mlir_resize.upstream import ops_in
+from resize_core.elements import ELEMENTS
+
+_WIDER = {"ui8": "si32", "ui16": "si32", "ui32": "si64"}
+
+_CASTS = {"aten.to", "aten._to_copy", "aten.type_as", "prims.convert_element_type"}
+_JOINS = {"aten.cat", "aten.stack"}
+_IGNORE_SIGN = {
+    f"aten.{name}"
+    for names in (
+        "alias clone contiguous detach lift_fresh_copy size dim numel _shape_as_tensor",
+        "view _unsafe_view reshape flatten unflatten squeeze unsqueeze expand broadcast_to repeat",
+        "permute transpose t flip slice select narrow split split_with_sizes index index_select",
+        "empty_like zeros_like ones_like new_empty new_zeros new_ones _assert_tensor_metadata",
+        "_make_per_tensor_quantized_tensor _make_per_channel_quantized_tensor int_repr",
+        "quantize_per_channel",
+    )
+    for name in names.split()
+} | {"prims.squeeze", "prims.collapse", "prims.split_dim"}
+
+
+def occurs_in(module: ir.Operation) -> bool:
+    """Whether an op other than a resize takes an unsigned tensor, or computes one."""
+    return any(
+        _unsigned(value)
+        for op in ops_in(module)
+        if op_name(op).startswith(("onnx.", "aten.", "prims.")) and len(op.operands)
+        if not frontends.is_resize(op)
+        for value in (*op.operands, *op.results)
+    )
+
+
+def widen_arithmetic(module: ir.Operation) -> None:
+    """ONNX ops have to be converted first."""
+    for op in ops_in(module):
+        if not op.name.startswith(("torch.aten.", "torch.prims.")) or frontends.is_resize(op):
+            continue
+        family = ".".join(op.name.split(".")[1:3])
+        with ops.before(op):
+            if family in _CASTS:
+                _mend_cast(op)
+            elif family in _JOINS:
+                _mend_join(op)
+            elif family not in _IGNORE_SIGN and any(map(_unsigned, op.operands)):
+                _mend_arithmetic(op)
+
+
+def converted(x: ir.Value, element: str) -> ir.Value:
+    """A cast that is right whether or not torch-mlir sees the signs."""
+    if TensorType.ranked(x).element == element:
+        return x
+    return ops.converted(ops.converted(_widened(x), _WIDER.get(element, element)), element)
+
+
+def _unsigned(value: ir.Value) -> TensorType | None:
+    type_ = TensorType.of(value)
+    return type_ if type_ and type_.shape is not None and type_.element in _WIDER else None
+
+
+def _widened(x: ir.Value) -> ir.Value:
+    if (type_ := _unsigned(x)) is None:
+        return x
+    wide = ops.converted(x, _WIDER[type_.element])
+    return ops.elementwise("bitwise_and.Scalar", wide, ELEMENTS[type_.element].range[1])
+
+
+def _mend_cast(op: ir.Operation) -> None:
+    x, types = op.operands[0], [TensorType.of(op.operands[0]), TensorType.of(op.result)]
+    elements = [each.element for each in types if each and each.shape is not None]
+    is_plain = len(elements) == 2 and set(elements) <= ops.SCALAR_TYPES.keys()
+    if is_plain and elements[0] != elements[1] and (_unsigned(x) or _unsigned(op.result)):
+        ops.replace_op(op, ops.as_type(converted(x, elements[1]), op.result.type))
+
+
+def _mend_join(op: ir.Operation) -> None:
+    """Parts of another type than the result's are cast on the way."""
+    parts, result = producer(op.operands[0]), TensorType.of(op.result)
+    if parts is None or result is None or parts.name != "torch.prim.ListConstruct":
+        return
+    if any((type_ := _unsigned(x)) and type_.element != result.element for x in parts.operands):
+        items = [converted(x, result.element) for x in parts.operands]
+        op.operands[0] = ir.Operation.create(parts.name, [parts.result.type], items).result
+
+
+def _mend_arithmetic(op: ir.Operation) -> None:
+    for number, operand in enumerate(op.operands):
+        op.operands[number] = _widened(operand)
+    results = []
+    for result in op.clone().operation.results:
+        if type_ := _unsigned(result):
+            result.set_type(replace(type_, element=_WIDER[type_.element]).to_ir())
+            result = ops.converted(result, type_.element)
+        results.append(result)
+    ops.replace_op(op, *results)

@@ -1,0 +1,1 @@
+"""The torch dialect, as the rest of the package reads and builds it."""
