@@ -3,8 +3,11 @@
 import codecs
 import os
 import shutil
+import signal
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from torch_mlir import ir
@@ -66,17 +69,21 @@ def print_mlir(module: ir.Module, generic: bool = False, debug_info: bool = Fals
     return text
 
 
+def is_stdout(path: str) -> bool:
+    return path in ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+
 def write_atomically(path: str, data: bytes) -> None:
-    if path == "-":
+    if is_stdout(path):
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
         return
-    target = Path(os.path.realpath(path))
     try:
-        if target.exists() and not target.is_file():
-            target.write_bytes(data)
+        if Path(path).exists() and not Path(path).is_file():
+            Path(path).write_bytes(data)
             return
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        target = Path(os.path.realpath(path))
+        with _interrupts_deferred(), tempfile.TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder, "draft")
             draft.write_bytes(data)
             if target.exists():
@@ -84,3 +91,16 @@ def write_atomically(path: str, data: bytes) -> None:
             draft.replace(target)
     except OSError as error:
         raise ResizeError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Ctrl-C ends a tool on the spot, which would leave the draft behind."""
+    received: list[int] = []
+    previous = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if received:
+            signal.raise_signal(signal.SIGINT)

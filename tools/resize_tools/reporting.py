@@ -34,14 +34,17 @@ def explain(outcome: Outcome, path: str) -> None:
 def exit_status(tool: str, work: Callable[[], bool]) -> int:
     """Runs a tool, which says whether it succeeded, and turns each expected failure into a line."""
     try:
-        return 0 if work() else 1
+        try:
+            return 0 if work() else 1
+        finally:
+            sys.stdout.flush()
     except ResizeError as error:
         say(f"{tool}: error: {error}")
     except MemoryError:
         say(f"{tool}: error: out of memory")
-    except BrokenPipeError:
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            say(f"{tool}: error: cannot write {error.filename or 'the output'}: {error.strerror}")
         # Python would otherwise complain again as it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        return 130
     return 1

@@ -7,14 +7,18 @@ import numpy as np
 
 from resize_core.tables import Array
 
+# A check that allowed more, as a share of the largest value, would pass a wrong resize.
+_MAX_DRIFT = 1e-2
 
-def allowed_error(mode: str, x: Array, expected: Array) -> float:
+
+def allowed_error(mode: str, x: Array, expected: Array, is_gradient: bool = False) -> float:
     """`mode` is `copy` for a forward nearest, and otherwise names the filter."""
     if mode == "copy":
         return 0
     magnitude = _magnitude(x, expected)
     # An axis that keeps its length can still be resampled, by a crop or by a given scale.
-    length = sum(max(a, b) for a, b in zip(x.shape, expected.shape, strict=True) if a != b)
+    resized = [(a, b) for a, b in zip(x.shape, expected.shape, strict=True) if a != b]
+    length = sum(max(a, b) if is_gradient else a for a, b in resized)
     single = (2e-6 + 4e-7 * (length or max(x.shape))) * magnitude
     if x.dtype.kind in "iu":
         return (1 if "linear" in mode else 2) + int(single)
@@ -24,13 +28,16 @@ def allowed_error(mode: str, x: Array, expected: Array) -> float:
 
 
 def allowed_model_error(inputs: Sequence[Array], expected: Array) -> float:
-    """For a whole model, whose resizes are unknown and whose other ops round too."""
-    if expected.dtype.kind in "iub":
-        return 0 if expected.dtype.kind == "b" else 2
-    longest = max((length for a in (*inputs, expected) for length in a.shape), default=0)
-    eps = float(ml_dtypes.finfo(expected.dtype).eps)
-    # ONNX's scales are f32, whatever the elements are.
-    return max(4 * eps, 1e-4 + 8e-7 * longest) * _magnitude(expected)
+    """For a float output of a whole model, whose resizes are unknown and whose other ops round."""
+    magnitude, eps = _magnitude(expected), float(ml_dtypes.finfo(expected.dtype).eps)
+    drift = min(coordinate_drift(inputs, expected), _MAX_DRIFT * magnitude)
+    return max(4 * eps * magnitude, 1e-4 * magnitude + drift)
+
+
+def coordinate_drift(inputs: Sequence[Array], expected: Array) -> float:
+    """What f32 coordinates can do to noise. ONNX's scales are f32, whatever the elements are."""
+    longest = max((length for each in inputs for length in each.shape), default=0)
+    return 8e-7 * longest * _magnitude(expected)
 
 
 def _magnitude(*arrays: Array) -> float:
@@ -38,7 +45,7 @@ def _magnitude(*arrays: Array) -> float:
     return float(max(np.abs(a).max(initial=0) for a in finite))
 
 
-def mismatch(got: Array, expected: Array, allowed: float) -> str | None:
+def mismatch(got: Array, expected: Array, allowed: float | Array) -> str | None:
     """Says how `got` is wrong, if it is."""
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         return f"got {got.shape} {got.dtype}, expected {expected.shape} {expected.dtype}"
@@ -47,7 +54,11 @@ def mismatch(got: Array, expected: Array, allowed: float) -> str | None:
         return None
     with np.errstate(invalid="ignore"):
         error = np.where(differs, np.abs(got.astype(np.float64) - expected.astype(np.float64)), 0)
-    if allowed and (error <= allowed).all():
+    limits = np.broadcast_to(allowed, error.shape)
+    # Two different 64-bit integers can be one and the same double.
+    is_wrong = differs & ~((error <= limits) & (limits > 0))
+    if not is_wrong.any():
         return None
-    where = np.unravel_index(np.nan_to_num(error, nan=np.inf).argmax(), error.shape)
-    return f"off by {error[where]:g} at {tuple(map(int, where))}, where {allowed:g} is allowed"
+    worst = np.where(is_wrong, np.nan_to_num(error, nan=np.inf), -1).argmax()
+    where = tuple(map(int, np.unravel_index(worst, error.shape)))
+    return f"off by {error[where]:g} at {where}, where {limits[where]:g} is allowed"

@@ -15,7 +15,7 @@ from torch_mlir import ir
 from mlir_resize import import_onnx, import_torch
 from resize_core.tables import Array
 from resize_tools.bench.workloads import Workload, allocate
-from resize_tools.run.models import to_torch
+from resize_tools.run.oracles import to_torch
 
 
 class Unsupported(Exception):

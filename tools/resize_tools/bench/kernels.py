@@ -79,7 +79,7 @@ def measure(work: Workload, settings: Settings) -> Row:
     }
     expected, pytorchs = frameworks.reference(work, x), frameworks.pytorch(work, x).result()
     copies = work.mode == "nearest" and not work.backward
-    allowed = allowed_error("copy" if copies else work.mode, x, expected)
+    allowed = allowed_error("copy" if copies else work.mode, x, expected, work.backward)
     calls, wrong = {}, []
     for name in [name for name in makers if name not in settings.skip]:
         try:

@@ -24,8 +24,8 @@ from resize_tools.timing import median_seconds
 # A child's peak memory counts its parent's at the fork, unless it reads its own high-water mark.
 _RESIZE_OPT = """
 import sys
-from resize_tools.opt.launch import launch
-status = launch()
+from resize_tools.launch import opt
+status = opt()
 print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 sys.exit(status)
 """

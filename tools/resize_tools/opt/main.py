@@ -22,8 +22,8 @@ _SPLIT_MARKER = "// -----"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-    return reporting.exit_status("resize-opt", lambda: _run(arguments))
+    given = sys.argv[1:] if argv is None else argv
+    return reporting.exit_status("resize-opt", lambda: _run(parse_arguments(given)))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
@@ -46,7 +46,7 @@ def _run(arguments: argparse.Namespace) -> bool:
             reporting.show_diagnostic(diagnostic, arguments.input)
         succeeded &= not any(diagnostic.severity == "error" for diagnostic in diagnostics)
         outputs.append(output)
-    if succeeded or (arguments.output == "-" and any(outputs)):
+    if succeeded or (files.is_stdout(arguments.output) and any(outputs)):
         files.write_atomically(arguments.output, f"{_SPLIT_MARKER}\n".encode().join(outputs))
     return succeeded
 
@@ -105,6 +105,9 @@ def _run_ours(
             reporting.explain(outcome, arguments.input)
         if not (outcome.lowered or lowering.strict):
             diagnostics.append(Diagnostic.of(outcome, "warning"))
+        if outcome.caveat:
+            message = f"{outcome.op}: {outcome.caveat}"
+            diagnostics.append(Diagnostic(outcome.location, message, "warning"))
 
     for op in targets:
         lowering.run(op, report)

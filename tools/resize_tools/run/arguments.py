@@ -1,6 +1,8 @@
 """The command line of `resize-run`."""
 
 import argparse
+import contextlib
+import math
 from collections.abc import Sequence
 
 from mlir_resize.api import TARGETS
@@ -10,9 +12,16 @@ from resize_tools.command_line import Parser, positive
 
 def _dimension(text: str) -> tuple[str, int]:
     name, _, length = text.rpartition("=")
-    if not (name and length.isdecimal()):
+    if not (name and length.isdecimal() and len(length) < 19):
         raise argparse.ArgumentTypeError(f"needs NAME=LENGTH, but got {text!r}")
     return name, int(length)
+
+
+def _tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"needs a number that is not negative, but got {text!r}")
 
 
 def _seed(text: str) -> int:
@@ -54,6 +63,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--cpu", default="host", help="the LLVM CPU to compile for, which sets the lane count")
     add("--triple", help="the LLVM triple, to cross-compile with --compile-only")
     add("--check", action="store_true", help="compare with onnxruntime or PyTorch")
+    add("--atol", type=_tolerance, help="for --check: the absolute error to allow")
+    add("--rtol", type=_tolerance, help="for --check: the error to allow, relative to each value")
     add("--benchmark", action="store_true", help="time the compiled model")
     add("--explain", action="store_true", help="say how each resize was lowered, and why")
     add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
@@ -65,4 +76,6 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error(f"--target {arguments.target} has no strategy {arguments.strategy}")
     if arguments.compile_only and (arguments.check or arguments.benchmark or arguments.output):
         parser.error("--compile-only leaves nothing for --check, --benchmark or --output")
+    if not arguments.check and (arguments.atol, arguments.rtol) != (None, None):
+        parser.error("--atol and --rtol need --check")
     return arguments

@@ -1,14 +1,17 @@
 """A model's inputs: from .npy files, or seeded random ones."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from mlir_resize import ResizeError
-from mlir_resize.importers import first_line
+from mlir_resize.foreign import failing_as
 from mlir_resize.signatures import fits, show
 from resize_core.tables import Array
 from resize_tools.run.models import Input
+
+_MAX_RANDOM_ELEMENTS = 2**31
 
 
 def gather_inputs(
@@ -56,11 +59,8 @@ def _assign(inputs: Sequence[Input], given: Sequence[str]) -> dict[Input, str]:
 
 
 def _load(path: str, expected: Input) -> Array:
-    try:
-        with open(path, "rb") as file:
-            array: Array = np.lib.format.read_array(file)
-    except (OSError, ValueError, EOFError) as error:
-        raise ResizeError(f"cannot read {path} as a .npy array: {first_line(error)}") from None
+    with failing_as(f"cannot read {path} as a .npy array"), open(path, "rb") as file:
+        array: Array = np.lib.format.read_array(file)
     # NumPy saves bfloat16 as two bytes of no type.
     if array.dtype == np.dtype("V2") and expected.dtype.name == "bfloat16":
         array = array.view(expected.dtype)
@@ -76,6 +76,11 @@ def _load(path: str, expected: Input) -> Array:
 
 def _random(each: Input, lengths: Mapping[str, int], rng: np.random.Generator) -> Array:
     shape = [lengths[length] if isinstance(length, str) else length for length in each.shape]
+    if math.prod(max(length, 1) for length in shape) > _MAX_RANDOM_ELEMENTS:
+        raise ResizeError(
+            f"input {each.name!r} would be {show(shape)}, past the limit of "
+            f"{_MAX_RANDOM_ELEMENTS} elements for a random input"
+        )
     if each.dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
     if each.dtype.kind in "iu":

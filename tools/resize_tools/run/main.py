@@ -7,23 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlir_resize import CompiledModel, LoweringError, ResizeError, lower
-from mlir_resize.compiler import compile_to_vmfb, cpu_flags, lanes_of
-from mlir_resize.importers import first_line
+from mlir_resize.compiler import Cpu, compile_to_vmfb, cpu_flags, lanes_of
 from mlir_resize.signatures import public_functions, show
 from resize_core.tables import Array
 from resize_tools import files, reporting
 from resize_tools.run.arguments import parse_arguments
+from resize_tools.run.check import Check
 from resize_tools.run.inputs import gather_inputs
-from resize_tools.run.models import Model, Oracle, load_model
+from resize_tools.run.models import Model, load_model
 from resize_tools.run.progress import stage
 from resize_tools.timing import median_seconds
-from resize_tools.tolerance import allowed_model_error, mismatch
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse_arguments(argv)
-
     def work() -> bool:
+        arguments = parse_arguments(argv)
         try:
             return _run(arguments)
         except LoweringError as error:
@@ -51,14 +49,18 @@ def _run(arguments: argparse.Namespace) -> bool:
     if compiled is None or arguments.compile_only:
         return True
 
+    saved = [*arguments.output, arguments.save_ir or "", arguments.save_vmfb or ""]
+    tell = reporting.say if any(map(files.is_stdout, saved)) else print
     with stage("running"):
         call = compiled.bind(*inputs)
         results = call.results()
     outputs = results if isinstance(results, tuple) else (results,)
     for name, array in zip(model.output_names, outputs, strict=True):
-        print(f"{name}: {show(array.shape)} {array.dtype}")
-    if oracle and not _check(model, oracle, inputs, outputs):
-        return False
+        tell(f"{name}: {show(array.shape)} {array.dtype}")
+    if oracle:
+        if not _matches(Check(oracle, inputs, arguments.atol, arguments.rtol), model, outputs):
+            return False
+        tell(f"check: matches {oracle.name}")
     for path, array in zip(arguments.output, outputs, strict=False):
         stream = io.BytesIO()
         np.save(stream, array)
@@ -66,7 +68,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     if arguments.benchmark:
         with stage("timing"):
             seconds = median_seconds({"model": call.run}, rounds=15)["model"]
-        print(f"time: {seconds * 1e3:.3f} ms (median, without host copies)")
+        tell(f"time: {seconds * 1e3:.3f} ms (median, without host copies)")
     return True
 
 
@@ -86,7 +88,9 @@ def _build(
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
         with stage("compiling"):
-            compiled = CompiledModel(compile_to_vmfb(module, flags), functions, outcomes)
+            compiled = CompiledModel(
+                compile_to_vmfb(module, flags), functions, outcomes, cpu=Cpu(flags)
+            )
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:
@@ -94,22 +98,10 @@ def _build(
     return compiled
 
 
-def _check(model: Model, oracle: Oracle, inputs: Sequence[Array], outputs: Sequence[Array]) -> bool:
-    try:
-        with stage("checking"):
-            references = oracle(inputs)
-    except Exception as error:
-        # The frameworks have no one exception for a model that they cannot run.
-        raise ResizeError(
-            f"{model.oracle_name} cannot run the model: {first_line(error)}"
-        ) from None
-    problems = [
-        f"resize-run: error: {name} differs from {model.oracle_name}: {problem}"
-        for name, got, expected in zip(model.output_names, outputs, references, strict=True)
-        if (problem := mismatch(got, expected, allowed_model_error(inputs, expected)))
-    ]
-    for problem in problems:
-        reporting.say(problem)
-    if not problems:
-        print(f"check: matches {model.oracle_name}")
-    return not problems
+def _matches(check: Check, model: Model, outputs: Sequence[Array]) -> bool:
+    with stage("checking"):
+        problems = [check.problem(number, got) for number, got in enumerate(outputs)]
+    for name, problem in zip(model.output_names, problems, strict=True):
+        if problem:
+            reporting.say(f"resize-run: error: {name} differs from {check.oracle.name}: {problem}")
+    return not any(problems)

@@ -1,24 +1,23 @@
 """A model file of any kind: its inputs, its MLIR and the framework that can check it."""
 
-import contextlib
 import logging
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import ResizeError, import_onnx, import_torch
-from mlir_resize.importers import first_line, load_onnx, require
+from mlir_resize.foreign import failing_as, require
+from mlir_resize.importers.onnx_model import load_onnx
 from mlir_resize.signatures import public_functions
-from resize_core.tables import Array
 from resize_tools import files
-
-Oracle = Callable[[Sequence[Array]], Sequence[Array]]
+from resize_tools.run import oracles
+from resize_tools.run.oracles import Oracle
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,6 @@ class Model:
     output_names: list[str]
     to_mlir: Callable[[Mapping[str, Sequence[int]]], ir.Module]
     """Takes the shapes to fix."""
-    oracle_name: str
     make_oracle: Callable[[], Oracle]
 
 
@@ -54,12 +52,13 @@ def _onnx(path: str) -> Model:
 
     model = load_onnx(path)
     constants = {tensor.name for tensor in model.graph.initializer}
+    constants |= {sparse.values.name for sparse in model.graph.sparse_initializer}
     inputs = []
     for info in model.graph.input:
         tensor = info.type.tensor_type
         if info.name in constants:
             continue
-        if not (tensor.elem_type and tensor.HasField("shape")):
+        if tensor.elem_type not in helper.get_all_tensor_dtypes() or not tensor.HasField("shape"):
             raise ResizeError(f"input {info.name!r} must be a tensor of known rank and type")
         shape = tuple(
             d.dim_value
@@ -69,28 +68,20 @@ def _onnx(path: str) -> Model:
         )
         inputs.append(Input(info.name, shape, helper.tensor_dtype_to_np_dtype(tensor.elem_type)))
 
-    def make_oracle() -> Oracle:
-        onnxruntime = require("onnxruntime", "check")
-        onnxruntime.set_default_logger_severity(4)
-
-        def run(arrays: Sequence[Array]) -> Any:
-            feed = {each.name: array for each, array in zip(inputs, arrays, strict=True)}
-            return onnxruntime.InferenceSession(path).run(None, feed)
-
-        return run
-
     names = [output.name for output in model.graph.output]
-    return Model(inputs, names, lambda s: import_onnx(model, s), "onnxruntime", make_oracle)
+    make_oracle = partial(oracles.of_onnx, path, [each.name for each in inputs])
+    return Model(inputs, names, partial(import_onnx, model), make_oracle)
 
 
 def _exported_program(path: str) -> Model:
     torch = require("torch", "torch")
     logging.getLogger("torch.export").setLevel(logging.ERROR)
-    with _as_error(f"cannot read {path} as an exported program"):
-        program = torch.export.load(path)
-    with _as_error(f"cannot import {path}"):
+    # PyTorch warns about its own internals.
+    with warnings.catch_warnings(action="ignore"):
+        with failing_as(f"cannot read {path} as an exported program"):
+            program = torch.export.load(path)
         module = import_torch(program)
-    nodes = {node.name: node for node in program.graph.nodes}
+    nodes = {n.name: n for n in program.graph.nodes if torch.is_tensor(n.meta.get("val"))}
     (type_,) = public_functions(module).values()
     # A dynamic length is named after the first axis that has it, since PyTorch's names are s0, s1.
     symbols: dict[str, str] = {}
@@ -103,28 +94,8 @@ def _exported_program(path: str) -> Model:
         )
         inputs.append(Input(name, shape, each.dtype))
 
-    def run(arrays: Sequence[Array]) -> list[Array]:
-        tree = torch.utils._pytree
-        positional, named = tree.tree_unflatten(map(to_torch, arrays), program.call_spec.in_spec)
-        with torch.no_grad():
-            results = tree.tree_leaves(program.module()(*positional, **named))
-        return [
-            result.float().numpy().astype(each.dtype)
-            if each.element.name == "bf16"
-            else result.numpy()
-            for result, each in zip(results, type_.outputs, strict=True)
-        ]
-
-    return Model(
-        inputs, _numbered("output", type_.outputs), lambda _: module, "PyTorch", lambda: run
-    )
-
-
-def to_torch(array: Array) -> Any:
-    torch = require("torch", "torch")
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
+    outputs = _numbered("output", type_.outputs)
+    return Model(inputs, outputs, lambda _: module, lambda: oracles.of_program(program))
 
 
 def _mlir(path: str) -> Model:
@@ -140,18 +111,8 @@ def _mlir(path: str) -> Model:
     def no_oracle() -> Oracle:
         raise ResizeError("--check needs a .onnx or a .pt2 model, since MLIR has no framework")
 
-    return Model(inputs, _numbered("output", type_.outputs), lambda _: module, "", no_oracle)
+    return Model(inputs, _numbered("output", type_.outputs), lambda _: module, no_oracle)
 
 
 def _numbered(prefix: str, items: Sequence[object]) -> list[str]:
     return [f"{prefix}{number}" for number in range(len(items))]
-
-
-@contextlib.contextmanager
-def _as_error(what: str) -> Any:
-    """PyTorch has no one exception for a bad file, and warns about its own internals."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except Exception as error:
-        raise ResizeError(f"{what}: {first_line(error)}") from None

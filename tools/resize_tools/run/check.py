@@ -1,0 +1,101 @@
+"""`--check`: each output against the framework's, by the rule for what the output holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlir_resize.foreign import failing_as
+from resize_core.tables import Array
+from resize_tools.run.oracles import Oracle
+from resize_tools.run.slack import Op, Slack
+from resize_tools.tolerance import allowed_model_error, coordinate_drift, mismatch
+
+
+@dataclass(frozen=True)
+class Check:
+    oracle: Oracle
+    inputs: Sequence[Array]
+    atol: float | None = None
+    rtol: float | None = None
+
+    def problem(self, number: int, got: Array) -> str | None:
+        """Says how this output is wrong, if it is."""
+        expected, slack = self._expected[number], self.oracle.slacks[number]
+        if (got.shape, got.dtype) != (expected.shape, expected.dtype):
+            return mismatch(got, expected, 0)
+        if (self.atol, self.rtol) != (None, None):
+            size = np.abs(np.nan_to_num(expected.astype(np.float64)))
+            return mismatch(got, expected, (self.atol or 0) + (self.rtol or 0) * size)
+        is_whole = expected.dtype.kind in "iub"
+        if slack.choice or (is_whole and not slack.levels):
+            return self._as_labels(got, expected, slack)
+        if is_whole:
+            return mismatch(got, expected, slack.levels)
+        return self._as_floats(got, expected, slack)
+
+    @cached_property
+    def _expected(self) -> Sequence[Array]:
+        with failing_as(f"{self.oracle.name} cannot run the model"):
+            return self.oracle.outputs(self.inputs)
+
+    def _value(self, operand: str | float) -> Array:
+        if not isinstance(operand, str):
+            return np.array(operand)
+        with failing_as(f"{self.oracle.name} cannot compute {operand!r}"):
+            return self.oracle.value(operand, self.inputs)
+
+    def _level(self, slack: Slack) -> float:
+        return float(self._value(slack.scale).max()) if slack.scale else 1
+
+    def _as_floats(self, got: Array, expected: Array, slack: Slack) -> str | None:
+        rounding = allowed_model_error(self.inputs, expected)
+        if not (problem := mismatch(got, expected, rounding)):
+            return None
+        if slack.levels:
+            level = self._level(slack)
+            problem = mismatch(got, expected, rounding + slack.levels * level)
+            return problem and f"{problem} ({slack.levels} × a quantisation step of {level:g})"
+        if mismatch(got, expected, rounding + coordinate_drift(self.inputs, expected)):
+            return problem
+        return (
+            f"{problem}; on rows this long, {self.oracle.name}'s own f32 coordinates could "
+            "explain that, so give a smooth input or --atol"
+        )
+
+    def _as_labels(self, got: Array, expected: Array, slack: Slack) -> str | None:
+        is_float = expected.dtype.kind not in "iub"
+        if is_float and not self._as_floats(got, expected, Slack()):
+            return None
+        rounding = allowed_model_error(self.inputs, expected) if is_float else 0
+        differs = (
+            ~(np.abs(got.astype(np.float64) - expected) <= rounding)
+            if is_float
+            else got != expected
+        )
+        if differs.any() and slack.choice:
+            ties = self._ties(slack.choice, slack)
+            if ties.squeeze().shape == differs.squeeze().shape:
+                differs = differs & ~ties.reshape(differs.shape)
+            elif differs.mean() <= ties.mean():
+                # The labels have been moved about since, so only the ties' share can be compared.
+                return None
+        if not differs.any():
+            return None
+        first = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
+        return f"{differs.sum()} of {differs.size} labels differ, the first at {first}"
+
+    def _ties(self, choice: Op, slack: Slack) -> Array:
+        """Where the framework's scores are so close that rounding may decide."""
+        scores, *others = map(self._value, choice.operands)
+        if scores.dtype.kind in "iub" and not slack.levels:
+            return np.array(False)
+        margin = slack.levels * self._level(slack)
+        margin += 0 if scores.dtype.kind in "iub" else allowed_model_error(self.inputs, scores)
+        wide = scores.astype(np.float64)
+        if choice.kind == "compare":
+            return np.asarray(np.abs(wide - (others[0] if others else wide)) <= margin)
+        wide = wide if choice.kind == "argmax" else -wide
+        is_near = wide >= wide.max(choice.axis, keepdims=True) - 2 * margin
+        return np.asarray(is_near.sum(choice.axis) > 1)

@@ -1,0 +1,87 @@
+"""The frameworks that `--check` compares with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from mlir_resize.foreign import require
+from resize_core.tables import Array
+from resize_tools.run import slack
+
+
+@dataclass(frozen=True)
+class Oracle:
+    name: str
+    outputs: Callable[[Sequence[Array]], Sequence[Array]]
+    value: Callable[[str, Sequence[Array]], Array]
+    """Computes any value of the graph, by its name."""
+    slacks: Sequence[slack.Slack]
+    """One for each output."""
+
+
+def of_onnx(path: str, input_names: Sequence[str]) -> Oracle:
+    import onnx
+
+    onnxruntime = require("onnxruntime", "check")
+    onnxruntime.set_default_logger_severity(4)
+    model = onnx.load(path, format="protobuf", load_external_data=False)
+
+    def run(source: str | bytes, names: list[str] | None, arrays: Sequence[Array]) -> Any:
+        options = onnxruntime.SessionOptions()
+        # Its optimiser swaps quantised patterns for integer kernels, which round in other ways.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(Path(path).absolute().parent))
+        session = onnxruntime.InferenceSession(source, options)
+        return session.run(names, dict(zip(input_names, arrays, strict=True)))
+
+    def value(name: str, arrays: Sequence[Array]) -> Array:
+        if name not in [output.name for output in model.graph.output]:
+            model.graph.output.add(name=name)
+        return np.asarray(run(model.SerializeToString(), [name], arrays)[0])
+
+    slacks = slack.of_onnx(model.graph)
+    outputs = [slacks.get(output.name, slack.Slack()) for output in model.graph.output]
+    return Oracle("onnxruntime", lambda arrays: run(path, None, arrays), value, outputs)
+
+
+def of_program(program: Any) -> Oracle:
+    torch = require("torch", "torch")
+    module = program.module(check_guards=False)
+    results = [node.name for node in module.graph.output_node().args[0] if hasattr(node, "name")]
+
+    def values(names: Sequence[str], arrays: Sequence[Array]) -> list[Array]:
+        # The model may change its inputs.
+        tensors = (to_torch(array.copy()) for array in arrays)
+        examples = [node.meta["val"] for node in module.graph.find_nodes(op="placeholder")]
+        inputs = [next(tensors) if torch.is_tensor(each) else each for each in examples]
+        interpreter = torch.fx.Interpreter(module, garbage_collect_values=False)
+        with torch.no_grad():
+            interpreter.run(*inputs, enable_io_processing=False)
+        found = {node.name: value for node, value in interpreter.env.items()}
+        return [_to_numpy(found[name]) for name in names]
+
+    slacks = slack.of_fx(module.graph)
+    return Oracle(
+        "PyTorch",
+        lambda arrays: values(results, arrays),
+        lambda name, arrays: values([name], arrays)[0],
+        [slacks[name] for name in results],
+    )
+
+
+def to_torch(array: Array) -> Any:
+    torch = require("torch", "torch")
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def _to_numpy(tensor: Any) -> Array:
+    if str(tensor.dtype) == "torch.bfloat16":
+        return np.asarray(tensor.detach().float().numpy(), ml_dtypes.bfloat16)
+    return np.asarray(tensor.detach().numpy())

@@ -1,0 +1,137 @@
+"""What an output holds, found by following the model's graph, and so how far it may differ.
+
+An integer may be a level of an image, which right implementations round differently, or a label,
+which may differ only where scores tie. A float may come in steps of a quantisation.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+Kind: TypeAlias = Literal[
+    "move", "linear", "cubic", "argmax", "argmin", "compare", "quantise", "dequantise", "other"
+]
+
+
+@dataclass(frozen=True)
+class Op:
+    """A node of an ONNX or a PyTorch graph. An operand is a value's name, or a number."""
+
+    kind: Kind
+    operands: tuple[str | float, ...]
+    result: str
+    is_float: bool
+    axis: int | None = None
+
+
+@dataclass(frozen=True)
+class Slack:
+    is_float: bool = False
+    levels: int = 0
+    """By how many whole levels rounding may move a value."""
+    scale: str | None = None
+    """The value that says how large a level is, if it is not 1."""
+    choice: Op | None = None
+    """The argmax or the comparison of floats that made these labels."""
+    quantisers: int = 0
+    """The most on one path from an input."""
+
+
+def follow(inputs: Mapping[str, bool], ops: Iterable[Op]) -> dict[str, Slack]:
+    """`inputs` says which of the values that no op makes are floats."""
+    found = {name: Slack(is_float) for name, is_float in inputs.items()}
+    for op in ops:
+        given = [found[each] for each in op.operands if isinstance(each, str) and each in found]
+        worst = max(given, key=lambda each: (each.levels, bool(each.choice)), default=Slack())
+        found[op.result] = replace(_after(op, worst, given), is_float=op.is_float)
+    return found
+
+
+def _after(op: Op, worst: Slack, given: list[Slack]) -> Slack:
+    takes_floats = any(each.is_float for each in given)
+    if op.kind in ("argmax", "argmin", "compare"):
+        return replace(worst, choice=op)
+    if op.kind == "quantise":
+        # A level that flips in an early layer can move a later one by more than one.
+        return Slack(levels=1 if worst.quantisers < 2 else 2, quantisers=worst.quantisers + 1)
+    if op.kind == "dequantise":
+        return replace(given[0], scale=str(op.operands[1]))
+    if op.is_float:
+        return worst if op.kind == "move" or worst.scale else Slack(choice=worst.choice)
+    if op.kind in ("linear", "cubic"):
+        return replace(worst, levels=worst.levels + (1 if op.kind == "linear" else 2))
+    return replace(worst, levels=1, scale=None) if takes_floats and not worst.choice else worst
+
+
+def _kinds(**names: str) -> dict[str, Any]:
+    return {name: kind for kind, listed in names.items() for name in listed.split()}
+
+
+_ONNX_KINDS = _kinds(
+    move="Cast Identity Transpose Reshape Flatten Squeeze Unsqueeze Slice Concat Pad Gather",
+    argmax="ArgMax",
+    argmin="ArgMin",
+    compare="Greater GreaterOrEqual Less LessOrEqual",
+    quantise="QuantizeLinear",
+    dequantise="DequantizeLinear",
+)
+_ATEN_KINDS = _kinds(
+    move="to _to_copy clone contiguous permute transpose view reshape squeeze unsqueeze slice cat",
+    argmax="argmax",
+    argmin="argmin",
+    compare="gt ge lt le",
+)
+_INDEXED = _kinds(argmax="aten.max.dim", argmin="aten.min.dim")
+
+
+def of_onnx(graph: Any) -> dict[str, Slack]:
+    from onnx import TensorProto, helper
+
+    def is_float(element: int) -> bool:
+        return "FLOAT" in (name := TensorProto.DataType.Name(element)) or name == "DOUBLE"
+
+    floats = {each.name: is_float(each.type.tensor_type.elem_type) for each in graph.input}
+    floats |= {each.name: is_float(each.data_type) for each in graph.initializer}
+
+    def ops() -> Iterator[Op]:
+        for node in graph.node:
+            values = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            kind, operands = _ONNX_KINDS.get(node.op_type, "other"), list(node.input)
+            if node.op_type in ("Resize", "Upsample"):
+                mode = values.get("mode", b"nearest").decode()
+                kind, operands = "move" if mode == "nearest" else mode, operands[:1]
+            elif node.op_type in ("Shape", "Size"):
+                operands = []
+            if node.op_type in ("Cast", "Constant"):
+                gives_floats = is_float(
+                    values.get("to") or getattr(values.get("value"), "data_type", 0)
+                )
+            elif kind in ("argmax", "argmin", "compare", "quantise") or node.op_type == "Equal":
+                gives_floats = False
+            else:
+                gives_floats = kind == "dequantise" or any(floats.get(name) for name in operands)
+            for name in node.output:
+                floats[name] = gives_floats
+                yield Op(kind, tuple(operands), name, gives_floats, values.get("axis", 0))
+
+    return follow(dict(floats), ops())
+
+
+def of_fx(graph: Any) -> dict[str, Slack]:
+    def op(node: Any) -> Op:
+        name = str(node.target).removeprefix("aten.").partition(".")[0]
+        kind, operands = _ATEN_KINDS.get(name, "other"), [n.name for n in node.all_input_nodes]
+        if "upsample" in name:
+            kind = "move" if "nearest" in name else "linear" if "linear" in name else "cubic"
+        rest = [*node.args[1:], *node.kwargs.values()]
+        axis = rest[0] if kind in ("argmax", "argmin") and rest else None
+        if name == "getitem" and rest == [1] and str(node.args[0].target) in _INDEXED:
+            x, axis, *_ = node.args[0].args
+            kind, operands = _INDEXED[str(node.args[0].target)], [x.name]
+        numbers = [each for each in rest if kind == "compare" and isinstance(each, int | float)]
+        dtype = getattr(node.meta.get("val"), "dtype", None)
+        return Op(
+            kind, (*operands, *numbers), node.name, bool(dtype and dtype.is_floating_point), axis
+        )
+
+    return follow({}, map(op, graph.nodes))
