@@ -1,4 +1,4 @@
-"""Runs random resizes through IREE against PyTorch and onnxruntime, for as long as you like."""
+"""Runs random resizes and graphs through IREE against PyTorch and onnxruntime."""
 
 import argparse
 import random
@@ -6,9 +6,11 @@ import sys
 from collections import Counter
 
 import mlir_resize
-from support import batch, generate
+from resize_tools.tolerance import mismatch
+from support import batch, generate, graphs, long_rows, spellings
+from support.onnx_node import NO_KERNEL
 
-BATCH = 25
+BATCH, GRAPH_BATCH = 25, 5
 
 
 def run_batch(seed, target, counts, strategy="auto", longest=100, **options):
@@ -37,23 +39,64 @@ def _faults(cases, target, **options):
     return [fault for half in halves for fault in _faults(half, target, **options)]
 
 
+def run_graphs(seed, target, counts, neighbours=graphs.NEIGHBOURS, **options):
+    """Gives a line for each wrong result. A refusal is counted by its cause."""
+    rng = random.Random(seed)
+    opset = rng.choice(graphs.OPSETS) if seed % 3 else None
+    cases = [graphs.graph(rng, opset, neighbours) for _ in range(GRAPH_BATCH)]
+    return _graph_faults(cases, target, counts, **options)
+
+
+def _graph_faults(cases, target, counts, **options):
+    try:
+        module, expected = spellings.imported(cases)
+        got = batch.compile_guarded(module, target, **options)(*(each.input() for each in cases))
+    except (mlir_resize.ResizeError, *NO_KERNEL) as error:
+        if len(cases) > 1:
+            return [f for case in cases for f in _graph_faults([case], target, counts, **options)]
+        cause = str(error).splitlines()[0].rpartition("error: ")[2][:150]
+        counts[
+            f"refused ({cause})" if isinstance(error, mlir_resize.ResizeError) else "no oracle"
+        ] += 1
+        return []
+    counts["graphs"] += len(cases)
+    results = zip(cases, got if len(cases) > 1 else [got], expected, strict=True)
+    return [f"{g}: {problem}" for g, a, b in results if (problem := mismatch(a, b, g.error))]
+
+
+def run_long_row(seed, target, counts, **options):
+    counts["long rows"] += 1
+    fault = long_rows.fault(long_rows.long_row(random.Random(seed)), target, **options)
+    return [fault] if fault else []
+
+
+KINDS = {
+    "resizes": (run_batch, BATCH),
+    "graphs": (run_graphs, GRAPH_BATCH),
+    "rows": (run_long_row, 1),
+}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=500, help="how many configurations")
-    parser.add_argument("--target", default="iree-cpu", choices=["iree-cpu", "linalg", "tosa"])
-    parser.add_argument("--strategy", default="auto")
-    parser.add_argument("--longest", type=int, default=100, help="the longest side of an image")
-    parser.add_argument("--cpu", default="host", help="an LLVM CPU that this machine can run")
-    parser.add_argument("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
-    parser.add_argument("--guarded", action="store_true", help="crash if a kernel leaves a buffer")
-    options = vars(parser.parse_args())
-    first, count, counts = options.pop("seed"), options.pop("count"), Counter()
-    for seed in range(first, first + -(-count // BATCH)):
-        for fault in run_batch(seed, counts=counts, **options):
+    add = parser.add_argument
+    add("kind", nargs="?", default="resizes", choices=KINDS, help="rows are long ones")
+    add("--seed", type=int, default=0)
+    add("--count", type=int, default=500, help="how many configurations")
+    add("--target", default="iree-cpu", choices=["iree-cpu", "linalg", "tosa"])
+    add("--strategy", default="auto")
+    add("--longest", type=int, help="for resizes: the longest side of an image (default 100)")
+    add("--cpu", default="host", help="an LLVM CPU that this machine can run")
+    add("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
+    add("--guarded", action="store_true", help="crash if a kernel leaves a buffer")
+    options = {key: value for key, value in vars(parser.parse_args()).items() if value is not None}
+    run, size = KINDS[options.pop("kind")]
+    first, count, counts = options.pop("seed"), options.pop("count"), Counter(faults=0)
+    for seed in range(first, first + -(-count // size)):
+        for fault in run(seed, counts=counts, **options):
             counts["faults"] += 1
             print(f"seed {seed}: {fault}", flush=True)
-    print(", ".join(f"{counts[key]} {key}" for key in ("static", "dynamic", "backward", "faults")))
+    print("\n".join(f"{number} {key}" for key, number in sorted(counts.items())))
     return counts["faults"] > 0
 
 

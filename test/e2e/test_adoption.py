@@ -17,7 +17,7 @@ def run(*command, **options):
     [
         ("own_pipeline", "linalg.generic"),
         ("segmentation_decoder", "matches PyTorch at (1, 5, 96, 160)"),
-        ("training_step", "aten.upsample_bilinear2d_backward"),
+        ("training_step", "['aten.upsample_bilinear2d', 'aten.upsample_bilinear2d_backward']"),
         ("int8_to_tosa", '"tosa.rescale"'),
     ],
 )

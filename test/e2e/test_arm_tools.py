@@ -3,14 +3,18 @@
 import re
 import subprocess
 import venv
+from types import SimpleNamespace
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import mlir_resize
 from resize_tools.files import print_mlir
 from resize_tools.tolerance import allowed_error, mismatch
+from support.models import onnx_text
 from support.node_tests import node_tests
+from support.onnx_node import OnnxCase
 from support.quantised import QuantisedCase
 
 pytestmark = pytest.mark.arm
@@ -51,6 +55,21 @@ def run_reference_model(tools, case, folder):
 @pytest.mark.parametrize("test", node_tests(), ids=repr)
 def test_the_reference_model_agrees_on_the_node_tests(tools, test, tmp_path):
     assert run_reference_model(tools, test.frozen(), tmp_path) is None
+
+
+def test_the_reference_model_picks_our_pixels_in_bfloat16(tools, tmp_path):
+    model = onnx_text(
+        """main (float[1,1,224,224] x) => (float[1,1,513,513] y) {
+            narrow = Cast <to = 16> (x)
+            larger = Resize (narrow, , , sizes)
+            y = Cast <to = 1> (larger)
+        }""",
+        sizes=np.int64([1, 1, 513, 513]),
+    )
+    plain = OnnxCase((1, 1, 224, 224), sizes=(1, 1, 513, 513))
+    x = plain.inputs()[0].astype(ml_dtypes.bfloat16).astype(np.float32)
+    case = SimpleNamespace(model=model, inputs=lambda: [x], expected=plain.expected, copies=True)
+    assert run_reference_model(tools, case, tmp_path) is None
 
 
 def doubling(mode, target=(0.05, -3)):

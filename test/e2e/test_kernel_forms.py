@@ -2,17 +2,21 @@
 
 import multiprocessing
 import re
+from dataclasses import replace
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import mlir_resize
 from mlir_resize.compiler import compile_to_vmfb, cpu_flags
 from mlir_resize.signatures import public_functions
+from resize_tools.tolerance import mismatch
 from support.aten import AtenCase
-from support.batch import compile_cases, faults_of, parse
+from support.batch import compile_cases, faults_of, parse, tolerance_of
 from support.guards import crash_outside_buffers
 from support.onnx_node import OnnxCase
+from support.tables import apply_tables, read
 
 interpolate = AtenCase.of_interpolate
 ANTIALIASED = {"mode": "cubic", "antialias": 1}
@@ -67,12 +71,38 @@ FORMS = {
 ORDERS = {"cached rows", "rows blended first", "staged"}
 
 
+def departures_from_the_tables(compiled, cases):
+    """Far tighter than the published tolerance, which allows for the frameworks' coordinates."""
+    found = []
+    for number, case in enumerate(cases):
+        (x,) = case.inputs()
+        got = compiled.bind(x, function=f"case{number}").results().astype(np.float64)
+        expected = apply_tables(read(replace(case, dynamic=())), x).astype(np.float64)
+        error = np.abs(got - expected)
+        if x.dtype.kind == "u":
+            # Only a sum next to a tie may round the other way.
+            is_right = error.max() <= 2 and error.mean() < 0.03
+        else:
+            # A period may stand for coordinates that f32 has rounded.
+            drift = 1.2e-7 * max(x.shape) * ("shuffle loop" in compiled.outcomes[number].form)
+            is_right = error.max() <= (16 * 2**-23 + drift + ulp(x)) * np.abs(expected).max()
+        found += (
+            [] if is_right else [f"{case}: off by {error.max():g}, {error.mean():g} on average"]
+        )
+    return found
+
+
+def ulp(x):
+    return float(ml_dtypes.finfo(x.dtype).eps)
+
+
 @pytest.mark.parametrize("lanes", [4, 8, 16])
 def test_every_form_is_right_and_stays_inside_its_buffers(lanes):
     used = set()
     for cases in (PLANAR, INTERLEAVED):
         compiled = compile_cases(cases, "iree-cpu", lanes=lanes, guarded=True)
         assert faults_of(compiled, cases) == []
+        assert departures_from_the_tables(compiled, cases) == []
         for outcome in compiled.outcomes:
             used.update(", ".join(re.findall(r"kernel \((.*?)\)", outcome.form)).split(", "))
     assert used == FORMS | ORDERS
@@ -105,8 +135,13 @@ def test_an_infinity_spoils_only_the_outputs_whose_window_holds_it(target, optio
         (x,) = case.inputs()
         x.flat[[0, x.size // 2 + 3, -1]] = np.inf, np.nan, -np.inf
         got = compiled.bind(x, function=f"case{number}").results()
-        spoilt = ~np.isfinite(got) & np.isfinite(case.expected(x))
-        assert not spoilt.any(), case
+        expected = case.expected(x)
+        clean, allowed = np.isfinite(expected), tolerance_of(case, x, expected)
+        assert mismatch(got[clean], expected[clean], allowed) is None, case
+        # A framework also spreads them through weights of zero, so the table is the judge here.
+        with np.errstate(invalid="ignore"):
+            reached = ~np.isfinite(apply_tables(read(case), x))
+        assert not np.isfinite(got[reached]).any(), case
 
 
 @pytest.mark.parametrize(

@@ -177,3 +177,17 @@ def test_ceil_at_the_back_edge_reads_the_last_pixel(target):
     compiled = compile_cases([OnnxCase((2, 3), attributes, sizes=(2, 6))], target)
     result = compiled(np.float32([[1, 2, 3], [4, 5, 6]]))
     assert result.tolist() == [[1, 2, 2, 3, 3, 3], [4, 5, 5, 6, 6, 6]]
+
+
+@pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
+def test_a_ramp_enlarged_300_times_is_not_shifted(target):
+    compiled = compile_cases([OnnxCase((7,), {"mode": "linear"}, scales=(300.0,))], target)
+    ramp = ((np.arange(2100) + 0.5) / 300 - 0.5).clip(0, 6)
+    np.testing.assert_allclose(compiled(np.arange(7, dtype=np.float32)), ramp, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
+def test_uint8_linear_rounds_to_nearest(target):
+    case = OnnxCase((4,), {"mode": "linear"}, scales=(2.0,), dtype="uint8")
+    result = compile_cases([case], target)(np.uint8([0, 1, 254, 255]))
+    assert result.tolist() == [0, 0, 1, 64, 191, 254, 255, 255]

@@ -4,7 +4,10 @@ from collections import Counter
 
 import pytest
 
-from fuzz import run_batch
+from fuzz import run_batch, run_graphs
+from support import long_rows
+from support.aten import AtenCase
+from support.batch import compile_cases
 
 
 @pytest.mark.parametrize("seed", [0, 1], ids=["aten", "onnx"])
@@ -23,3 +26,22 @@ def test_random_resizes(target, options, seed):
     counts = Counter()
     assert run_batch(seed, target, counts, **options) == []
     assert counts.total() >= 10
+
+
+@pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
+def test_random_graphs(target):
+    counts = Counter()
+    assert [fault for seed in range(3) for fault in run_graphs(seed, target, counts)] == []
+    assert counts["graphs"] >= 12
+
+
+@pytest.mark.parametrize("target", ["iree-cpu", "linalg"])
+def test_a_long_row_next_to_a_doubling(target):
+    case = AtenCase.of_interpolate((1, 1, 1_500_000), "linear", (3_000_000,), align_corners=True)
+    assert long_rows.fault(case, target) is None
+
+
+def test_a_guarded_batch_keeps_its_strategy():
+    case = AtenCase.of_interpolate((1, 1, 4), "linear", (8,))
+    (outcome,) = compile_cases([case], "linalg", guarded=True, strategy="conv").outcomes
+    assert outcome.form == "conv"

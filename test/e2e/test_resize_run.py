@@ -87,11 +87,14 @@ def test_a_mismatch_exits_1(monkeypatch, capsys):
         ),
         (["dynamic.onnx", "-i", "x.npy", "--dim", "d2=9"], "x.npy makes d2 5, but it is 9 already"),
         (["dynamic.onnx", "-i", "x.npy", "--cpu", "abacus"], "Unknown CPU"),
+        (["dynamic.onnx", "-i", "torn.npy"], "cannot read torn.npy as a .npy array"),
+        (["dynamic.onnx", "--dim", "d2=9999999999", "--dim", "d3=9999999999"], "past the limit"),
     ],
 )
 def test_bad_input_gets_one_line(arguments, message, capfd, tmp_path):
     for suffix in ("onnx", "pt2", "mlir"):
         (tmp_path / f"junk.{suffix}").write_text("not a model at all")
+    (tmp_path / "torn.npy").write_bytes((tmp_path / "x.npy").read_bytes().replace(b"}", b"{", 1))
     np.save("f64.npy", np.zeros((1, 2, 5, 6)))
     np.save("flat.npy", np.zeros(60, np.float32))
     assert main(arguments) == 1

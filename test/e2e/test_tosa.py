@@ -1,11 +1,13 @@
 import re
 
 import pytest
+import torch
 
 import mlir_resize
 from mlir_resize.upstream import ops_in
 from support.aten import AtenCase
 from support.batch import compile_cases, faults_of, parse
+from support.models import Function
 from support.onnx_node import OnnxCase
 from support.quantised import QuantisedCase
 
@@ -60,6 +62,25 @@ def test_unsigned_quantised_models():
         for mode in ("nearest", "linear", "cubic")
     ]
     assert faults_of(compile_cases(cases, "tosa"), cases) == []
+
+
+def test_bfloat16_nearest_works_out_its_pixels_in_f32():
+    module = parse([interpolate((1, 1, 224, 224), "nearest", (448, 448), dtype="bfloat16")])
+    mlir_resize.lower(module, "tosa")
+    (op,) = [op for op in ops_in(module.operation) if op.name == "tosa.resize"]
+    assert str(op.result.type.element_type) == "f32"
+
+
+def test_indices_count_against_the_level():
+    case = OnnxCase((1, 1, 17000, 17000), scales=(1, 1, 2, 2), dtype="uint8")
+    with pytest.raises(mlir_resize.LoweringError, match="i32 indices of axis 3"):
+        mlir_resize.lower(parse([case]), "tosa")
+
+
+def test_the_op_that_stops_the_pipeline_is_named():
+    model = Function(lambda x: torch.nn.functional.interpolate(x, 8).cumprod(2) * 2)
+    with pytest.raises(mlir_resize.LoweringError, match="cumprod"):
+        mlir_resize.lower(mlir_resize.import_torch(model, torch.ones(1, 1, 3)), "tosa")
 
 
 def test_gather_keeps_its_constants_small():

@@ -20,7 +20,7 @@ class CubicInFloat64(OnnxCase):
 
 @pytest.mark.parametrize("target", [*TARGETS, "tosa"])
 def test_every_element_type(target):
-    lacking = ("64", "uint32") if target == "tosa" else ()
+    lacking = {"nearest": ("64",), "cubic": ("64", "int32")} if target == "tosa" else {}
     kinds = {("cubic", "float64"): CubicInFloat64}
     cases = [
         kinds.get((mode, dtype), OnnxCase)(
@@ -28,7 +28,7 @@ def test_every_element_type(target):
         )
         for dtype in ELEMENT_NAMES
         for mode in ("nearest", "cubic")
-        if not dtype.endswith(lacking) and (mode, dtype) != ("cubic", "bool")
+        if not dtype.endswith(lacking.get(mode, ())) and (mode, dtype) != ("cubic", "bool")
     ]
     if target != "tosa":
         cases.append(

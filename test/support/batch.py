@@ -14,13 +14,17 @@ def parse(cases):
     return ir.Module.parse(text, mlir_resize.create_context())
 
 
-def compile_cases(cases, target, lanes=None, guarded=False, **options):
+def compile_cases(cases, target, **options):
+    return compile_guarded(parse(cases), target, **options)
+
+
+def compile_guarded(module, target, lanes=None, guarded=False, **options):
     """With `lanes`, the kernels are made for that many whatever the CPU has."""
-    module = parse(cases)
     if lanes is None and not guarded:
         return mlir_resize.compile_module(module, target, driver="local-sync", **options)
     functions, flags = public_functions(module), cpu_flags(options.get("cpu", "host"))
-    outcomes = mlir_resize.lower(module, target, lanes=lanes or lanes_of(flags))
+    strategy = options.get("strategy", "auto")
+    outcomes = mlir_resize.lower(module, target, strategy=strategy, lanes=lanes or lanes_of(flags))
     if guarded:
         crash_outside_buffers(module)
     return mlir_resize.CompiledModel(
@@ -37,13 +41,17 @@ def faults(cases, target, **options):
     return found
 
 
+def tolerance_of(case, x, expected):
+    is_gradient = getattr(case, "variant", "") == "_backward"
+    return allowed_error("copy" if case.copies else case.mode, x, expected, is_gradient)
+
+
 def faults_of(compiled, cases):
     found = []
     for number, case in enumerate(cases):
         inputs = case.inputs()
         got = compiled.bind(*inputs, function=f"case{number}").results()
         expected = case.expected(*inputs)
-        allowed = allowed_error("copy" if case.copies else case.mode, inputs[0], expected)
-        if problem := mismatch(got, expected, allowed):
+        if problem := mismatch(got, expected, tolerance_of(case, inputs[0], expected)):
             found.append(f"{case}: {problem}")
     return found

@@ -118,7 +118,8 @@ def _onnx_candidate(rng, static, longest, wide_types):
         starts = [0] * len(before) + [rng.uniform(-0.3, 0.5) for _ in axes] + [0] * len(after)
         ends = [1] * len(before) + [rng.uniform(0.5, 1.3) for _ in axes] + [1] * len(after)
         roi = tuple(np.float32([*starts, *ends]).tolist())
-    types = ["float32"] * 6 + ["float16", "bfloat16", "uint8", "uint8", "int8", "int16", "int32"]
+    types = ["float32"] * 6 + ["float16", "bfloat16", "uint8", "uint8", "int8", "int16"]
+    types += ["int32"] * (wide_types or mode == "nearest")
     types += ["bool", *["int64"] * wide_types] if mode == "nearest" else []
     dtype = rng.choice(types)
     if attributes.get("antialias") and dtype == "int8":

@@ -13,47 +13,23 @@ from mlir_resize import frontends
 from mlir_resize.shapes import resizes_in
 from mlir_resize.upstream import run_passes
 from resize_core.failure import MatchFailure
-from resize_core.periods import find_runs, weight_tolerance
-from resize_core.steps import needs_rounding_between, split_into_steps
-from resize_core.windows import inside_range
+from resize_core.periods import find_runs
+from resize_core.steps import split_into_steps
 from resize_tools.tolerance import allowed_error, mismatch
 from support import generate
 from support.aten import OPS, AtenCase
-from support.batch import parse
+from support.batch import parse, tolerance_of
 from support.onnx_node import OnnxCase
+from support.tables import apply_tables, read
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 rngs = st.randoms(use_true_random=True)
 
 
-def read(case):
-    module = parse([case])
-    return frontends.read(resizes_in(module.operation)[0])
-
-
-def apply_tables(resize, x):
-    steps = split_into_steps(resize)
-    dtype, x = x.dtype, x.astype(np.float64)
-
-    def stored(y):
-        is_whole = resize.element.kind in ("signed", "unsigned")
-        return np.clip(np.floor(y + 0.5), *resize.element.range) if is_whole else y
-
-    for step in steps:
-        rows = np.moveaxis(x, step.dimension, -1)[..., step.table.indices]
-        x = np.moveaxis((rows * step.table.weights).sum(axis=-1), -1, step.dimension)
-        x = stored(x) if needs_rounding_between(resize, steps) else x
-    for dimension, axis in resize.cropped_axes.items():
-        outside = np.setdiff1d(np.arange(axis.out_length), inside_range(axis))
-        np.moveaxis(x, dimension, 0)[outside] = resize.fill
-    return stored(x).astype(dtype)
-
-
 def problem_with(case, expected=None):
     (x,) = case.inputs()
     expected = case.expected(x) if expected is None else expected
-    allowed = allowed_error("copy" if case.copies else case.mode, x, expected)
-    return mismatch(apply_tables(read(case), x), expected, allowed)
+    return mismatch(apply_tables(read(case), x), expected, tolerance_of(case, x, expected))
 
 
 @seeded
@@ -135,7 +111,8 @@ def test_periodic_runs_give_back_their_table(rng):
         x = np.random.default_rng(0).uniform(-1, 1, step.table.in_length)
         tables = [step.table, *(run.implied_table() for run in runs)]
         expected, *parts = ((x[table.indices] * table.weights).sum(axis=1) for table in tables)
-        tolerance = weight_tolerance(step.table, resize.element) + 1e-15
+        length = max(step.table.in_length, step.table.out_length * step.axis.transposed)
+        tolerance = 1e-11 if resize.element.name == "f64" else 2e-6 + 4e-7 * length
         np.testing.assert_allclose(np.concatenate(parts), expected, rtol=0, atol=tolerance)
 
 
@@ -143,3 +120,12 @@ def test_seven_to_fifteen_aligned_has_period_seven_and_stride_three():
     resize = read(AtenCase.of_interpolate((1, 1, 7), "linear", (15,), align_corners=True))
     (run,) = find_runs(*split_into_steps(resize), resize.element, 64)
     assert (run.period, run.stride, run.length) == (7, 3, 15)
+
+
+@pytest.mark.parametrize(
+    ("length", "size", "aligned"), [(6_000_000, 6_000_005, False), (1_500_000, 3_000_000, True)]
+)
+def test_a_long_row_gets_no_period_that_it_lacks(length, size, aligned):
+    resize = read(AtenCase.of_interpolate((1, 1, length), "linear", (size,), align_corners=aligned))
+    with pytest.raises(MatchFailure, match="do not repeat"):
+        find_runs(*split_into_steps(resize), resize.element, 64)

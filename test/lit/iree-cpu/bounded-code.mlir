@@ -1,7 +1,10 @@
 // RUN: resize-opt %s --convert-resize-to-iree-cpu | FileCheck %s
+// RUN: resize-opt %s --convert-resize-to-iree-cpu --explain -o %t 2>&1 | FileCheck %s --check-prefix=FORM
+
+// FORM: chose: kernel (shuffle loop,
 
 // CHECK-LABEL: "stream.executable"
-// CHECK-NOT: tensor<1000000x
+// CHECK-NOT: tensor<{{[0-9][0-9][0-9][0-9]+}}x
 // CHECK: scf.for
 // CHECK: @million_samples(
 // CHECK: "flow.dispatch"

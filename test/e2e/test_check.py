@@ -1,0 +1,65 @@
+"""`resize-run --check` passes right results, and fails ones that are only a little wrong."""
+
+import numpy as np
+import onnx
+import pytest
+
+from mlir_resize.runtime import Call
+from resize_tools.run.main import main
+from support.models import onnx_text
+
+TAILS = {
+    "floats": ("float", "y = Relu (a)"),
+    "labels": ("int64", "y = ArgMax <axis = 1> (a)"),
+    "mask": ("uint8", "b = Greater (a, step) y = Cast <to = 2> (b)"),
+    "quantised": (
+        "float",
+        "b = QuantizeLinear (a, step, zero) y = DequantizeLinear (b, step, zero)",
+    ),
+}
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    def run(kind, error, *flags):
+        element, tail = TAILS[kind]
+        model = onnx_text(
+            f"""main (float[1,4,6,6] x) => ({element}[?,?,?,?] y) {{
+                a = Resize <mode = "linear"> (x, , scales)  {tail}
+            }}""",
+            scales=np.float32([1, 1, 2.5, 2.5]),
+            step=np.float32(0.05),
+            zero=np.int8(0),
+        )
+        onnx.save(model, tmp_path / "model.onnx")
+
+        def spoilt(call):
+            result = results(call)
+            result.flat[7] += error
+            return result
+
+        monkeypatch.setattr(Call, "results", spoilt)
+        return main([str(tmp_path / "model.onnx"), "--check", *flags])
+
+    results = Call.results
+    return run
+
+
+@pytest.mark.parametrize(
+    ("kind", "harmless", "wrong", "message"),
+    [
+        ("floats", 1e-6, 2e-3, "off by 0.002"),
+        ("labels", 0, 1, "1 of 225 labels differ"),
+        ("mask", 0, 1, "1 of 900 labels differ"),
+        ("quantised", 0.05, 0.1, "quantisation step of 0.05"),
+    ],
+)
+def test_each_kind_of_output_has_its_own_rule(check, capsys, kind, harmless, wrong, message):
+    assert check(kind, harmless) == 0
+    assert check(kind, wrong) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_given_tolerances_override(check):
+    assert check("floats", 0.01, "--atol", "0.02") == 0
+    assert check("floats", 1e-5, "--atol", "0", "--rtol", "1e-9") == 1

@@ -1,0 +1,129 @@
+"""Unsigned, wide and quantised integers around a resize, where torch-mlir loses signs and bits."""
+
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnxruntime import quantization
+from torch.nn.functional import interpolate
+
+import mlir_resize
+from support.arrays import random_array
+from support.batch import parse
+from support.models import TARGETS, Function, checked, onnx_text
+from support.onnx_node import OnnxCase
+
+EVERY_BYTE = np.arange(256, dtype=np.uint8).reshape(1, 2, 8, 16)
+DOUBLE = np.float32([1, 1, 2, 2])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_uint8_keeps_its_sign_in_onnx(target):
+    model = onnx_text(
+        """main (uint8[1,2,8,16] x) => (float[?,?,?,?] cast, float[?,?,?,?] requantised) {
+            real = Cast <to = 1> (x)
+            cast = Resize (real, , double)
+            stored = QuantizeLinear (real, step, zero)
+            loaded = DequantizeLinear (stored, step, zero)
+            larger = Resize (loaded, , double)
+            again = QuantizeLinear (larger, step, zero)
+            requantised = DequantizeLinear (again, step, zero)
+        }""",
+        double=DOUBLE,
+        step=np.float32(1),
+        zero=np.uint8(3),
+    )
+    checked(model, [EVERY_BYTE], target, allowed=0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_uint8_keeps_its_sign_in_pytorch(target):
+    def forward(x):
+        larger = interpolate(x.float() / 255, scale_factor=2)
+        weights = torch.full((16,), 100, dtype=torch.int16)
+        return (larger * 255).round().to(torch.uint8), x * weights, x // 3, x > 100
+
+    checked(Function(forward), [EVERY_BYTE], target, allowed=0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_uint8_resize_that_arrives_decomposed(target):
+    module = Function(lambda x: interpolate(x, (13, 21), mode="bilinear"))
+    program = torch.export.export(module, (torch.from_numpy(EVERY_BYTE),))
+    op = torch.ops.aten.upsample_bilinear2d.vec
+    program = program.run_decompositions({op: torch._decomp.decomposition_table[op]})
+    try:
+        compiled = checked(program.module(), [EVERY_BYTE], target, allowed=1)
+    except mlir_resize.LoweringError as error:
+        assert target == "tosa", error
+    else:
+        assert compiled.outcomes == ()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_int32_is_exact_or_refused(target):
+    model = OnnxCase((1, 2), {"mode": "linear"}, sizes=(1, 4), dtype="int32").model
+    x = np.full((1, 2), 2**24 + 1, np.int32)
+    if target == "tosa":
+        with pytest.raises(mlir_resize.LoweringError, match="does not hold every si32"):
+            mlir_resize.lower(mlir_resize.import_onnx(model), target)
+    else:
+        compiled = mlir_resize.compile_module(mlir_resize.import_onnx(model), target)
+        assert (compiled(x) == 2**24 + 1).all()
+
+
+def test_resize_opt_names_the_flag_that_wide_integers_need():
+    source = str(parse([OnnxCase((4,), {"mode": "linear"}, sizes=(7,), dtype="int64")]))
+    command = ["resize-opt", "--resize-to-iree-cpu-pipeline"]
+    run = subprocess.run(command, input=source, capture_output=True, text=True, check=True)
+    assert "warning: onnx.Resize: si64 is summed in f64" in run.stderr
+    assert "--iree-input-demote-f64-to-f32=false" in run.stderr
+
+
+def test_f16_scales_round_as_f16_does():
+    model = onnx_text(
+        """main (int8[1,2,8,16] x) => (int8[?,?,?,?] y) {
+            real = DequantizeLinear (x, before, zero)
+            larger = Resize (real, , double)
+            y = QuantizeLinear (larger, after, zero)
+        }""",
+        opset=21,
+        double=DOUBLE,
+        before=np.float16(0.05),
+        after=np.float16(0.031),
+        zero=np.int8(3),
+    )
+    checked(model, [EVERY_BYTE.view(np.int8)], "tosa", allowed=0)
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self, x):
+        self.feeds = iter([{"image": x}])
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+@pytest.mark.parametrize(("kind", "per_channel"), [("QInt8", True), ("QUInt8", False)])
+@pytest.mark.parametrize("target", TARGETS)
+def test_what_quantize_static_writes(examples, tmp_path, target, kind, per_channel):
+    x, path = random_array((1, 3, 32, 48), "float32"), tmp_path / "quantised.onnx"
+    types = dict.fromkeys(["activation_type", "weight_type"], quantization.QuantType[kind])
+    quantization.quantize_static(
+        examples / "decoder.onnx", path, Calibration(x), per_channel=per_channel, **types
+    )
+    model = onnx.load(path)
+    scales = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
+    compiled = checked(model, [x], target, allowed=2.01 * scales["mask_scale"])
+    assert len(compiled.outcomes) == 2
+    assert target != "tosa" or all(each.form.startswith("int8") for each in compiled.outcomes)
+
+
+def test_labels_through_tosa():
+    def forward(x):
+        labels = interpolate(x, scale_factor=3, mode="bilinear").argmax(1)
+        return labels, labels.int()
+
+    checked(Function(forward), [random_array((1, 7, 5, 6), "float32")], "tosa", allowed=0)

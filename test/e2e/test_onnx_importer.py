@@ -1,0 +1,138 @@
+"""The ONNX importer takes what onnxruntime takes, and blames the right node for the rest."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import mlir_resize
+from support.arrays import random_array
+from support.models import DYNAMIC_TARGETS, TARGETS, checked, onnx_text
+
+X = random_array((1, 2, 10, 10), "float32")
+CONSTANTS = {"double": np.float32([1, 1, 2, 2]), "unused": np.float32([])}
+
+
+def graph(body, opset=19, shape="1,2,10,10", element="float", after="", **options):
+    signature = f"main ({element}[{shape}] x) => ({element}[?,?,?,?] y)"
+    return onnx_text(f"{signature} {{ {body} }} {after}", opset, **CONSTANTS | options)
+
+
+OLD_OPSETS = {
+    "7: lengths floor in f32": (
+        7,
+        'y = Upsample <mode = "linear", scales = [1.0, 1.0, 1.3, 1.9]> (x)',
+    ),
+    "9: attributes that became operands": (
+        9,
+        """a = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x)
+        b = Slice <starts = [1], ends = [4], axes = [3]> (a)
+        c = Pad <pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 0.5> (b)
+        d = Clip <min = -0.25> (c)
+        e = Unsqueeze <axes = [0]> (d)
+        f = Squeeze <axes = [1]> (e)
+        y = Upsample (f, double)""",
+    ),
+    "11: softmax flattens": (11, "a = Resize (x, unused, double) y = Softmax <axis = 1> (a)"),
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", OLD_OPSETS)
+def test_old_opsets(name, target):
+    opset, body = OLD_OPSETS[name]
+    checked(graph(body, opset), [X], target)
+
+
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+def test_hardmax_flattens_before_opset_13(target):
+    checked(graph("a = Resize (x, unused, double) y = Hardmax <axis = 1> (a)", 11), [X], target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_local_function_with_the_name_of_an_op(target):
+    function = """<domain: "mine", opset_import: ["": 19]>
+        Upsample (image, scales) => (out) { out = Resize <mode = "cubic"> (image, , scales) }"""
+    checked(graph("y = mine.Upsample (x, double)", after=function, domains=["mine"]), [X], target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_spelt_out_domain_and_lengths_of_minus_one(target):
+    model = graph("y = Resize (x, , double)", shape="-1,2,-1,-1")
+    model.opset_import[0].domain = "ai.onnx"
+    checked(model, [X], target, shapes={"x": X.shape} if target == "tosa" else None)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_encoding_of_a_constant(target):
+    model = graph(
+        """scales = Constant <value_floats = [1.0, 1.0, 1.5, 2.0]> ()
+        number = Constant <value_float = 3.0> ()
+        factor = Cast <to = 10> (number)
+        a = Mul (x, packed)  b = Add (a, sparse)  c = Mul (b, factor)  d = Where (mask, c, x)
+        y = Resize (d, , scales)""",
+        element="float16",
+        mask=np.arange(10) % 3 > 0,
+    )
+    model.graph.initializer.append(helper.make_tensor("packed", TensorProto.FLOAT16, [1], [0.5]))
+    values = numpy_helper.from_array(np.float16([2, 4]), "sparse")
+    indices = numpy_helper.from_array(np.int64([1, 7]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [10]))
+    checked(model, [np.round(X * 4).astype(np.float16)], target, allowed=0)
+
+
+def test_run_time_sizes_that_contradict_the_type():
+    model = onnx_text("main (float[2] x, int64[1] n) => (float[4] y) { y = Resize (x, , , n) }")
+    with pytest.raises(mlir_resize.LoweringError, match="TOSA cannot check at run time"):
+        mlir_resize.lower(mlir_resize.import_onnx(model), "tosa")
+    for target in DYNAMIC_TARGETS:
+        compiled = checked(model, [X[0, 0, 0, :2], np.int64([4])], target)
+        with pytest.raises(mlir_resize.ResizeError, match="contradicts `sizes`"):
+            compiled(X[0, 0, 0, :2], np.int64([6]))
+
+
+def test_a_graph_with_a_name_that_iree_keeps():
+    model = graph("y = Resize (x, , double)")
+    model.graph.name = "__init"
+    checked(model, [X])
+
+
+def test_an_invalid_resize_gets_the_blame():
+    model = graph("[culprit] a = Resize (x, , half) y = Relu (a)", half=np.float16([1, 1, 2, 2]))
+    with pytest.raises(mlir_resize.ResizeError, match="Resize node 'culprit' is invalid"):
+        mlir_resize.import_onnx(model)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda g: setattr(g.initializer[0], "raw_data", b"abc"), "tensor 'double'"),
+        (lambda g: setattr(g.initializer[0], "data_type", 99), "no element type 99"),
+        (lambda g: g.initializer[0].dims.append(-1), "negative length"),
+        (lambda g: setattr(g.input[0].type.tensor_type, "elem_type", 99), "cannot import"),
+        (lambda g: g.node.insert(0, helper.make_node("Constant", [], ["c"])), "one value"),
+        (lambda g: setattr(g.node[0], "domain", "theirs"), "no opset 'theirs'"),
+    ],
+)
+def test_a_damaged_model_is_an_error(damage, message):
+    model = graph("y = Resize (x, , double)")
+    damage(model.graph)
+    with pytest.raises(mlir_resize.ResizeError, match=message):
+        mlir_resize.import_onnx(model)
+
+
+def test_large_weights_never_pass_through_onnxs_tools(tmp_path, monkeypatch):
+    """Those serialise the model, which protobuf cannot do past 2 GiB."""
+    weights = random_array((1, 2, 200, 200), "float32")
+    model = graph(
+        "a = Resize (x, , scales) y = Add (a, w)", w=weights, scales=np.float32([1, 1, 20, 20])
+    )
+    infer, sizes = onnx.shape_inference.infer_shapes, []
+
+    def measured(given, **options):
+        sizes.append(given.ByteSize())
+        return infer(given, **options)
+
+    monkeypatch.setattr(onnx.shape_inference, "infer_shapes", measured)
+    checked(model, [X])
+    assert 0 < max(sizes) < weights.nbytes / 10

@@ -1,0 +1,118 @@
+"""The PyTorch importer keeps resizes whole, and what export assumed about the inputs."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.functional import interpolate, pad
+
+import mlir_resize
+from support.arrays import random_array
+from support.models import (
+    ANY_SIZE,
+    DYNAMIC_TARGETS,
+    TARGETS,
+    Function,
+    assert_right,
+    checked,
+    imported,
+    tensors,
+)
+
+
+def image(height, width):
+    return [random_array((1, 3, height, width), "float32")]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_plain_overloads_stay_whole(target):
+    def forward(x):
+        linear, cubic = (interpolate(x, None, 1.04, mode) for mode in ("bilinear", "bicubic"))
+        return linear, cubic, torch.ops.aten._upsample_bilinear2d_aa(x, [4, 7], False, 0.0, -1.0)
+
+    compiled = checked(make_fx(forward)(*tensors(image(9, 11))), image(9, 11), target)
+    assert [outcome.op for outcome in compiled.outcomes] == [
+        "aten.upsample_bilinear2d",
+        "aten.upsample_bicubic2d",
+        "aten._upsample_bilinear2d_aa",
+    ]
+
+
+class Centred(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mean", torch.rand(3, 1, 1), persistent=False)
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, x):
+        self.calls += 1
+        return interpolate(x.relu_() - self.mean, scale_factor=2.0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_changed_inputs_and_buffers_are_no_outputs(target):
+    checked(Centred(), image(4, 5), target)
+
+
+def test_keyword_inputs():
+    class Scaled(nn.Module):
+        def forward(self, x, *, gain, mode):
+            return interpolate(x * gain, scale_factor=2.0, mode=mode)
+
+    (x,), gain = tensors(image(4, 5)), torch.rand(3, 1, 1)
+    module = mlir_resize.import_torch(Scaled(), x, gain=gain, mode="bicubic")
+    got = mlir_resize.compile_module(module)(x.numpy(), gain.numpy())
+    np.testing.assert_allclose(got, Scaled()(x, gain=gain, mode="bicubic"), rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+def test_a_guard_is_checked_at_run_time(target):
+    def forward(x):
+        return interpolate(x, (6, 8) if x.shape[2] < x.shape[3] else (8, 6), mode="bilinear")
+
+    options = {"examples": image(9, 12), "dynamic_shapes": ((ANY_SIZE,),)}
+    compiled = checked(Function(forward), image(5, 30), target, **options)
+    with pytest.raises(mlir_resize.ResizeError, match=r"exported only for .*shape\[2\] <"):
+        compiled(*image(30, 5))
+
+
+def test_padding_to_a_multiple_works_at_any_size():
+    model = Function(lambda x: interpolate(pad(x, (0, -x.shape[3] % 8)), scale_factor=0.5))
+    options = {"examples": image(10, 13), "dynamic_shapes": ((ANY_SIZE,),)}
+    assert_right(checked(model, image(6, 21), **options), model, image(14, 35))
+
+
+def test_a_declared_range_is_checked():
+    model, shapes = nn.Upsample(scale_factor=2), ({2: 4 * torch.export.Dim("rows", max=5)},)
+    compiled = checked(model, image(20, 3), examples=image(8, 3), dynamic_shapes=shapes)
+    for height, rule in [(10, "% 4 == 0"), (24, "<= 20")]:
+        with pytest.raises(mlir_resize.ResizeError, match=rule):
+            compiled(*image(height, 3))
+
+
+@pytest.mark.parametrize(
+    ("forward", "message"),
+    [
+        (lambda x: interpolate(x, None, 0.7, recompute_scale_factor=True), "computes a float"),
+        (lambda x: x if x.sum() > 0 else -x, "cannot import the PyTorch model"),
+    ],
+)
+def test_what_cannot_be_imported_is_an_error(forward, message):
+    with pytest.raises(mlir_resize.ResizeError, match=message):
+        imported(Function(forward), image(14, 10), dynamic_shapes=((ANY_SIZE,),))
+
+
+def test_a_scale_from_a_dynamic_length_is_never_the_examples():
+    model = Function(lambda x: interpolate(x, None, 16 / x.shape[2], "bilinear", antialias=True))
+    with pytest.raises(mlir_resize.ResizeError, match=r"exported only for|computes a float"):
+        checked(model, image(64, 48), examples=image(40, 50), dynamic_shapes=((ANY_SIZE,),))
+
+
+def test_state_is_refused():
+    class Counting(Centred):
+        def forward(self, x):
+            return super().forward(x) * self.calls
+
+    with pytest.raises(mlir_resize.ResizeError, match="depend on 'calls'"):
+        imported(Counting(), image(4, 5))

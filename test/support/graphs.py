@@ -1,0 +1,178 @@
+"""Random small whole graphs around one or two resizes. The same seed gives the same graphs.
+
+A graph is a list of steps, which `spellings` writes for ONNX and for PyTorch. As it grows, it keeps
+a bound on how far two right implementations may be apart.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+# Multiples of an eighth, so that every framework floors a length alike.
+SCALES = (0.375, 0.5, 0.75, 1.25, 1.5, 2.0, 2.0, 3.0, 4.0)
+OPSETS = (7, 8, 9, 10, 11, 12, 13, 14, 16, 18, 19, 21)
+RANGES = {"uint8": (0, 255), "int8": (-128, 127), "int16": (-32768, 32767), "uint16": (0, 65535)}
+
+
+@dataclass
+class Graph:
+    opset: int | None
+    """`None` for `torch.export`."""
+    in_shape: tuple
+    in_dtype: str
+    steps: list = field(default_factory=list)
+    error: float = 0
+
+    def __post_init__(self):
+        self.shape, self.dtype = self.in_shape, self.in_dtype
+        self.largest = 255.0 if self.is_float else max(map(abs, RANGES[self.dtype]))
+
+    @property
+    def is_float(self):
+        return self.dtype == "float32"
+
+    def has(self, opset):
+        return self.opset is None or self.opset >= opset
+
+    def add(self, name, *arguments, **changes):
+        self.steps.append((name, *arguments))
+        vars(self).update(changes)
+
+    def input(self):
+        rng = np.random.default_rng(len(self.steps))
+        if self.in_dtype == "float32":
+            return rng.uniform(0, 255, self.in_shape).astype(np.float32)
+        return rng.integers(*RANGES[self.in_dtype], self.in_shape, self.in_dtype, endpoint=True)
+
+    def rounded(self, gain=1.0):
+        """The bound after an f32 op that multiplies what it gets by at most `gain`."""
+        return self.error * gain + 2e-5 * self.largest * max(gain, 1)
+
+
+def _with(shape, axis, length):
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+def resize(g, rng):
+    if g.dtype not in ("float32", "uint8"):
+        to_float(g, rng)
+    modes = ["nearest", "linear", "linear"]
+    modes += ["cubic"] * (g.has(11) and (g.is_float or g.opset is None))
+    mode = rng.choice(modes)
+    legal = [s for s in SCALES if s >= 1 or g.has(10)]
+    scales = [rng.choice([s for s in legal if 2 <= n * s <= 96] or [2.0]) for n in g.shape[2:]]
+    shape = (*g.shape[:2], *(math.floor(n * s) for n, s in zip(g.shape[2:], scales, strict=True)))
+    gain, error = 1.9 if mode == "cubic" else 1, g.error
+    if mode != "nearest":
+        error = g.rounded(gain) + (0 if g.is_float else 2 if mode == "cubic" else 1)
+    aligned = mode != "nearest" and g.has(11) and rng.random() < 0.3
+    largest = g.largest * (gain if g.is_float else 1)
+    g.add("resize", mode, scales, aligned, shape=shape, error=error, largest=largest)
+
+
+def to_float(g, rng):
+    if not g.is_float:
+        g.add("cast", "float32", dtype="float32")
+
+
+def to_integer(g, rng):
+    dtype = rng.choice(["uint8", "uint8", "int8", "int16"])
+    if g.is_float:
+        g.add("clip", *map(float, RANGES[dtype]))
+        if g.has(11) and rng.random() < 0.5:
+            g.add("round")
+        error = g.error and math.ceil(g.error)
+    elif g.error:
+        return
+    else:
+        error = 0
+    g.add("cast", dtype, dtype=dtype, error=error, largest=max(map(abs, RANGES[dtype])))
+
+
+def arithmetic(g, rng):
+    shape = rng.choice([(), (1, g.shape[1], 1, 1), (g.shape[3],)])
+    numbers = np.random.default_rng(rng.getrandbits(32))
+    if g.is_float:
+        name = rng.choice(["add", "sub", "mul", "div"])
+        other = numbers.uniform(0.5, 2, shape) * (40 if name in ("add", "sub") else 1)
+        gain = 1 if name in ("add", "sub") else 2
+        g.add(name, np.asarray(other, "f4"), error=g.rounded(gain), largest=2 * g.largest + 80)
+    elif not g.error and g.has(14) and g.dtype != "uint16":
+        # These wrap, so a difference of one level before them would not stay small.
+        other = numbers.integers(1, RANGES[g.dtype][1], shape, g.dtype)
+        g.add(rng.choice(["add", "sub", "mul", "max", "min"]), np.asarray(other))
+
+
+def activation(g, rng):
+    if g.is_float:
+        g.add("relu")
+    elif g.has(12) and g.dtype == "uint8":
+        g.add("clip", rng.randint(0, 140), rng.randint(141, 255))
+
+
+def transpose(g, rng):
+    order = rng.choice([(0, 1, 3, 2), (0, 3, 1, 2), (0, 2, 3, 1), (1, 0, 2, 3)])
+    g.add("transpose", order, shape=tuple(g.shape[axis] for axis in order))
+
+
+def crop(g, rng):
+    axis = rng.randint(1, 3)
+    start = rng.randint(0, g.shape[axis] // 2)
+    stop = rng.randint(start + 1, g.shape[axis])
+    g.add("slice", axis, start, stop, shape=_with(g.shape, axis, stop - start))
+
+
+def pad(g, rng):
+    if g.is_float or (g.has(11) and g.dtype == "uint8"):
+        axis, before, after = rng.randint(2, 3), rng.randint(0, 3), rng.randint(0, 3)
+        shape = _with(g.shape, axis, g.shape[axis] + before + after)
+        g.add(
+            "pad",
+            axis,
+            before,
+            after,
+            rng.choice([0, 114, 200]),
+            shape=shape,
+            largest=max(g.largest, 200),
+        )
+
+
+def concat(g, rng):
+    axis = rng.randint(1, 3)
+    other = np.full(_with(g.shape, axis, rng.randint(1, 3)), rng.randint(0, 127), g.dtype)
+    shape = _with(g.shape, axis, g.shape[axis] + other.shape[axis])
+    g.add("concat", axis, other, rng.random() < 0.5, shape=shape)
+
+
+def requantise(g, rng):
+    if not (g.is_float and g.has(10)):
+        return
+    dtype = rng.choice(["uint8", "int8"])
+    shape = (g.shape[1],) if g.has(13) and g.shape[1] > 1 and rng.random() < 0.3 else ()
+    numbers = np.random.default_rng(rng.getrandbits(32))
+    scale = np.asarray(numbers.uniform(0.8, 1.6, shape), "f4")
+    zero = np.asarray(RANGES[dtype][0] + numbers.integers(0, 160, shape), dtype)
+    g.add("requantise", scale, zero, error=g.rounded() + 1.6, largest=410.0)
+
+
+NEIGHBOURS = [to_float, to_integer, arithmetic, arithmetic, activation]
+NEIGHBOURS += [transpose, crop, pad, concat, requantise]
+
+
+def graph(rng, opset, neighbours=NEIGHBOURS):
+    shape = (rng.randint(1, 2), rng.choice([1, 3, 4]), rng.randint(2, 20), rng.randint(2, 40))
+    dtypes = ["float32"] * 3 + ["uint8"] * 3 + ["int8", "int16"] + ["uint16"] * bool(opset)
+    g = Graph(opset, shape, rng.choice(dtypes))
+
+    def some_neighbours():
+        for _ in range(rng.randint(0, 3)):
+            (to_float if g.dtype == "uint16" else rng.choice(neighbours))(g, rng)
+
+    some_neighbours()
+    for _ in range(rng.choice([1, 1, 2])):
+        between_quantisers = rng.random() < 0.15
+        for step in [to_float, requantise, resize, requantise] if between_quantisers else [resize]:
+            step(g, rng)
+        some_neighbours()
+    return g
