@@ -7,7 +7,7 @@ from torch_mlir import ir
 from mlir_resize import shapes
 from mlir_resize.builder.bridge import load_dialects
 from mlir_resize.lowering import Lowering
-from mlir_resize.mends import opsets, quantisers, unsigned
+from mlir_resize.mends import narrow, opsets, quantisers, unsigned
 from mlir_resize.outcome import LoweringError, Report
 from mlir_resize.passes import (
     ConversionPass,
@@ -43,6 +43,7 @@ class Pipeline(Lowering):
             # ONNX goes first: that folds sizes, and its Loop takes no foreign ops.
             with shapes.hidden_from_torch_mlir(module, isinstance(conversion, ConvertResizeToTosa)):
                 quantisers.expand(module)
+                unsigned.expand_casts(module)
                 run_passes(module, "func.func(convert-torch-onnx-to-torch)")
                 unsigned.widen_arithmetic(module)
                 run_passes(module, _FROM_ONNX)
@@ -98,6 +99,7 @@ class ResizeToTosaPipeline(Pipeline):
         if not self._to_torch_backend(op, report):
             return
         _refuse_unsigned_quantised_ops(op)
+        narrow.prepare_for_tosa(op)
         run_passes(
             op,
             "torch-backend-to-tosa-backend-pipeline, "
@@ -127,6 +129,7 @@ class ResizeToIreeCpuPipeline(Pipeline):
             opsets.upgrade(op)
             self._conversion().run(op, report)
             quantisers.expand(op)
+            unsigned.expand_casts(op)
         else:
             self._lower_resizes(op, report)
 

@@ -49,6 +49,17 @@ def test_uint8_keeps_its_sign_in_pytorch(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+def test_a_depth_map_in_uint16(target):
+    model = onnx_text(
+        """main (uint16[1,2,8,16] x) => (uint16[?,?,?,?] y) {
+            real = Cast <to = 1> (x)  larger = Resize (real, , double)  y = Cast <to = 4> (larger)
+        }""",
+        double=DOUBLE,
+    )
+    checked(model, [EVERY_BYTE * np.uint16(257)], target, allowed=0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
 def test_a_uint8_resize_that_arrives_decomposed(target):
     module = Function(lambda x: interpolate(x, (13, 21), mode="bilinear"))
     program = torch.export.export(module, (torch.from_numpy(EVERY_BYTE),))
@@ -111,9 +122,11 @@ class Calibration(quantization.CalibrationDataReader):
 def test_what_quantize_static_writes(examples, tmp_path, target, kind, per_channel):
     x, path = random_array((1, 3, 32, 48), "float32"), tmp_path / "quantised.onnx"
     types = dict.fromkeys(["activation_type", "weight_type"], quantization.QuantType[kind])
-    quantization.quantize_static(
-        examples / "decoder.onnx", path, Calibration(x), per_channel=per_channel, **types
-    )
+    # At 2×, many sums of quantised values tie, and the next layer would amplify each turned one.
+    decoder = onnx.load(examples / "decoder.onnx")
+    decoder.graph.initializer[0].float_data[2:] = 1.03125, 2.09375
+    decoder.graph.output[0].type.tensor_type.ClearField("shape")
+    quantization.quantize_static(decoder, path, Calibration(x), per_channel=per_channel, **types)
     model = onnx.load(path)
     scales = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
     compiled = checked(model, [x], target, allowed=2.01 * scales["mask_scale"])

@@ -1,5 +1,6 @@
 """Imports a PyTorch model through `torch.export`. PyTorch is optional, so it is loaded late."""
 
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +31,7 @@ def import_torch(
         inputs = _tensor_inputs(program)
         _keep_own_outputs(program)
         _check_importable(program, torch)
+        _respell(program, torch)
         # torch-mlir looks for buffers only here, where those that are not persistent are missing.
         program._state_dict = {**program.constants, **program.state_dict}
         importer = FxImporter(context=create_context())
@@ -118,3 +120,29 @@ def _check_importable(program: Any, torch: Any) -> None:
             "recompute_scale_factor does, and torch-mlir cannot import that; compute sizes in "
             "whole numbers, or export with fixed lengths"
         )
+
+
+def _respell(program: Any, torch: Any) -> None:
+    """torch-mlir takes no `%` on lengths, and no list of both constant and computed tensors."""
+    graph, inputs = program.graph, program.graph_signature.user_inputs
+
+    def call(target: Any, like: Any, *arguments: Any) -> Any:
+        node = graph.call_function(target, arguments)
+        node.meta.update(like.meta)
+        return node
+
+    def computed(item: Any) -> Any:
+        is_constant = getattr(item, "op", "") == "placeholder" and item.name not in inputs
+        return call(torch.ops.aten.clone.default, item, item) if is_constant else item
+
+    for node in list(graph.nodes):
+        with graph.inserting_before(node):
+            if node.target is operator.mod:
+                a, b = node.args
+                multiple = call(operator.mul, node, call(operator.floordiv, node, a, b), b)
+                node.target, node.args = operator.sub, (a, multiple)
+            elif node.op == "call_function":
+                node.args = tuple(
+                    list(map(computed, each)) if isinstance(each, list) else each
+                    for each in node.args
+                )

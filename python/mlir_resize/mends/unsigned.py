@@ -6,9 +6,11 @@ truncated back. That wraps as the narrow type would.
 
 from dataclasses import replace
 
+import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import frontends
+from mlir_resize.frontends.constants import constant_array
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_types import TensorType, op_name, producer
 from mlir_resize.upstream import ops_in
@@ -43,6 +45,19 @@ def occurs_in(module: ir.Operation) -> bool:
     )
 
 
+def expand_casts(module: ir.Operation) -> None:
+    """torch-mlir has no `onnx.Cast` to these types."""
+    for op in ops_in(module):
+        if op_name(op) != "onnx.Cast" or len(op.operands) != 1 or len(op.results) != 1:
+            continue
+        source, result = TensorType.of(op.operands[0]), TensorType.of(op.result)
+        is_plain = source and source.shape is not None and source.element in ELEMENTS
+        if is_plain and result and result.element in ("si16", "ui16", "ui32"):
+            with ops.before(op):
+                cast = converted(op.operands[0], result.element)
+                ops.replace_op(op, ops.as_type(cast, op.result.type))
+
+
 def widen_arithmetic(module: ir.Operation) -> None:
     """ONNX ops have to be converted first."""
     for op in ops_in(module):
@@ -73,6 +88,12 @@ def _unsigned(value: ir.Value) -> TensorType | None:
 def _widened(x: ir.Value) -> ir.Value:
     if (type_ := _unsigned(x)) is None:
         return x
+    maker = producer(x)
+    if maker and type_.shape in ((), (1,)) and (number := constant_array(maker)) is not None:
+        # torch-mlir needs some scalars to be constants, such as the bounds of a clamp.
+        return ops.literal(
+            number.astype(np.int64 if number.itemsize == 4 else np.int32).reshape(type_.shape or ())
+        )
     wide = ops.converted(x, _WIDER[type_.element])
     return ops.elementwise("bitwise_and.Scalar", wide, ELEMENTS[type_.element].range[1])
 

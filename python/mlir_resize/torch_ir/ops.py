@@ -80,8 +80,21 @@ def converted(x: ir.Value, element: str) -> ir.Value:
     type_ = TensorType.ranked(x)
     if type_.element == element:
         return x
+    if element in ("ui16", "ui32", "ui64"):
+        # A cast to these aborts torch-mlir.
+        return as_unsigned(converted(x, f"s{element[1:]}"))
     arguments = [x, SCALAR_TYPES[element], False, False, None]
     return aten("to.dtype", arguments, replace(type_, element=element))
+
+
+def as_unsigned(x: ir.Value) -> ir.Value:
+    """The bits of a signed tensor. Builtin tensors have no sign, so the way is through one."""
+    type_ = TensorType.ranked(x)
+    shape = [ir.ShapedType.get_dynamic_size() if n is None else n for n in type_.shape or ()]
+    bits = ir.RankedTensorType.get(shape, ir.IntegerType.get_signless(int(type_.element[2:])))
+    builtin = ir.Operation.create("torch_c.to_builtin_tensor", [bits], [x]).result
+    unsigned = replace(type_, element=f"u{type_.element[1:]}").to_ir()
+    return ir.Operation.create("torch_c.from_builtin_tensor", [unsigned], [builtin]).result
 
 
 def as_type(x: ir.Value, type_: ir.Type) -> ir.Value:

@@ -39,7 +39,7 @@ func.func @ui32(%x: !torch.vtensor<[4],ui32>) -> !torch.vtensor<[8],ui32>
     attributes {torch.onnx_meta.opset_version = 19 : si64} {
   %none = torch.constant.none
   %sizes = torch.vtensor.literal(dense<[8]> : tensor<1xsi64>) : !torch.vtensor<[1],si64>
-  // expected-error @below {{TOSA cannot convert ui32 to float}}
+  // expected-error @below {{TOSA sums in f32, which does not hold every ui32}}
   %y = torch.operator "onnx.Resize"(%x, %none, %none, %sizes) {torch.onnx.mode = "linear"}
       : (!torch.vtensor<[4],ui32>, !torch.none, !torch.none, !torch.vtensor<[1],si64>) -> !torch.vtensor<[8],ui32>
   return %y : !torch.vtensor<[8],ui32>

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+_MAX_STEPS = 4
+
 Kind: TypeAlias = Literal[
     "move", "linear", "cubic", "argmax", "argmin", "compare", "quantise", "dequantise", "other"
 ]
@@ -53,7 +55,8 @@ def _after(op: Op, worst: Slack, given: list[Slack]) -> Slack:
         return replace(worst, choice=op)
     if op.kind == "quantise":
         # A level that flips in an early layer can move a later one by more than one.
-        return Slack(levels=1 if worst.quantisers < 2 else 2, quantisers=worst.quantisers + 1)
+        levels = min(max(worst.quantisers, 1), _MAX_STEPS)
+        return Slack(levels=levels, quantisers=worst.quantisers + 1)
     if op.kind == "dequantise":
         return replace(given[0], scale=str(op.operands[1]))
     if op.is_float:

@@ -1,0 +1,41 @@
+"""Spells 8- and 16-bit integers as torch-mlir's TOSA conversion needs them."""
+
+from dataclasses import replace
+
+from torch_mlir import ir
+
+from mlir_resize.frontends.constants import constant_array
+from mlir_resize.torch_ir import ops
+from mlir_resize.torch_types import TensorType, op_name
+from mlir_resize.upstream import ops_in
+
+_ONLY_IN_32_BITS = {f"aten.{name}" for name in ("add", "sub", "mul", "maximum", "minimum", "abs")}
+
+
+def prepare_for_tosa(module: ir.Operation) -> None:
+    for op in ops_in(module):
+        type_ = TensorType.of(op.result) if len(op.results) == 1 else None
+        if type_ is None or type_.shape is None:
+            continue
+        with ops.before(op):
+            if op_name(op) == "vtensor.literal" and type_.element.startswith("ui"):
+                # It would make a `tosa.const` whose value has a sign, and whose type has none.
+                if (array := constant_array(op)) is not None:
+                    bits = array.astype(f"i{array.itemsize}").reshape([n or 0 for n in type_.shape])
+                    ops.replace_op(op, ops.as_unsigned(ops.literal(bits)))
+            elif type_.element in ("si8", "si16") and _family(op) in _ONLY_IN_32_BITS:
+                _in_32_bits(op, type_)
+
+
+def _family(op: ir.Operation) -> str:
+    return ".".join(op_name(op).split(".")[:2])
+
+
+def _in_32_bits(op: ir.Operation, type_: TensorType) -> None:
+    """Truncating the result wraps as the narrow type would."""
+    for number, operand in enumerate(op.operands):
+        if TensorType.of(operand):
+            op.operands[number] = ops.converted(operand, "si32")
+    wide = op.clone().operation.result
+    wide.set_type(replace(type_, element="si32").to_ir())
+    ops.replace_op(op, ops.converted(wide, type_.element))
