@@ -4,6 +4,7 @@ import argparse
 import random
 import sys
 from collections import Counter
+from functools import partial
 
 import mlir_resize
 from resize_tools.tolerance import mismatch
@@ -13,10 +14,10 @@ from support.onnx_node import NO_KERNEL
 BATCH, GRAPH_BATCH = 25, 5
 
 
-def run_batch(seed, target, counts, strategy="auto", longest=100, **options):
+def run_batch(seed, target, counts, strategy="auto", longest=100, make=None, **options):
     """Gives a line for each fault. Only a forced strategy may refuse a case."""
     rng = random.Random(seed)
-    make = generate.onnx_case if seed % 2 else generate.aten_case
+    make = make or (generate.onnx_case if seed % 2 else generate.aten_case)
     is_tosa = target == "tosa"
     cases = [make(rng, is_tosa, longest, wide_types=not is_tosa) for _ in range(BATCH)]
     if strategy in ("conv", "resize"):
@@ -72,6 +73,7 @@ def run_long_row(seed, target, counts, **options):
 
 KINDS = {
     "resizes": (run_batch, BATCH),
+    "areas": (partial(run_batch, make=generate.area_case), BATCH),
     "graphs": (run_graphs, GRAPH_BATCH),
     "rows": (run_long_row, 1),
 }

@@ -5,6 +5,7 @@ from dataclasses import replace
 import mlir_resize
 from resize_tools.bench.report import table
 from support import batch
+from support.area import POOLS, AreaCase
 from support.aten import OPS, VARIANTS, AtenCase
 from support.onnx_node import OnnxCase
 
@@ -47,6 +48,13 @@ def aten_cases():
     }
 
 
+def area_cases():
+    return {
+        f"aten.{op}": AreaCase(op, (2, 3, *LENGTHS[rank][0]), LENGTHS[rank][1])
+        for op, rank in POOLS.items()
+    }
+
+
 def column(cases, target, is_dynamic):
     if is_dynamic:
         ranks = [2 if getattr(c, "variant", "") == "_backward" else len(c.shape) for c in cases]
@@ -61,7 +69,7 @@ def column(cases, target, is_dynamic):
 
 def main():
     rows = []
-    for cases in (onnx_cases(), aten_cases()):
+    for cases in (onnx_cases(), aten_cases(), area_cases()):
         columns = [column(list(cases.values()), *each) for each in COLUMNS]
         rows += zip((f"`{name}`" for name in cases), *columns, strict=True)
     header = ["Op", *(target + ", dynamic" * is_dynamic for target, is_dynamic in COLUMNS)]

@@ -7,7 +7,7 @@ the framework's pixel: ONNX divides by a scale, PyTorch multiplies by a step.
 import math
 from dataclasses import dataclass
 
-from resize_core.arithmetic import (
+from resize_core.quantities import (
     Precision,
     Quantity,
     cast,
@@ -15,6 +15,7 @@ from resize_core.arithmetic import (
     equal,
     fma,
     is_known,
+    known_real,
     maximum,
     select,
 )
@@ -47,8 +48,9 @@ class CoordinateMap:
     def _rounded_once(self, x: Quantity) -> Quantity:
         # onnxruntime computes half_pixel_symmetric in double. IREE demotes f64, so the rounding
         # errors of the quotient and of the sum are recovered and added back instead.
-        quotient = x / self.divisor
-        quotient_error = fma(-quotient, self.divisor, x) / self.divisor
+        divisor = 1 if self.divisor is None else self.divisor
+        quotient = x / divisor
+        quotient_error = fma(-quotient, divisor, x) / divisor
         unshifted = quotient + self.after
         total = unshifted + self.shift
         applied = total - unshifted
@@ -60,7 +62,7 @@ class CoordinateMap:
         """The distance in the input between neighbouring outputs, if it is known already."""
         if not is_known(*self.factors, self.divisor):
             return None
-        return float(math.prod(self.factors)) / float(self.divisor or 1)
+        return known_real(math.prod(self.factors)) / known_real(self.divisor or 1)
 
 
 @dataclass(frozen=True)

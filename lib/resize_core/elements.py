@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from resize_core.arithmetic import Precision
+from resize_core.quantities import Precision
 
 
 @dataclass(frozen=True)

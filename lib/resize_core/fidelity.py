@@ -15,8 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from resize_core.elements import Element
-from resize_core.filters import Filter
-from resize_core.steps import Step
+from resize_core.steps import StaticStep
 from resize_core.tables import Array, Table, build_table
 
 # Of one row's weights, as f32.
@@ -33,10 +32,9 @@ class Fidelity:
     from_ideal: float
 
     @staticmethod
-    def of(step: Step, element: Element) -> "Fidelity":
+    def of(step: StaticStep, element: Element) -> "Fidelity":
         table, sampling = step.table, step.sampling
-        assert table is not None
-        if table.is_selection or not isinstance(sampling.filter, Filter):
+        if table.is_selection or sampling.window.picks:
             return Fidelity(table, table, 0, 0)
         if table.weights.dtype == np.float64:
             rounding = 1e-12 if element.is_float else 1e-15

@@ -1,12 +1,10 @@
-"""How a coordinate becomes taps: a filter weighs inputs by distance, a rounding picks one."""
+"""Filters: each is the weight of an input, as a function of its distance from the sample."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from resize_core.arithmetic import Quantity, cast, ceil, floor, maximum, select
+from resize_core.quantities import Quantity, floor, maximum, select
 
 
 @dataclass(frozen=True)
@@ -15,6 +13,8 @@ class Filter:
     radius: int
     weight: Callable[[Quantity], Quantity] = field(compare=False)
     """The weight at a distance, which is never negative."""
+    has_exact_zeros: bool = True
+    """It is exactly 0 at whole distances, in any framework, as a polynomial is."""
 
     @property
     def overshoots(self) -> bool:
@@ -26,7 +26,7 @@ LINEAR = Filter("linear", 1, lambda distance: maximum(1 - distance, 0))
 
 
 def cubic(a: float) -> Filter:
-    """Keys' cubic convolution, factored so that it is exactly 0 at distances 1 and 2."""
+    """Keys' cubic convolution (1981), factored so that it is exactly 0 at distances 1 and 2."""
 
     def weight(distance: Quantity) -> Quantity:
         near = (distance - 1) * (((a + 2) * distance - 1) * distance - 1)
@@ -52,37 +52,4 @@ def _lanczos3(distance: Quantity) -> Quantity:
     return select(x < 3, _sin_pi(x) * _sin_pi(x / 3) * (3 / math.pi**2) / (x * x), 0)
 
 
-LANCZOS3 = Filter("lanczos3", 3, _lanczos3)
-
-
-@dataclass(frozen=True)
-class Rounding:
-    """Picks `floor(x + bias)`, or the pixel after it where the fraction is past `up_above`."""
-
-    name: str
-    bias: Quantity = 0
-    up_above: Quantity | None = None
-
-    def pick(self, x: Quantity) -> Quantity:
-        # PyTorch floors a float32 even when the coordinate is a double.
-        x = cast(x + self.bias, np.float32)
-        below = floor(x)
-        return below if self.up_above is None else select(x - below > self.up_above, ceil(x), below)
-
-
-# onnxruntime counts a fraction within 1e-6 of a half as a tie. The thresholds are the float32
-# values at which that test turns.
-_BELOW_TIE, _LAST_TIE = 0.5 - 34 * 2**-25, 0.5 + 16 * 2**-24
-# A threshold that no fraction passes.
-_NEVER = np.float32(1)
-
-FLOOR = Rounding("nearest(floor)")
-CEIL = Rounding("nearest(ceil)", up_above=0)
-ROUND_PREFER_FLOOR = Rounding("nearest(round_prefer_floor)", up_above=_LAST_TIE)
-ROUND_PREFER_CEIL = Rounding("nearest(round_prefer_ceil)", up_above=_BELOW_TIE)
-
-
-def ceil_when(shrinking: Quantity) -> Rounding:
-    """ONNX before opset 11: 5 × 0.6 reads 0, 2, 4, but an enlargement floors."""
-    threshold = select(shrinking, np.float32(0), _NEVER)
-    return Rounding("nearest(ceil if shrinking)", up_above=threshold)
+LANCZOS3 = Filter("lanczos3", 3, _lanczos3, has_exact_zeros=False)

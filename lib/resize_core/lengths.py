@@ -4,8 +4,17 @@ from fractions import Fraction
 
 import numpy as np
 
-from resize_core.arithmetic import Quantity, cast, equal, floor, is_known, minimum, select
 from resize_core.failure import MAX_LENGTH
+from resize_core.quantities import (
+    Quantity,
+    cast,
+    equal,
+    floor,
+    is_known,
+    known_real,
+    minimum,
+    select,
+)
 
 # Past the limit on lengths, yet safe to convert to a 32-bit integer.
 _HUGE = 2.0**30
@@ -24,7 +33,7 @@ def scaled_in_float64(length: Quantity, scale: Quantity) -> Quantity:
     """PyTorch's rule, by which 100 × 0.29 is 28."""
     if is_known(length) or not is_known(scale):
         return to_length(cast(length, np.float64) * scale)
-    return scaled_in_integers(length, float(scale))
+    return scaled_in_integers(length, known_real(scale))
 
 
 def scaled_in_integers(length: Quantity, scale: float) -> Quantity:

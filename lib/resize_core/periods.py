@@ -16,7 +16,7 @@ import numpy as np
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
 from resize_core.fidelity import Fidelity
-from resize_core.steps import Step
+from resize_core.steps import StaticStep, Step, static
 from resize_core.tables import Array, Table, merge_taps
 
 MAX_IRREGULAR_OUTPUTS = 48
@@ -46,11 +46,9 @@ class Run:
         return Table.trimmed(length, *merge_taps(length, indices, self.phases.weights[phase]))
 
 
-def find_period(step: Step, element: Element, max_period: int) -> tuple[int, Run] | None:
+def find_period(step: StaticStep, element: Element, max_period: int) -> tuple[int, Run] | None:
     """The longest periodic run of a static step, and the output at which it starts."""
-    table = step.table
-    assert table is not None
-    ratios = [r for r in candidate_ratios(step, table, max_period) if r.denominator <= max_period]
+    ratios = [r for r in candidate_ratios(step, max_period) if r.denominator <= max_period]
     if not ratios:
         return None
     fidelity = Fidelity.of(step, element)
@@ -62,9 +60,8 @@ def find_period(step: Step, element: Element, max_period: int) -> tuple[int, Run
 
 def find_runs(step: Step, element: Element, max_period: int) -> list[Run]:
     """Covers the outputs with one periodic run, and a run of one for each irregular output."""
+    step = static(step)
     table = step.table
-    if table is None:
-        raise MatchFailure(f"the weights of axis {step.dimension} are known only at run time")
     start, run = find_period(step, element, max_period) or (0, None)
     stop = start + run.length if run else 0
     if table.out_length - (stop - start) > MAX_IRREGULAR_OUTPUTS:
@@ -79,8 +76,9 @@ def find_runs(step: Step, element: Element, max_period: int) -> list[Run]:
     return [*before, *([run] if run else []), *after]
 
 
-def candidate_ratios(step: Step, table: Table, max_period: int) -> list[Fraction]:
+def candidate_ratios(step: StaticStep, max_period: int) -> list[Fraction]:
     """Candidates for stride / period."""
+    table = step.table
     ratios = [Fraction(table.in_length, table.out_length)]
     if table.out_length > 1:
         ratios.append(Fraction(table.in_length - 1, table.out_length - 1))

@@ -1,12 +1,14 @@
 """A resize as frontends describe it and targets consume it, with no trace of its framework."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
-from resize_core.arithmetic import Quantity, certainly, is_known, substitute
+import numpy as np
+
 from resize_core.coordinates import CoordinateMap
 from resize_core.elements import Element
-from resize_core.filters import Filter, Rounding
+from resize_core.quantities import Quantity, cast, certainly, equal, is_settled, known
+from resize_core.windows import Footprint, Sample, Window
 
 
 @dataclass(frozen=True)
@@ -14,11 +16,7 @@ class Sampling:
     """How the outputs along one axis are made from its inputs."""
 
     coordinates: CoordinateMap
-    filter: Filter | Rounding
-    stretch: Quantity | None = None
-    """Antialiasing widens the filter by this factor, which is at least 1."""
-    border: Literal["clamp", "exclude"] = "clamp"
-    """Taps past an end read the last pixel, or are dropped and the rest renormalised."""
+    window: Window
     crops: bool = False
     """Outputs that are sampled outside the input get the resize's `fill`."""
     copies: Quantity = False
@@ -27,32 +25,52 @@ class Sampling:
     """`coordinates` in f64 throughout, where nothing in them waits for the run."""
 
     def __str__(self) -> str:
-        notes = (
-            self.stretch is not None and "antialiased",
-            self.border == "exclude" and "outside excluded",
-            self.crops and "cropped",
-        )
-        return ", ".join([self.filter.name, *(note for note in notes if note)])
+        return f"{self.window}{', cropped' * self.crops}"
 
 
 @dataclass(frozen=True)
 class Axis:
+    """A plain `Axis` passes through as it is."""
+
     in_length: Quantity
     out_length: Quantity
-    sampling: Sampling | None = None
-    transposed: bool = False
-    """Set for a gradient: `sampling` then describes the resize from `out_length` to `in_length`."""
-
-    @property
-    def is_resized(self) -> bool:
-        return self.sampling is not None and not certainly(self.sampling.copies)
 
     @property
     def is_static(self) -> bool:
         """Whether its table can be made at compile time."""
-        unknown: list[Quantity] = []
-        substitute(self, unknown.append)
-        return not unknown
+        return is_settled(self)
+
+
+@dataclass(frozen=True)
+class SampledAxis(Axis):
+    sampling: Sampling
+    transposed: bool = False
+    """Set for a gradient: `sampling` then describes the resize from `out_length` to `in_length`."""
+
+    @property
+    def forward(self) -> "SampledAxis":
+        return (
+            SampledAxis(self.out_length, self.in_length, self.sampling) if self.transposed else self
+        )
+
+    @property
+    def taps(self) -> Quantity:
+        return self.sampling.window.taps(self.in_length, self.out_length)
+
+    def footprint(self, output: Quantity) -> Footprint:
+        sampling, lengths = self.sampling, (self.in_length, self.out_length)
+        return sampling.window.at(Sample(output, sampling.coordinates, *lengths, sampling.copies))
+
+    def is_outside(self, output: Quantity) -> Any:
+        """Whether a crop samples this output beyond the first or the last pixel."""
+        coordinates = self.sampling.coordinates
+        x = coordinates(output)
+        return (x < 0) | (x > cast(self.in_length - 1, coordinates.precision))
+
+    def inside_range(self) -> range:
+        """A static crop's outputs that are not outside. They adjoin: the map is monotonic."""
+        inside = np.flatnonzero(~self.is_outside(np.arange(known(self.out_length))))
+        return range(inside[0], inside[-1] + 1) if len(inside) else range(0)
 
 
 @dataclass(frozen=True)
@@ -82,22 +100,25 @@ class Resize:
 
     @property
     def is_empty(self) -> bool:
-        return any(is_known(length) and length == 0 for length in self.out_shape)
+        return any(certainly(equal(length, 0)) for length in self.out_shape)
 
     @property
-    def cropped_axes(self) -> dict[int, Axis]:
-        """The axes along which some outputs may get `fill`."""
+    def resized_axes(self) -> dict[int, SampledAxis]:
         return {
             dimension: axis
             for dimension, axis in enumerate(self.axes)
-            if axis.sampling is not None and axis.sampling.crops and axis.is_resized
+            if isinstance(axis, SampledAxis) and not certainly(axis.sampling.copies)
         }
+
+    @property
+    def cropped_axes(self) -> dict[int, SampledAxis]:
+        """The axes along which some outputs may get `fill`."""
+        return {d: axis for d, axis in self.resized_axes.items() if axis.sampling.crops}
 
     def __str__(self) -> str:
         before, after = ("x".join(map(str, shape)) for shape in (self.in_shape, self.out_shape))
         axes = [
             f"axis {index}: {'gradient of ' if axis.transposed else ''}{axis.sampling}"
-            for index, axis in enumerate(self.axes)
-            if axis.is_resized
+            for index, axis in self.resized_axes.items()
         ]
         return "; ".join([f"{self.element.name} {before} -> {after}", *axes])

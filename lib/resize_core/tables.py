@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from resize_core.failure import MatchFailure, check_table_size
-from resize_core.filters import Filter
-from resize_core.spec import Axis
-from resize_core.windows import Window, normalised, tap_count
+from resize_core.quantities import known
+from resize_core.spec import SampledAxis
+from resize_core.windows import normalised
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -110,35 +110,37 @@ def merge_taps(in_length: int, indices: Array, weights: Array) -> tuple[Array, A
     return first, merged
 
 
-def build_table(axis: Axis, refuses_noise: bool = True) -> Table:
-    """The table of a static, resized axis."""
-    assert axis.sampling is not None
+def build_table(axis: SampledAxis, refuses_noise: bool = True) -> Table:
+    """The table of a static axis."""
     if axis.transposed:
-        forward = Axis(axis.out_length, axis.in_length, axis.sampling)
-        return build_table(forward, refuses_noise).transposed()
-
-    taps = tap_count(axis.sampling)
+        return build_table(axis.forward, refuses_noise).transposed()
+    taps, length = known(axis.taps), known(axis.out_length)
     axis = replace(axis, sampling=replace(axis.sampling, copies=bool(axis.sampling.copies)))
     rows = max(_CHUNK_ENTRIES // taps, 1)
     chunks = [
-        _build_rows(axis, np.arange(start, min(start + rows, axis.out_length)), taps, refuses_noise)
-        for start in range(0, axis.out_length, rows)
+        _build_rows(axis, np.arange(start, min(start + rows, length)), taps, refuses_noise)
+        for start in range(0, length, rows)
     ]
     first, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-    return Table.trimmed(axis.in_length, first, weights)
+    return Table.trimmed(known(axis.in_length), first, weights)
 
 
-def _build_rows(axis: Axis, outputs: Array, taps: int, refuses_noise: bool) -> tuple[Array, Array]:
-    assert axis.sampling is not None
-    window = Window(axis, outputs[:, None])
-    indices = window.index(np.arange(taps))
-    if not isinstance(axis.sampling.filter, Filter):
-        return indices[:, 0], np.ones(indices.shape, np.float32)
-    weights = window.raw_weight(np.arange(taps))
-    first, merged = merge_taps(axis.in_length, indices, weights.astype(np.float64))
-    if window.needs_normalising:
+def _build_rows(
+    axis: SampledAxis, outputs: Array, taps: int, refuses_noise: bool
+) -> tuple[Array, Array]:
+    footprint = axis.footprint(outputs[:, None])
+    indices = footprint.index(np.arange(taps))
+    weights = np.broadcast_to(footprint.raw_weight(np.arange(taps)), indices.shape)
+    if taps == 1 and not footprint.normalises:
+        return indices[:, 0], weights.astype(np.float32)
+    first, merged = merge_taps(known(axis.in_length), indices, weights.astype(np.float64))
+    if footprint.normalises:
         totals = merged.sum(axis=1, keepdims=True)
-        if refuses_noise and window.is_noise(totals).any():
+        if (
+            refuses_noise
+            and not axis.sampling.crops
+            and np.asarray(footprint.is_noise(totals)).any()
+        ):
             raise MatchFailure(
                 "an output lies so far past the input that its weights are rounding errors; "
                 "give scales that agree with the output size, or none"

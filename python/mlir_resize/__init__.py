@@ -4,17 +4,19 @@ The names in `__all__` are the public API. Submodules are internal.
 """
 
 from mlir_resize.api import compile_module, lower
-from mlir_resize.context import create_context
 from mlir_resize.importers.onnx_model import import_onnx
 from mlir_resize.importers.torch_program import import_torch
 from mlir_resize.outcome import LoweringError, Outcome, ResizeError, ResizeWarning
-from mlir_resize.passes import ConvertResizeToIreeCpu, ConvertResizeToLinalg, ConvertResizeToTosa
-from mlir_resize.pipelines import (
+from mlir_resize.passes.registry import (
+    ConvertResizeToIreeCpu,
+    ConvertResizeToLinalg,
+    ConvertResizeToTosa,
     ResizeToIreeCpuPipeline,
     ResizeToLinalgPipeline,
     ResizeToTosaPipeline,
 )
-from mlir_resize.runtime import CompiledModel
+from mlir_resize.runtime.model import CompiledModel
+from mlir_resize.torch_ir.context import create_context
 
 __all__ = [
     "CompiledModel",

@@ -1,21 +1,17 @@
 """From an imported module to a lowered one, and on to something that runs."""
 
 from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.compiler import Cpu, compile_to_vmfb, cpu_flags, lanes_of
-from mlir_resize.lowering import Lowering, check_choice
 from mlir_resize.outcome import Outcome
-from mlir_resize.pipelines import (
-    ResizeToIreeCpuPipeline,
-    ResizeToLinalgPipeline,
-    ResizeToTosaPipeline,
-)
-from mlir_resize.runtime import CompiledModel
-from mlir_resize.signatures import public_functions
-
-TARGETS = ("iree-cpu", "linalg", "tosa")
+from mlir_resize.passes.base import check_choice
+from mlir_resize.passes.registry import PIPELINES
+from mlir_resize.runtime.compiler import Platform
+from mlir_resize.runtime.interface import public_functions
+from mlir_resize.runtime.model import CompiledModel
 
 
 def lower(
@@ -27,16 +23,15 @@ def lower(
     strict: bool = True,
 ) -> list[Outcome]:
     """Runs the pipeline of `target` in place, and says what became of each resize."""
-    check_choice("target", target, TARGETS)
-    pipeline: Lowering
-    if target == "iree-cpu":
-        check_choice("strategy", strategy, ["auto"])
-        pipeline = ResizeToIreeCpuPipeline(lanes=lanes, strict=strict)
-    elif target == "linalg":
-        pipeline = ResizeToLinalgPipeline(strategy=strategy, strict=strict)
-    else:
-        pipeline = ResizeToTosaPipeline(strategy=strategy, strict=strict)
-    return pipeline.run(module)
+    check_choice("target", target, list(PIPELINES))
+    check_choice("strategy", strategy, strategies_of(target))
+    given: dict[str, Any] = {"strategy": strategy, "lanes": lanes, "strict": strict}
+    pipeline = PIPELINES[target]
+    return pipeline(**{each.name: given[each.name] for each in fields(pipeline)}).run(module)
+
+
+def strategies_of(target: str) -> Sequence[object]:
+    return PIPELINES[target].choices().get("strategy", ["auto"])
 
 
 def compile_module(
@@ -53,10 +48,22 @@ def compile_module(
 
     `flags` go to `iree-compile`. The driver `local-sync` runs on the calling thread alone.
     """
-    functions = public_functions(module)
-    flags = (*cpu_flags(cpu, triple), *flags)
-    lanes = lanes_of(flags) if target == "iree-cpu" else 16
-    outcomes = lower(module, target, strategy=strategy, lanes=lanes)
-    return CompiledModel(
-        compile_to_vmfb(module, flags), functions, outcomes, driver, cpu=Cpu(flags)
-    )
+    platform = Platform.cpu(cpu, triple, flags)
+    return Build(module, target, platform, strategy=strategy).compile(driver)
+
+
+class Build:
+    """A module that is lowered for a platform, and not yet compiled. The tools step in between."""
+
+    def __init__(
+        self, module: ir.Module, target: str | None, platform: Platform, **options: Any
+    ) -> None:
+        """With no target, IREE gets the module as it is. `options` go to `lower`."""
+        self.module, self._platform = module, platform
+        self._functions = public_functions(module)
+        options = {"lanes": platform.lanes} | options
+        self.outcomes = [] if target is None else lower(module, target, **options)
+
+    def compile(self, driver: str = "local-task") -> CompiledModel:
+        vmfb = self._platform.compile(self.module)
+        return CompiledModel(vmfb, self._functions, self.outcomes, driver, platform=self._platform)

@@ -2,12 +2,46 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from torch_mlir import ir
 
-from mlir_resize.torch_types import op_name
 
-UNKNOWN_LOCATION = "<unknown>"
+class Place(str):
+    """A location as users read it, `file:line:column` or a name, that still knows its parts."""
+
+    name: str
+    line: int | None
+    column: int
+
+    def __new__(cls, name: str, line: int | None = None, column: int = 1) -> Self:
+        place = super().__new__(cls, name if line is None else f"{name}:{line}:{column}")
+        place.name, place.line, place.column = name, line, column
+        return place
+
+    @staticmethod
+    def of(location: ir.Location) -> "Place":
+        # A diagnostic's location comes as the base class.
+        location = ir.Location.from_attr(location.attr, location.context)
+        if isinstance(location, ir.FileLineColLoc):
+            return Place(location.filename, location.start_line, location.start_col)
+        if isinstance(location, ir.NameLoc):
+            if not isinstance(location.child_loc, ir.UnknownLoc):
+                return Place.of(location.child_loc)
+            return Place(location.name_str or UNKNOWN_LOCATION)
+        if isinstance(location, ir.CallSiteLoc):
+            return Place.of(location.callee)
+        if isinstance(location, ir.FusedLoc) and location.locations:
+            return Place.of(location.locations[0])
+        return UNKNOWN_LOCATION
+
+    def to_ir(self, context: ir.Context) -> ir.Location:
+        if self.line is None:
+            return ir.Location.name(self.name, context=context)
+        return ir.Location.file(self.name, self.line, self.column, context=context)
+
+
+UNKNOWN_LOCATION = Place("<unknown>")
 
 
 @dataclass(frozen=True)
@@ -16,7 +50,7 @@ class Outcome:
 
     op: str
     """Such as `onnx.Resize`."""
-    location: str
+    location: Place
     """`file:line:column` where the op has one."""
     description: str | None = None
     """What was read, if the op could be read."""
@@ -39,7 +73,7 @@ Report = Callable[[Outcome], None]
 
 @dataclass(frozen=True)
 class Diagnostic:
-    location: str
+    location: Place
     message: str
     severity: str = "error"
 
@@ -50,7 +84,7 @@ class Diagnostic:
     @staticmethod
     def from_mlir(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> "Diagnostic":
         severity = diagnostic.severity.name.lower()
-        return Diagnostic(describe_location(diagnostic.location), diagnostic.message, severity)
+        return Diagnostic(Place.of(diagnostic.location), diagnostic.message, severity)
 
     def __str__(self) -> str:
         return f"{self.location}: {self.severity}: {self.message}"
@@ -67,28 +101,6 @@ class LoweringError(ResizeError):
         self.diagnostics = tuple(diagnostics)
         super().__init__("\n".join(map(str, self.diagnostics)))
 
-    @staticmethod
-    def at(op: ir.Operation, message: str) -> "LoweringError":
-        location = describe_location(op.location)
-        return LoweringError([Diagnostic(location, f"{op_name(op)}: {message}")])
-
 
 class ResizeWarning(UserWarning):
     """A pass that is not strict left a resize as it was, and had nobody to report to."""
-
-
-def describe_location(location: ir.Location) -> str:
-    # A diagnostic's location comes as the base class.
-    location = ir.Location.from_attr(location.attr, location.context)
-    if isinstance(location, ir.FileLineColLoc):
-        return f"{location.filename}:{location.start_line}:{location.start_col}"
-    if isinstance(location, ir.NameLoc):
-        is_bare = isinstance(location.child_loc, ir.UnknownLoc)
-        if is_bare:
-            return str(location.name_str or UNKNOWN_LOCATION)
-        return describe_location(location.child_loc)
-    if isinstance(location, ir.CallSiteLoc):
-        return describe_location(location.callee)
-    if isinstance(location, ir.FusedLoc) and location.locations:
-        return describe_location(location.locations[0])
-    return UNKNOWN_LOCATION

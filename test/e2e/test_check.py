@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from mlir_resize.runtime import Call
+from mlir_resize.runtime.model import Call
 from resize_tools.run.main import main
 from support.models import onnx_text
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import mlir_resize
-from mlir_resize.compiler import compile_to_vmfb, cpu_flags
-from mlir_resize.signatures import public_functions
+from mlir_resize.api import Build
+from mlir_resize.runtime.compiler import Platform
 from resize_tools.tolerance import mismatch
 from support.aten import AtenCase
 from support.batch import compile_cases, faults_of, parse, tolerance_of
@@ -77,14 +77,16 @@ def departures_from_the_tables(compiled, cases):
     for number, case in enumerate(cases):
         (x,) = case.inputs()
         got = compiled.bind(x, function=f"case{number}").results().astype(np.float64)
-        expected = apply_tables(read(replace(case, dynamic=())), x).astype(np.float64)
+        form = compiled.outcomes[number].form
+        resize = read(replace(case, dynamic=()))
+        expected = apply_tables(resize, x, rounds=", then" in form).astype(np.float64)
         error = np.abs(got - expected)
         if x.dtype.kind == "u":
             # Only a sum next to a tie may round the other way.
             is_right = error.max() <= 2 and error.mean() < 0.03
         else:
             # A period may stand for coordinates that f32 has rounded.
-            drift = 1.2e-7 * max(x.shape) * ("shuffle loop" in compiled.outcomes[number].form)
+            drift = 1.2e-7 * max(x.shape) * ("shuffle loop" in form)
             is_right = error.max() <= (16 * 2**-23 + drift + ulp(x)) * np.abs(expected).max()
         found += (
             [] if is_right else [f"{case}: off by {error.max():g}, {error.mean():g} on average"]
@@ -110,10 +112,9 @@ def test_every_form_is_right_and_stays_inside_its_buffers(lanes):
 
 def run_with_short_buffers():
     module = parse(PLANAR[:1])
-    functions = public_functions(module)
-    mlir_resize.lower(module)
+    build = Build(module, "iree-cpu", Platform.cpu())
     crash_outside_buffers(module, shrink=1)
-    mlir_resize.CompiledModel(compile_to_vmfb(module, cpu_flags()), functions)(*PLANAR[0].inputs())
+    build.compile()(*PLANAR[0].inputs())
 
 
 def test_the_guards_go_off():

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 import mlir_resize
-from mlir_resize.compiler import compile_to_vmfb, cpu_flags, lanes_of
-from mlir_resize.signatures import public_functions
+from mlir_resize.runtime.compiler import Platform
+from mlir_resize.runtime.interface import public_functions
 from support.aten import AtenCase
 from support.batch import faults_of, parse
 
@@ -33,7 +33,7 @@ CASES = [
 def test_linalg_compiles_for_gpus(flags):
     module = parse(CASES)
     mlir_resize.lower(module, "linalg")
-    assert flags[0].partition("=")[2].encode() in compile_to_vmfb(module, flags)
+    assert flags[0].partition("=")[2].encode() in Platform(flags).compile(module)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_linalg_compiles_for_gpus(flags):
     ],
 )
 def test_lanes_follow_the_compile_target(cpu, triple, lanes):
-    assert lanes_of(cpu_flags(cpu, triple)) == lanes
+    assert Platform.cpu(cpu, triple).lanes == lanes
     module = parse(CASES)
     compiled = mlir_resize.compile_module(module, cpu=cpu, triple=triple)
     assert all(outcome.form.startswith("kernel") for outcome in compiled.outcomes)
@@ -61,7 +61,7 @@ def test_resize_opt_pipes_into_stock_iree_compile(target, encoding):
     output = str(module).encode()
     for command in [
         ["resize-opt", f"--resize-to-{target}-pipeline", *encoding],
-        ["iree-compile", "-", *cpu_flags()],
+        ["iree-compile", "-", *Platform.cpu().flags],
     ]:
         output = subprocess.run(command, input=output, stdout=subprocess.PIPE, check=True).stdout
     assert faults_of(mlir_resize.CompiledModel(output, public_functions(module)), cases) == []

@@ -85,14 +85,14 @@ import resource, sys, numpy as np, mlir_resize
 model = mlir_resize.compile_module(mlir_resize.import_onnx(sys.argv[1]))
 peaks = []
 for height in range(700, 740):
-    model(np.zeros((1, 1, height, 1200), "f4"))
+    model(np.ones((1, 3, height, 1200), "f4"))
     peaks.append(int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize())
 print(max(peaks) - peaks[0])
 """
 
 
 def test_the_buffer_cache_has_a_cap(tmp_path):
-    case = OnnxCase((1, 1, 2, 2), scales=(1, 1, 2, 2), dynamic=(2, 3))
+    case = OnnxCase((1, 3, 2, 2), scales=(1, 1, 0.5, 0.5), dynamic=(2, 3))
     onnx.save(case.model, tmp_path / "in.onnx")
     command = [sys.executable, "-c", MANY_SIZES, tmp_path / "in.onnx"]
     assert int(subprocess.check_output(command)) < 200 * 2**20

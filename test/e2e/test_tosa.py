@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import mlir_resize
-from mlir_resize.upstream import ops_in
+from mlir_resize.torch_ir.upstream import ops_in
 from support.aten import AtenCase
 from support.batch import compile_cases, faults_of, parse
 from support.models import Function

@@ -3,8 +3,8 @@
 from torch_mlir import ir
 
 import mlir_resize
-from mlir_resize.compiler import compile_to_vmfb, cpu_flags, lanes_of
-from mlir_resize.signatures import public_functions
+from mlir_resize.api import Build
+from mlir_resize.runtime.compiler import Platform
 from resize_tools.tolerance import allowed_error, mismatch
 from support.guards import crash_outside_buffers
 
@@ -18,18 +18,13 @@ def compile_cases(cases, target, **options):
     return compile_guarded(parse(cases), target, **options)
 
 
-def compile_guarded(module, target, lanes=None, guarded=False, **options):
+def compile_guarded(module, target, guarded=False, **options):
     """With `lanes`, the kernels are made for that many whatever the CPU has."""
-    if lanes is None and not guarded:
-        return mlir_resize.compile_module(module, target, driver="local-sync", **options)
-    functions, flags = public_functions(module), cpu_flags(options.get("cpu", "host"))
-    strategy = options.get("strategy", "auto")
-    outcomes = mlir_resize.lower(module, target, strategy=strategy, lanes=lanes or lanes_of(flags))
+    platform = Platform.cpu(options.pop("cpu", "host"), options.pop("triple", None))
+    build = Build(module, target, platform, **options)
     if guarded:
         crash_outside_buffers(module)
-    return mlir_resize.CompiledModel(
-        compile_to_vmfb(module, flags), functions, outcomes, "local-sync"
-    )
+    return build.compile("local-sync")
 
 
 def faults(cases, target, **options):

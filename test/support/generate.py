@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from support.area import POOLS, AreaCase
 from support.aten import OPS, VARIANTS, AtenCase
 from support.onnx_node import NO_KERNEL, OnnxCase
 
@@ -65,6 +66,15 @@ def aten_case(rng, static=False, longest=100, wide_types=True):
     # With a dynamic length, either of its two nearest kernels is right, so neither is the oracle.
     is_open = mode.startswith("nearest") and rank == 2 and len({2, 3} & set(dynamic)) == 1
     return aten_case(rng, static, longest, wide_types) if has_bug or is_open else case
+
+
+def area_case(rng, static=False, longest=100, wide_types=True):
+    op = rng.choice(list(POOLS))
+    lengths, sizes, _ = _extents(rng, POOLS[op], longest)
+    batch = (rng.randint(1, 2), rng.choice([1, 2, 5]))[rng.random() < 0.2 :]
+    dtype = rng.choice(["float32"] * 5 + ["float16", "bfloat16"] + ["float64"] * wide_types)
+    dynamic = _dynamic(rng, range(len(batch) + len(lengths) * ("backward" not in op)), static)
+    return AreaCase(op, (*batch, *lengths), tuple(sizes), dtype, dynamic)
 
 
 def onnx_case(rng, static=False, longest=100, wide_types=True):

@@ -3,8 +3,8 @@
 from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, constants_before
-from mlir_resize.upstream import ops_in
-from resize_core.arithmetic import select
+from mlir_resize.torch_ir.upstream import ops_in
+from resize_core.quantities import select
 
 UNMAPPED = 2**44
 # Where the buffer is among the operands. Its indices follow it.

@@ -3,9 +3,8 @@
 import numpy as np
 
 from mlir_resize import frontends
-from mlir_resize.shapes import resizes_in
-from resize_core.steps import needs_rounding_between, split_into_steps
-from resize_core.windows import inside_range
+from mlir_resize.passes.shapes import resizes_in
+from resize_core.steps import split_into_steps
 from support.batch import parse
 
 
@@ -14,7 +13,7 @@ def read(case):
     return frontends.read(resizes_in(module.operation)[0])
 
 
-def apply_tables(resize, x):
+def apply_tables(resize, x, rounds=False):
     steps = split_into_steps(resize)
     dtype, x = x.dtype, x.astype(np.float64)
 
@@ -24,9 +23,13 @@ def apply_tables(resize, x):
 
     for step in steps:
         rows = np.moveaxis(x, step.dimension, -1)[..., step.table.indices]
-        x = np.moveaxis((rows * step.table.weights).sum(axis=-1), -1, step.dimension)
-        x = stored(x) if needs_rounding_between(resize, steps) else x
+        x = np.moveaxis(
+            (np.where(step.table.weights != 0, rows, 0) * step.table.weights).sum(axis=-1),
+            -1,
+            step.dimension,
+        )
+        x = stored(x) if step.rounds or rounds else x
     for dimension, axis in resize.cropped_axes.items():
-        outside = np.setdiff1d(np.arange(axis.out_length), inside_range(axis))
+        outside = np.setdiff1d(np.arange(axis.out_length), axis.inside_range())
         np.moveaxis(x, dimension, 0)[outside] = resize.fill
     return stored(x).astype(dtype)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from torch.nn.functional import interpolate
 
 from mlir_resize import frontends
-from mlir_resize.shapes import resizes_in
-from mlir_resize.upstream import run_passes
+from mlir_resize.passes.shapes import resizes_in
+from mlir_resize.torch_ir.upstream import run_passes
 from resize_core.failure import MatchFailure
 from resize_core.periods import find_runs
 from resize_core.steps import split_into_steps

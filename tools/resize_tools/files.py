@@ -13,8 +13,8 @@ from pathlib import Path
 from torch_mlir import ir
 
 from mlir_resize import LoweringError, ResizeError, create_context
-from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic
-from mlir_resize.upstream import lowering_error, ops_in
+from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, Place
+from mlir_resize.torch_ir.upstream import lowering_error, ops_in
 
 _BYTECODE_MAGIC = b"ML\xefR"
 
@@ -38,7 +38,7 @@ def read_mlir(path: str) -> str | bytes:
         is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         found = "UTF-16" if is_wide else "neither UTF-8 text nor MLIR bytecode"
         message = f"the file is {found}; save it as UTF-8"
-        raise LoweringError([Diagnostic(f"-:{line}:1", message)]) from None
+        raise LoweringError([Diagnostic(Place("-", line), message)]) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -53,11 +53,11 @@ def parse_mlir(source: str | bytes) -> ir.Module:
         raise lowering_error(error) from None
 
 
-def in_file(location: str, path: str) -> str:
+def in_file(location: Place, path: str) -> Place:
     """MLIR calls what it parses from memory `-`, and has no place for a fault in bytecode."""
-    if location == UNKNOWN_LOCATION:
-        return display_name(path)
-    return display_name(path) + location[1:] if location.startswith("-:") else location
+    if location.name not in ("-", UNKNOWN_LOCATION):
+        return location
+    return Place(display_name(path), location.line, location.column)
 
 
 def print_mlir(module: ir.Module, generic: bool = False, debug_info: bool = False) -> str:

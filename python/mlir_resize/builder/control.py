@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from mlir_resize.builder.value import Type, Value, create, index, scalar_type
-from resize_core.arithmetic import Quantity, is_known
+from mlir_resize.builder.value import Type, Value, coerce, create, index, index_type, int_type
+from resize_core.quantities import Quantity, is_known
 
 
 @dataclass
@@ -36,7 +36,7 @@ def loop(
     values = [variable.value for variable in carrying]
     types = [value.type for value in values]
     op = create("scf.for", [index(start), index(stop), index(step), *values], types, regions=1)
-    with region(op, 0, [scalar_type("index"), *types]) as (counter, *arguments):
+    with region(op, 0, [index_type(), *types]) as (counter, *arguments):
         _assign(carrying, arguments)
         yield counter
         create("scf.yield", [variable.value for variable in carrying])
@@ -51,7 +51,7 @@ def branch(
     if is_known(condition):
         (if_true if condition else if_false)()
         return
-    op = create("scf.if", [condition], regions=2)
+    op = create("scf.if", [coerce(condition, int_type(1))], regions=2)
     for number, body in enumerate((if_true, if_false)):
         with region(op, number):
             body()

@@ -7,7 +7,6 @@ from torch_mlir import ir
 
 from mlir_resize.builder.control import region
 from mlir_resize.builder.value import (
-    DYNAMIC,
     Type,
     Value,
     constant,
@@ -15,13 +14,13 @@ from mlir_resize.builder.value import (
     emit,
     i64_array,
     index,
+    index_type,
     integer,
-    scalar_type,
     segments,
     tensor_constant,
     tensor_type,
 )
-from resize_core.arithmetic import Quantity, is_known
+from resize_core.quantities import Quantity, is_known
 from resize_core.tables import Array
 
 
@@ -46,17 +45,14 @@ class Tensor:
 
 
 def dynamic(quantities: Sequence[Quantity]) -> list[Value]:
-    return [quantity for quantity in quantities if not is_known(quantity)]
+    return [quantity for quantity in quantities if isinstance(quantity, Value)]
 
 
 def slice_attributes(
     offsets: Sequence[Quantity], sizes: Sequence[Quantity], strides: Sequence[int] | None = None
 ) -> dict[str, ir.Attribute]:
     parts = {"offsets": offsets, "sizes": sizes, "strides": strides or [1] * len(sizes)}
-    return {
-        f"static_{name}": i64_array([item if is_known(item) else DYNAMIC for item in items])
-        for name, items in parts.items()
-    }
+    return {f"static_{name}": i64_array(items) for name, items in parts.items()}
 
 
 def empty(shape: Sequence[Quantity], element: Type) -> Tensor:
@@ -129,7 +125,7 @@ def expanded(source: Tensor, groups: Sequence[Sequence[Quantity]]) -> Tensor:
         [source.value, *dynamic(shape)],
         tensor_type(shape, source.element),
         reassociation=_reassociation([len(group) for group in groups]),
-        static_output_shape=i64_array([n if is_known(n) else DYNAMIC for n in shape]),
+        static_output_shape=i64_array(shape),
     )
     return Tensor(value, shape)
 
@@ -157,7 +153,7 @@ def _unit_padded(shape: Sequence[Quantity], dimension: int) -> list[list[Quantit
     return groups
 
 
-class Position(Sequence[Value]):
+class Position:
     """The loop indices inside a `linalg.generic`, each emitted when first used."""
 
     def __init__(self, rank: int) -> None:
@@ -166,12 +162,12 @@ class Position(Sequence[Value]):
     def __len__(self) -> int:
         return len(self._indices)
 
-    def __getitem__(self, dimension: Quantity) -> Quantity:
+    def __getitem__(self, dimension: int) -> Value:
         dimension = range(len(self))[dimension]
-        if self._indices[dimension] is None:
-            value = emit("linalg.index", [], scalar_type("index"), dim=integer(dimension))
+        if (value := self._indices[dimension]) is None:
+            value = emit("linalg.index", [], index_type(), dim=integer(dimension))
             self._indices[dimension] = value
-        return self._indices[dimension]
+        return value
 
 
 Operand = tuple[Tensor, Sequence[int | ir.AffineExpr]]

@@ -3,26 +3,38 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 from torch_mlir import ir
 
-from resize_core.arithmetic import Quantity, Symbolic, is_known
+from resize_core.quantities import Quantity, Symbolic, is_int, is_known
 from resize_core.tables import Array
 
-Type: TypeAlias = Any
+
+class Type(Protocol):
+    """An MLIR type. The bindings have no annotations, so this names what is used of one."""
+
+    width: int
+    element_type: "Type"
+    shape: list[int]
+    rank: int
+
 
 DYNAMIC = -(2**63)
 """MLIR's mark for a length or an offset that an operand supplies."""
 
 
-def scalar_type(name: str) -> Type:
-    return ir.Type.parse(name)
+def index_type() -> Type:
+    return ir.IndexType.get()
 
 
-def float_type(precision: type) -> Type:
-    return scalar_type(f"f{np.dtype(precision).itemsize * 8}")
+def int_type(bits: int) -> Type:
+    return ir.IntegerType.get_signless(bits)
+
+
+def float_type(precision: type = np.float32) -> Type:
+    return {2: ir.F16Type, 4: ir.F32Type, 8: ir.F64Type}[np.dtype(precision).itemsize].get()
 
 
 def tensor_type(shape: Sequence[Quantity], element: Type) -> Type:
@@ -33,12 +45,12 @@ def vector_type(lanes: int, element: Type) -> Type:
     return ir.VectorType.get([lanes], element)
 
 
-def integer(value: int, type_name: str = "i64") -> ir.Attribute:
-    return ir.IntegerAttr.get(scalar_type(type_name), value)
+def integer(value: int, type_: Type | None = None) -> ir.Attribute:
+    return ir.IntegerAttr.get(type_ or int_type(64), value)
 
 
-def i64_array(values: Sequence[int]) -> ir.Attribute:
-    return ir.DenseI64ArrayAttr.get([int(value) for value in values])
+def i64_array(values: Sequence[Quantity]) -> ir.Attribute:
+    return ir.DenseI64ArrayAttr.get([value if is_int(value) else DYNAMIC for value in values])
 
 
 def segments(*sizes: int) -> dict[str, ir.Attribute]:
@@ -83,7 +95,7 @@ def pooled(name: str, attribute: ir.Attribute, type_: Type, key: str = "value") 
     return known[name, attribute]
 
 
-def scalar_attribute(number: Quantity, type_: Type) -> ir.Attribute:
+def scalar_attribute(number: Any, type_: Type) -> ir.Attribute:
     if isinstance(type_, ir.FloatType):
         return ir.FloatAttr.get(type_, float(number))
     # Builtin integers are signless, and an attribute holds 64 signed bits.
@@ -101,7 +113,7 @@ def constant(number: Quantity, type_: Type) -> "Value":
 
 
 def index(number: Quantity) -> "Value":
-    return number if isinstance(number, Value) else constant(number, scalar_type("index"))
+    return number if isinstance(number, Value) else constant(number, index_type())
 
 
 def dense(array: Array) -> ir.Attribute:
@@ -168,15 +180,14 @@ class Value(Symbolic):
         return self if self.element == element else emit(op, [self], self.like(element))
 
     def to_index(self) -> "Value":
-        return self.convert("arith.index_cast", scalar_type("index"))
+        return self.convert("arith.index_cast", index_type())
 
     @classmethod
-    def apply(cls, name: str, *operands: Quantity) -> Self:
-        result: Self = _apply(name, operands)
-        return result
+    def apply(cls, name: str, *operands: Any) -> Self:
+        return _apply(name, operands)
 
 
-def _apply(name: str, operands: tuple[Quantity, ...]) -> Quantity:
+def _apply(name: str, operands: tuple[Any, ...]) -> Any:
     if name == "cast":
         return _cast(*operands)
     if name == "select":
@@ -197,7 +208,7 @@ def _apply(name: str, operands: tuple[Quantity, ...]) -> Quantity:
     if name in _PREDICATES:
         predicate = integer(_PREDICATES[name][first.is_float])
         op = "arith.cmpf" if first.is_float else "arith.cmpi"
-        return emit(op, values, first.like(scalar_type("i1")), predicate=predicate)
+        return emit(op, values, first.like(int_type(1)), predicate=predicate)
     if name in ("min", "max") and first.is_float:
         # One instruction on x86, and a NaN gives way to the bound.
         keeps_first = first < values[1] if name == "min" else first > values[1]
@@ -207,17 +218,17 @@ def _apply(name: str, operands: tuple[Quantity, ...]) -> Quantity:
     return emit(op_name, values, first.type)
 
 
-def _unify(operands: Sequence[Quantity], lanes: int | None = None) -> list[Value]:
+def _unify(operands: Sequence[Any], lanes: int | None = None) -> list[Value]:
     values = [operand for operand in operands if isinstance(operand, Value)]
     values.sort(key=lambda value: value.lanes is None)
     if values:
         element, lanes = values[0].element, values[0].lanes or lanes
     else:
         dtype = np.result_type(*operands)
-        element = float_type(dtype.type) if dtype.kind == "f" else scalar_type("index")
+        element = float_type(dtype.type) if dtype.kind == "f" else index_type()
     if lanes is None:
         return [coerce(operand, element) for operand in operands]
-    element = scalar_type("i32") if isinstance(element, ir.IndexType) else element
+    element = int_type(32) if isinstance(element, ir.IndexType) else element
     return [coerce(operand, vector_type(lanes, element)) for operand in operands]
 
 
@@ -237,7 +248,7 @@ def _cast(value: Value, kind: type) -> Value:
         if not value.is_float:
             return value
         width = 32 if value.lanes else value.element.width
-        whole = value.convert("arith.fptosi", scalar_type(f"i{width}"))
+        whole = value.convert("arith.fptosi", int_type(width))
         return whole if value.lanes else whole.to_index()
     target = float_type(kind)
     if value.is_float:
@@ -245,5 +256,5 @@ def _cast(value: Value, kind: type) -> Value:
         return value.convert("arith.extf" if wider else "arith.truncf", target)
     if isinstance(value.element, ir.IndexType):
         # IREE's host code converts only between integers and floats of one width.
-        value = value.convert("arith.index_cast", scalar_type(f"i{target.width}"))
+        value = value.convert("arith.index_cast", int_type(target.width))
     return value.convert("arith.sitofp", target)

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from torch_mlir import ir
 
-from mlir_resize.frontends import aten, interpolate, onnx
-from mlir_resize.torch_types import op_name
+from mlir_resize.frontends.aten import interpolate, pools, upsample
+from mlir_resize.frontends.onnx import reader as onnx
+from mlir_resize.torch_ir.types import op_name
 from resize_core.spec import Resize
 
 _READERS: dict[str, Callable[[ir.Operation], Resize]] = {
     **dict.fromkeys(onnx.NAMES, onnx.read),
-    **dict.fromkeys(aten.OVERLOADS, aten.read),
+    **dict.fromkeys(upsample.OVERLOADS, upsample.read),
+    **dict.fromkeys(pools.DIMENSIONS, pools.read),
     interpolate.NAME: interpolate.read,
 }
 
@@ -19,7 +21,11 @@ ROOTS = ("torch.operator", *(f"torch.{name}" for name in _READERS if name.starts
 
 
 def is_resize(op: ir.Operation) -> bool:
-    return op_name(op) in _READERS
+    return op_name(op) in _READERS and not pools.is_global_mean(op)
+
+
+def is_pool(op: ir.Operation) -> bool:
+    return op_name(op) in pools.DIMENSIONS
 
 
 def read(op: ir.Operation) -> Resize:

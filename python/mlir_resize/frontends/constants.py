@@ -5,7 +5,7 @@ import re
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.torch_types import op_name
+from mlir_resize.torch_ir.types import op_name
 from resize_core.failure import MatchFailure
 from resize_core.tables import Array
 

@@ -1,6 +1,6 @@
 """What is known at compile time about sizes, scales and other small operands.
 
-Whatever is not known becomes a `Deferred` leaf, which `builder.bridge` later reads at run time.
+Whatever is not known becomes a `Deferred` leaf, which `torch_ir.bridge` later reads at run time.
 Shape arithmetic is followed far enough to notice that a size is the input's own length.
 """
 
@@ -13,9 +13,9 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.frontends.constants import constant_array
-from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
-from resize_core.arithmetic import Deferred, Quantity, floor, is_known
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
 from resize_core.failure import MatchFailure
+from resize_core.quantities import Deferred, Quantity, cast, floor, is_int, is_known, known
 
 # No operand of a resize is longer than twice the rank.
 _MAX_ELEMENTS = 128
@@ -100,13 +100,13 @@ class Operands:
             return op.attributes["value"].value
         if op is not None and name == "aten.size.int":
             shape, index = self.shape(op.operands[0]), self._number(op.operands[1])
-            if shape and is_known(index) and -len(shape) <= index < len(shape):
+            if shape and is_int(index) and -len(shape) <= index < len(shape):
                 return shape[index]
         if op is not None and name in ("aten.item", "aten.Int.Tensor"):
             items = self.elements(op.operands[0])
-            is_int = str(value.type) == "!torch.int"
+            is_whole = str(value.type) == "!torch.int"
             if items and is_known(items[0]):
-                return int(items[0]) if is_int else float(items[0])
+                return cast(items[0], int if is_whole else float)
         return self._leaf("number", value)
 
     def elements(self, value: ir.Value) -> list[Quantity] | None:
@@ -161,9 +161,11 @@ class Operands:
             indices = self.elements(operands[2])
             if items and indices and is_known(*indices):
                 in_range = all(0 <= index < len(items) for index in indices)
-                return [items[index] for index in indices] if in_range else None
+                return [items[known(index)] for index in indices] if in_range else None
             return None
-        bounds = [None if is_none(bound) else self._number(bound) for bound in operands[2:]]
+        bounds: list[Any] = [
+            None if is_none(bound) else self._number(bound) for bound in operands[2:]
+        ]
         return items[slice(*bounds)] if items and is_known(*bounds) and bounds[2] else None
 
     def _fold(self, name: str, operands: list[ir.Value], element: str) -> list[Quantity] | None:

@@ -1,19 +1,20 @@
 """What every frontend checks: the tensor types, and that lengths and scales make sense."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.frontends.operands import Operands
-from mlir_resize.torch_types import TensorType, most_refined, op_name, producer
-from resize_core.arithmetic import Quantity, all_of, any_of, clamp, equal, is_known
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MAX_ELEMENTS, MAX_LENGTH, MAX_TABLE_ENTRIES, MatchFailure
-from resize_core.filters import Filter
+from resize_core.quantities import Quantity, all_of, any_of, certainly, clamp, equal, is_known
 from resize_core.spec import Axis, Check, Resize
-from resize_core.windows import tap_count
 
+# A run-time table of no more taps than this needs no check beyond that of its length.
+_FEW_TAPS = 4
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -58,7 +59,7 @@ class Signature:
             )
         self.declared = result.shape or (None,) * len(shape)
 
-    def require(self, holds: Quantity, rule: str, found: Quantity = None) -> None:
+    def require(self, holds: Quantity, rule: str, found: Quantity | None = None) -> None:
         """Refuses the op now if `holds` is known to fail, or else checks it at run time."""
         if not is_known(holds):
             self._checks.append(Check(holds, f"{self._name}: {rule}"))
@@ -72,7 +73,7 @@ class Signature:
         return scale if is_known(scale) else clamp(scale, 0.5 / MAX_LENGTH, 2.0 * MAX_LENGTH)
 
     def result_length(
-        self, index: int, length: Quantity, source: str, agrees: Quantity = None
+        self, index: int, length: Quantity, source: str, agrees: Quantity | None = None
     ) -> Quantity:
         """The length that `source` gives to an axis, made static by the result type if it can."""
         declared = self.declared[index]
@@ -98,21 +99,20 @@ class Signature:
             count = math.prod(length for length in lengths if is_known(length))
             rule = f"the number of elements must be at most the limit of {MAX_ELEMENTS}"
             self.require(count <= MAX_ELEMENTS, rule, count)
-        for index, axis in enumerate(axes):
-            if axis.sampling is None or not axis.is_resized:
-                continue
+        resize = Resize(tuple(axes), self.element, fill, by_passes)
+        for index, axis in resize.resized_axes.items():
             self.require(
                 any_of(axis.in_length > 0, equal(axis.out_length, 0)),
                 f"axis {index} of the input must not be empty unless the result is",
             )
-            if isinstance(axis.sampling.filter, Filter) and self.element.kind == "bool":
+            if not axis.sampling.window.picks and self.element.kind == "bool":
                 raise MatchFailure("a bool input has nothing to interpolate; use mode nearest")
-            outputs = axis.in_length if axis.transposed else axis.out_length
-            if is_known(outputs) or axis.sampling.stretch is not None:
-                entries = outputs * tap_count(axis.sampling)
+            outputs, taps = axis.forward.out_length, axis.forward.taps
+            if is_known(outputs) or not certainly(taps <= _FEW_TAPS):
+                entries = outputs * taps
                 rule = f"outputs × taps on axis {index} must be at most the limit of"
                 self.require(entries <= MAX_TABLE_ENTRIES, f"{rule} {MAX_TABLE_ENTRIES}", entries)
-        return Resize(tuple(axes), self.element, fill, by_passes, tuple(self._checks))
+        return replace(resize, checks=tuple(self._checks))
 
 
 def keeps_length(in_length: Quantity, out_length: Quantity, scale: Quantity | None) -> Quantity:

@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper, shape_inference
 
 from mlir_resize.importers.onnx_graphs import describe, graphs_in
 from mlir_resize.outcome import ResizeError
-from mlir_resize.signatures import fits, show
+from mlir_resize.runtime.interface import fits, show
 
 _RESIZES = ("Resize", "Upsample")
 

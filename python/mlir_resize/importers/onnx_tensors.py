@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch_mlir import ir
 from torch_mlir.extras.onnx_importer import ELEM_TYPE_INLINE_TENSOR_PROTO_CB, ContextCache
 
-from mlir_resize.foreign import failing_as
+from mlir_resize.importers.foreign import failing_as
 from mlir_resize.importers.onnx_graphs import describe, graphs_in, nodes_in
 
 # Shape inference reads no tensor as large as this.

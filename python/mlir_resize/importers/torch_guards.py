@@ -14,12 +14,20 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.builder.value import Value, constants_before, create, emit, index, scalar_type
+from mlir_resize.builder.value import (
+    Value,
+    constants_before,
+    create,
+    emit,
+    index,
+    index_type,
+    int_type,
+)
 from mlir_resize.outcome import ResizeError
 from mlir_resize.torch_ir import ops as torch_ops
-from resize_core.arithmetic import Quantity, equal, is_known, maximum, minimum, select
 from resize_core.failure import MAX_LENGTH
 from resize_core.lengths import scaled_in_integers
+from resize_core.quantities import Quantity, equal, is_known, maximum, minimum, select
 
 _LENGTH = re.compile(r"L((?:\[[^\]]+\]|\.\w+)+?)\.size\(\)\[(\d+)\]")
 
@@ -122,7 +130,7 @@ def _multiply(a: Quantity | _Real, b: Quantity | _Real) -> Quantity | _Real:
 
 def _floor_divide(a: Quantity, b: Quantity) -> Quantity:
     """Unlike the builder's own division, it takes negative numbers, as in `-height % 32`."""
-    return emit("arith.floordivsi", [index(a), index(b)], scalar_type("index"))
+    return emit("arith.floordivsi", [index(a), index(b)], index_type())
 
 
 def _negate(condition: Quantity) -> Quantity:
@@ -188,4 +196,4 @@ class _Reader:
     def _length(self, tensor: ir.Value, axis: int) -> Value:
         number = torch_ops.constant(axis)
         size = torch_ops.aten("size.int", [tensor, number], number.type)
-        return emit("torch_c.to_i64", [Value(size)], scalar_type("i64")).to_index()
+        return emit("torch_c.to_i64", [Value(size)], int_type(64)).to_index()

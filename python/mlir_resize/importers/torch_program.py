@@ -7,10 +7,10 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.context import create_context
-from mlir_resize.foreign import failing_as, require
 from mlir_resize.importers import torch_guards
+from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.outcome import ResizeError
+from mlir_resize.torch_ir.context import create_context
 
 _KEPT_WHOLE = ("upsample", "adaptive_avg_pool")
 

@@ -6,8 +6,8 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.constants import constant_array
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_types import TensorType, op_name
-from mlir_resize.upstream import ops_in
+from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.upstream import ops_in
 
 _ONLY_IN_32_BITS = {f"aten.{name}" for name in ("add", "sub", "mul", "maximum", "minimum", "abs")}
 

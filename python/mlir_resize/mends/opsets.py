@@ -9,11 +9,10 @@ import math
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends import onnx
-from mlir_resize.outcome import LoweringError
+from mlir_resize.frontends.onnx import reader as onnx
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_types import TensorType, op_name
-from mlir_resize.upstream import ops_in
+from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.upstream import error_at, ops_in
 
 _OLDEST, _TARGET = 7, 17
 _PREFIX = "torch.onnx."
@@ -58,7 +57,7 @@ def _upgrade(op: ir.Operation, version: int) -> None:
         mode = ir.StringAttr.get("output_half_pixel")
         op.attributes[f"{_PREFIX}coordinate_transformation_mode"] = mode
     elif name == "onnx.BatchNormalization" and _number(op, "spatial", 1) != 1:
-        raise LoweringError.at(op, "spatial=0 has no later form; export at opset 9 or later")
+        raise error_at(op, "spatial=0 has no later form; export at opset 9 or later")
 
 
 def _integer(value: int) -> ir.Attribute:
@@ -89,14 +88,14 @@ def _operand(attribute: ir.Attribute | None, op: ir.Operation) -> ir.Value:
         return ops.converted(number, _input_type(op).element)
     items = attribute if isinstance(attribute, ir.ArrayAttr) else [attribute]
     if not all(isinstance(item, ir.IntegerAttr) for item in items):
-        raise LoweringError.at(op, f"{attribute} must be whole numbers")
+        raise error_at(op, f"{attribute} must be whole numbers")
     return ops.literal(np.array([item.value for item in items], np.int64))
 
 
 def _input_type(op: ir.Operation) -> TensorType:
     type_ = TensorType.of(op.operands[0]) if len(op.operands) else None
     if type_ is None or type_.shape is None or type_.element not in ops.SCALAR_TYPES:
-        raise LoweringError.at(op, "its input must be a tensor of known rank and type")
+        raise error_at(op, "its input must be a tensor of known rank and type")
     return type_
 
 

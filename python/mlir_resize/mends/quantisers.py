@@ -9,8 +9,8 @@ from torch_mlir import ir
 from mlir_resize.frontends.operands import is_none
 from mlir_resize.mends.unsigned import converted
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_types import TensorType, op_name
-from mlir_resize.upstream import ops_in
+from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 
 NAMES = ("onnx.QuantizeLinear", "onnx.DequantizeLinear")

@@ -12,8 +12,8 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.frontends.constants import constant_array
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_types import TensorType, op_name, producer
-from mlir_resize.upstream import ops_in
+from mlir_resize.torch_ir.types import TensorType, op_name, producer
+from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 
 _WIDER = {"ui8": "si32", "ui16": "si32", "ui32": "si64"}

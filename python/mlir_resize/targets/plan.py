@@ -6,10 +6,11 @@ from typing import Protocol, TypeVar
 
 from mlir_resize.builder.tensors import Tensor
 from resize_core.failure import MatchFailure
-from resize_core.steps import Step
+from resize_core.steps import StaticStep, Step
 
 T = TypeVar("T")
 Steps = tuple[Step, ...]
+StaticSteps = tuple[StaticStep, ...]
 
 
 class Resolver(Protocol):

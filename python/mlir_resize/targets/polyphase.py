@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import Protocol
 
 from mlir_resize.builder.tensors import Tensor
-from resize_core.arithmetic import certainly, equal
 from resize_core.periods import Run
+from resize_core.quantities import certainly, equal
 from resize_core.tables import Array
 
 MAX_PERIOD = 64

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from torch_mlir import ir
 
-from mlir_resize.torch_types import TensorType
+from mlir_resize.torch_ir.types import TensorType
 from resize_core.tables import Array
 
 Argument: TypeAlias = "ir.Value | bool | int | float | Sequence[int | ir.Value] | None"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlir_resize import lower
-from mlir_resize.compiler import compile_to_vmfb
+from mlir_resize.runtime.compiler import Platform
 from resize_tools.bench import frameworks
 from resize_tools.bench.workloads import Workload
 
@@ -20,7 +20,7 @@ def compile_into(folder: Path, workloads: Sequence[Workload]) -> None:
     for number, work in enumerate(workloads):
         module = frameworks.mlir_module(work, work.make_input())
         lower(module, "linalg")
-        (folder / f"{number}.vmfb").write_bytes(compile_to_vmfb(module, _FLAGS))
+        (folder / f"{number}.vmfb").write_bytes(Platform(_FLAGS).compile(module))
     rows = [dataclasses.asdict(work) | {"out_shape": work.out_shape} for work in workloads]
     (folder / "workloads.json").write_text(json.dumps(rows))
     shutil.copy(Path(__file__).with_name("cuda_timing.py"), folder)

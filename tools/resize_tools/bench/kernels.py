@@ -7,9 +7,9 @@ from functools import partial
 
 from torch_mlir import ir
 
-from mlir_resize import CompiledModel, ResizeError, lower
-from mlir_resize.compiler import compile_to_vmfb, cpu_flags, lanes_of
-from mlir_resize.signatures import public_functions
+from mlir_resize import CompiledModel, ResizeError
+from mlir_resize.api import Build
+from mlir_resize.runtime.compiler import Platform
 from resize_core.tables import Array
 from resize_tools.bench import frameworks
 from resize_tools.bench.frameworks import Contender, Unsupported
@@ -54,12 +54,9 @@ class Row:
 
 def build(module: ir.Module, target: str | None, settings: Settings) -> tuple[CompiledModel, float]:
     """Also gives the seconds in iree-compile. With no target, IREE does its own lowering."""
-    functions, flags = public_functions(module), cpu_flags(settings.cpu)
-    outcomes = lower(module, target, lanes=lanes_of(flags)) if target else []
-    start = time.perf_counter()
-    vmfb = compile_to_vmfb(module, flags)
-    driver = "local-sync" if settings.threads == 1 else "local-task"
-    return CompiledModel(vmfb, functions, outcomes, driver), time.perf_counter() - start
+    lowered, start = Build(module, target, Platform.cpu(settings.cpu)), time.perf_counter()
+    model = lowered.compile("local-sync" if settings.threads == 1 else "local-task")
+    return model, time.perf_counter() - start
 
 
 def measure(work: Workload, settings: Settings) -> Row:

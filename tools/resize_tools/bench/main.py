@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlir_resize import ResizeError
-from mlir_resize.foreign import require
+from mlir_resize.importers.foreign import require
 from resize_tools import reporting
 from resize_tools.command_line import Parser, positive
 

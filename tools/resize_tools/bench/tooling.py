@@ -13,8 +13,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from mlir_resize import import_onnx, lower
-from mlir_resize.api import TARGETS
-from mlir_resize.compiler import bytecode
+from mlir_resize.passes.registry import PIPELINES
+from mlir_resize.runtime.compiler import bytecode
 from resize_tools.bench import frameworks
 from resize_tools.bench.kernels import Settings, build
 from resize_tools.bench.report import table
@@ -77,7 +77,7 @@ def _files(folder: Path, settings: Settings) -> Iterator[list[str]]:
     small.write_text(str(import_onnx(_chain(1))))
     large.write_bytes(bytecode(import_onnx(_chain(2, channels=5000))))
     copy_seconds, copy_megabytes = _resize_opt(large, settings.rounds, "--emit-bytecode")
-    for target in TARGETS:
+    for target in PIPELINES:
         pipeline = f"--resize-to-{target}-pipeline"
         seconds, _ = _resize_opt(small, settings.rounds, pipeline)
         yield [f"`resize-opt` on a small file, {target}", f"{seconds:.2f} s"]
@@ -89,7 +89,7 @@ def _files(folder: Path, settings: Settings) -> Iterator[list[str]]:
 
 
 def _many_resizes() -> Iterator[list[str]]:
-    for target in TARGETS:
+    for target in PIPELINES:
         seconds = []
         for count in (100, 1000):
             module = import_onnx(_chain(count))

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from resize_tools.command_line import Parser
-from resize_tools.opt.registry import describe_passes
+from resize_tools.opt.options import describe_passes
 
 _SWITCHES = {
     "--explain": "say, per resize, what was read, which form was chosen and why others were not",

@@ -9,10 +9,10 @@ from functools import cache
 from torch_mlir import ir
 
 from mlir_resize import LoweringError, Outcome, ResizeError, create_context
-from mlir_resize.compiler import bytecode
-from mlir_resize.lowering import Lowering
 from mlir_resize.outcome import Diagnostic
-from mlir_resize.upstream import run_manager
+from mlir_resize.passes.base import Lowering
+from mlir_resize.runtime.compiler import bytecode
+from mlir_resize.torch_ir.upstream import run_manager
 from resize_tools import files, reporting
 from resize_tools.opt import pipeline, verify
 from resize_tools.opt.arguments import parse_arguments

@@ -8,9 +8,10 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from mlir_resize import ResizeError
-from mlir_resize.lowering import Lowering
-from mlir_resize.pipelines import Pipeline
-from resize_tools.opt.registry import PASSES, create_pass
+from mlir_resize.passes.base import Lowering
+from mlir_resize.passes.pipelines import Pipeline
+from mlir_resize.passes.registry import PASSES
+from resize_tools.opt.options import create_pass
 
 _ELEMENT = re.compile(r"\s*([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?\s*", re.DOTALL)
 _CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}

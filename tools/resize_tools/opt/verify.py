@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from mlir_resize.outcome import Diagnostic
+from mlir_resize.outcome import Diagnostic, Place
 
 _EXPECTATION = re.compile(
     r"expected-(?P<severity>error|warning|remark|note)(?P<is_regex>-re)?\s*"
@@ -14,16 +14,14 @@ _EXPECTATION = re.compile(
 
 @dataclass(frozen=True)
 class _Expectation:
-    written_at: str
+    written_at: Place
     line: int | None
     severity: str
     text: str
     pattern: str
 
     def is_met_by(self, diagnostic: Diagnostic) -> bool:
-        position = re.search(r":(\d+):\d+$", diagnostic.location)
-        line = int(position[1]) if position else None
-        same_place = (line, diagnostic.severity) == (self.line, self.severity)
+        same_place = (diagnostic.location.line, diagnostic.severity) == (self.line, self.severity)
         return same_place and re.search(self.pattern, diagnostic.message) is not None
 
 
@@ -59,7 +57,7 @@ def _expectations(lines: list[str]) -> Iterator[_Expectation]:
         parts = re.split(r"\{\{(.*?)\}\}", match["text"]) if match["is_regex"] else [match["text"]]
         pattern = "".join(f"(?:{p})" if n % 2 else re.escape(p) for n, p in enumerate(parts))
         yield _Expectation(
-            f"-:{number}:{match.start() + 1}",
+            Place("-", number, match.start() + 1),
             None if place == "unknown" else line,
             match["severity"],
             match["text"],

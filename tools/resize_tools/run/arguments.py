@@ -5,8 +5,8 @@ import contextlib
 import math
 from collections.abc import Sequence
 
-from mlir_resize.api import TARGETS
-from mlir_resize.targets import linalg, tosa
+from mlir_resize.api import strategies_of
+from mlir_resize.passes.registry import PIPELINES
 from resize_tools.command_line import Parser, positive
 
 
@@ -58,8 +58,9 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="FILE.npy",
         help="where to save an output; repeat it for the next ones",
     )
-    add("--target", choices=TARGETS, default="iree-cpu", help="the lowering (default iree-cpu)")
-    add("--strategy", choices=tosa.STRATEGIES, default="auto", help="for linalg and tosa")
+    add("--target", choices=PIPELINES, default="iree-cpu", help="the lowering (default iree-cpu)")
+    strategies = dict.fromkeys(each for target in PIPELINES for each in strategies_of(target))
+    add("--strategy", choices=strategies, default="auto", help="for linalg and tosa")
     add("--cpu", default="host", help="the LLVM CPU to compile for, which sets the lane count")
     add("--triple", help="the LLVM triple, to cross-compile with --compile-only")
     add("--check", action="store_true", help="compare with onnxruntime or PyTorch")
@@ -71,8 +72,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--save-vmfb", metavar="FILE.vmfb", help="save the compiled module")
     add("--compile-only", action="store_true", help="stop once the files are saved")
     arguments = parser.parse_args(argv)
-    strategies = {"iree-cpu": ("auto",), "linalg": linalg.STRATEGIES, "tosa": tosa.STRATEGIES}
-    if arguments.strategy not in strategies[arguments.target]:
+    if arguments.strategy not in strategies_of(arguments.target):
         parser.error(f"--target {arguments.target} has no strategy {arguments.strategy}")
     if arguments.compile_only and (arguments.check or arguments.benchmark or arguments.output):
         parser.error("--compile-only leaves nothing for --check, --benchmark or --output")

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mlir_resize.foreign import failing_as
+from mlir_resize.importers.foreign import failing_as
 from resize_core.tables import Array
 from resize_tools.run.oracles import Oracle
 from resize_tools.run.slack import Op, Slack

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mlir_resize import ResizeError
-from mlir_resize.foreign import failing_as
-from mlir_resize.signatures import fits, show
+from mlir_resize.importers.foreign import failing_as
+from mlir_resize.runtime.interface import fits, show
 from resize_core.tables import Array
 from resize_tools.run.models import Input
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlir_resize import CompiledModel, LoweringError, ResizeError, lower
-from mlir_resize.compiler import Cpu, compile_to_vmfb, cpu_flags, lanes_of
-from mlir_resize.signatures import public_functions, show
+from mlir_resize import CompiledModel, LoweringError, ResizeError
+from mlir_resize.api import Build
+from mlir_resize.runtime.compiler import Platform
+from mlir_resize.runtime.interface import show
 from resize_core.tables import Array
 from resize_tools import files, reporting
 from resize_tools.run.arguments import parse_arguments
@@ -78,19 +79,15 @@ def _build(
     """Gives nothing if only the IR is wanted."""
     with stage("importing"):
         module = model.to_mlir(shapes)
-        functions = public_functions(module)
     with stage("lowering"):
-        flags = cpu_flags(arguments.cpu, arguments.triple)
-        lanes = lanes_of(flags)
-        outcomes = lower(module, arguments.target, strategy=arguments.strategy, lanes=lanes)
-    for outcome in outcomes if arguments.explain else ():
+        platform = Platform.cpu(arguments.cpu, arguments.triple)
+        build = Build(module, arguments.target, platform, strategy=arguments.strategy)
+    for outcome in build.outcomes if arguments.explain else ():
         reporting.explain(outcome, arguments.model)
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
         with stage("compiling"):
-            compiled = CompiledModel(
-                compile_to_vmfb(module, flags), functions, outcomes, cpu=Cpu(flags)
-            )
+            compiled = build.compile()
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:

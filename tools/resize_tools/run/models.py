@@ -12,9 +12,9 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import ResizeError, import_onnx, import_torch
-from mlir_resize.foreign import failing_as, require
+from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.importers.onnx_model import load_onnx
-from mlir_resize.signatures import public_functions
+from mlir_resize.runtime.interface import public_functions
 from resize_tools import files
 from resize_tools.run import oracles
 from resize_tools.run.oracles import Oracle

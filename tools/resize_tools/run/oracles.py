@@ -8,7 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from mlir_resize.foreign import require
+from mlir_resize.importers.foreign import require
 from resize_core.tables import Array
 from resize_tools.run import slack
 

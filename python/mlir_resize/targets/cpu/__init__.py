@@ -7,20 +7,26 @@ two and the tiles; `kernel` emits them.
 
 from dataclasses import replace
 
+from mlir_resize.builder import stream_dialect
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.targets import linalg
 from mlir_resize.targets.cpu import kernel
 from mlir_resize.targets.cpu.choose import choose
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.linalg import crop, repeat
 from mlir_resize.targets.plan import Plan, Resolver, Steps, first_that_applies
+from mlir_resize.targets.target import Target
 from resize_core.failure import MatchFailure
+from resize_core.region import Region
 from resize_core.spec import Axis, Resize
+from resize_core.steps import split_into_steps
 
-LANES = (4, 8, 16)
+TARGET = Target("iree-cpu", finish=None, declare=stream_dialect.declare)
 
 
-def plan(resize: Resize, steps: Steps, lanes: int, could_fuse: bool) -> Plan:
+def plan(region: Region, machine: Machine, could_fuse: bool) -> Plan:
     """`could_fuse` says that the result goes straight into one elementwise op."""
+    resize, steps = region.resize, split_into_steps(region.resize)
     if not steps:
         return linalg.plan(resize, steps)
 
@@ -28,7 +34,7 @@ def plan(resize: Resize, steps: Steps, lanes: int, could_fuse: bool) -> Plan:
         # Every other form of linalg loses more to its gathers than it gains by fusing.
         if could_fuse and repeat.applies(steps):
             raise MatchFailure("a broadcast fuses into the op that uses it, and is never stored")
-        return _kernels(resize, [(resize, steps)], lanes)
+        return _kernels(resize, [(resize, steps)], machine)
 
     def through_linalg() -> Plan:
         portable = linalg.plan(resize, steps)
@@ -38,17 +44,17 @@ def plan(resize: Resize, steps: Steps, lanes: int, could_fuse: bool) -> Plan:
     # Between two kernels the result is stored, and so rounded.
     may_store = resize.element.name == "f32" or resize.rounds_between_passes
     if len(steps) > 1 and may_store and not repeat.applies(steps):
-        forms["kernel per axis"] = lambda: _kernels(resize, _axis_by_axis(resize, steps), lanes)
+        forms["kernel per axis"] = lambda: _kernels(resize, _axis_by_axis(resize, steps), machine)
     chosen, declined = first_that_applies(forms | {"linalg": through_linalg})
     return replace(chosen, declined=(*declined, *chosen.declined))
 
 
-def _kernels(whole: Resize, parts: list[tuple[Resize, Steps]], lanes: int) -> Plan:
-    schedules, declined = zip(*(choose(*part, lanes) for part in parts), strict=True)
+def _kernels(whole: Resize, parts: list[tuple[Resize, Steps]], machine: Machine) -> Plan:
+    schedules, declined = zip(*(choose(*part, machine) for part in parts), strict=True)
 
     def emit(x: Tensor, resolve: Resolver) -> Tensor:
-        for schedule, part in zip(schedules, parts, strict=True):
-            x = kernel.emit(schedule, *part, x, resolve)
+        for schedule, (part, _) in zip(schedules, parts, strict=True):
+            x = kernel.emit(schedule, part, x, resolve)
         return crop.fill_outside(resolve(whole), x)
 
     form = ", then ".join(f"kernel ({schedule})" for schedule in schedules)
@@ -60,6 +66,6 @@ def _axis_by_axis(resize: Resize, steps: Steps) -> list[tuple[Resize, Steps]]:
     parts: list[tuple[Resize, Steps]] = []
     for step in steps:
         axes[step.dimension] = step.axis
-        parts.append((replace(resize, axes=tuple(axes)), (step,)))
+        parts.append((replace(resize, axes=tuple(axes)), (replace(step, rounds=False),)))
         axes[step.dimension] = Axis(step.axis.out_length, step.axis.out_length)
     return parts

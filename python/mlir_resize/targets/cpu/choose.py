@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from mlir_resize.targets.cpu.arithmetic import Arithmetic
 from mlir_resize.targets.cpu.forms import (
     RowForm,
     byte_dot,
@@ -19,14 +20,14 @@ from mlir_resize.targets.cpu.forms import (
     shuffle,
 )
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Extent, Layout
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.schedule import ALIGNMENT, Order, Schedule
 from mlir_resize.targets.cpu.tiles import Tiling, cut
 from mlir_resize.targets.plan import Steps
-from resize_core.arithmetic import is_known
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
+from resize_core.quantities import is_known
 from resize_core.spec import Resize
-from resize_core.steps import needs_rounding_between
 
 # IREE allows 32 KiB.
 _STACK_BYTES = 30 * 1024
@@ -41,18 +42,11 @@ _ROW_COST, _CACHED_ROW_COST = 4, 12
 _ORDERS = [Order(caches, stages) for caches in (False, True) for stages in (False, True)]
 
 
-def choose(resize: Resize, steps: Steps, lanes: int) -> tuple[Schedule, tuple[str, ...]]:
+def choose(resize: Resize, steps: Steps, machine: Machine) -> tuple[Schedule, tuple[str, ...]]:
     """Also says why each other form lost."""
     _check(resize.element, steps)
-    sums = not all(step.is_selection for step in steps)
-    model = _Model(
-        Layout.of(resize, steps, lanes),
-        resize.element,
-        # Nearest moves elements as they are stored, so more of them fit a register.
-        lanes if sums else lanes * 32 // resize.element.bits,
-        working_bits=32 if sums else resize.element.bits,
-        rounds=needs_rounding_between(resize, steps),
-    )
+    layout = Layout.of(resize, steps, machine.lanes())
+    model = _Model(layout, machine, Arithmetic.of(resize.element, steps))
     found: dict[str, tuple[float, Schedule]] = {}
     declined = []
     for name, plan in model.forms().items():
@@ -86,29 +80,32 @@ def _check(element: Element, steps: Steps) -> None:
 @dataclass(frozen=True)
 class _Model:
     layout: Layout
-    element: Element
-    lanes: int
-    working_bits: int
-    rounds: bool
+    machine: Machine
+    arithmetic: Arithmetic
+
+    @property
+    def lanes(self) -> int:
+        return self.machine.lanes(self.arithmetic.working_bits)
 
     def forms(self) -> dict[str, Callable[[], RowForm]]:
-        layout, lanes, element = self.layout, self.lanes, self.element
-        if layout.pixels.step is None:
+        layout, machine, lanes = self.layout, self.machine, self.lanes
+        element, step = self.arithmetic.element, layout.pixels.step
+        if step is None:
             return {"copy": partial(copy.plan, layout, lanes)}
         if layout.pixels.has_wide_run_time_filter:
-            return {"formula": partial(formula.plan, layout)}
-        if layout.pixels.table is None:
-            return {"computed": partial(computed.plan, layout, lanes, element)}
+            return {"formula": partial(formula.plan, layout, step)}
+        if step.table is None:
+            return {"computed": partial(computed.plan, layout, step, machine, lanes, element)}
         too_wide = layout.out_width > self._widest(Order(caches_rows=True, stages=False))
         forms: dict[str, Callable[[], RowForm]] = {
-            "shuffle": partial(shuffle.plan, layout, lanes, element, too_wide),
-            "lookup": partial(lookup.plan, layout),
+            "shuffle": partial(shuffle.plan, layout, step, machine, lanes, element, too_wide),
+            "lookup": partial(lookup.plan, layout, step),
             "dot": partial(dot.plan, layout, lanes, element),
         }
         if element.name == "ui8":
             forms["byte dot"] = partial(byte_dot.plan, layout, lanes)
-        if layout.rows.step and not self.rounds:
-            forms["plane"] = partial(plane.plan, layout, lanes)
+        if layout.rows.step and not self.arithmetic.is_order_visible:
+            forms["plane"] = partial(plane.plan, layout, machine, lanes)
         return forms
 
     def best_schedule(self, form: RowForm) -> tuple[float, Schedule]:
@@ -116,10 +113,11 @@ class _Model:
         legal = [order for order in _ORDERS if self._allows(form, order)]
         for order in sorted(legal, key=partial(self._cost, form)):
             try:
-                schedule = Schedule(self.layout, form, order, self._tiling(form, order), self.lanes)
+                tiling = self._tiling(form, order)
             except MatchFailure as failure:
                 reason = str(failure)
             else:
+                schedule = Schedule(self.layout, form, order, tiling, self.machine, self.arithmetic)
                 return self._cost(form, order), schedule
         raise MatchFailure(reason)
 
@@ -133,7 +131,8 @@ class _Model:
         sums_first = any(extent.step and not extent.step.is_selection for extent in blended)
         # Rounding between passes makes the order visible: it is from the last axis to the first.
         if sums_first and (
-            form.reads_stored or (self.rounds and (form.resamples or order.caches_rows))
+            form.reads_stored
+            or (self.arithmetic.is_order_visible and (form.resamples or order.caches_rows))
         ):
             return False
         taps = math.prod(extent.taps for extent in blended)
@@ -150,7 +149,9 @@ class _Model:
     def _cost(self, form: RowForm, order: Order) -> float:
         """Instructions per element of the output."""
         layout, vector = self.layout, 1 / self.lanes
-        converts = self.element.bits != self.working_bits and not form.reads_stored
+        converts = (
+            self.arithmetic.element.bits != self.arithmetic.working_bits and not form.reads_stored
+        )
         load = (3 if converts else 1) * math.prod(each.taps for each in self._blended_first(order))
         row = form.work + form.loads * (1 if order.stages else load)
         if order.stages:
@@ -163,7 +164,7 @@ class _Model:
         return rows_read * (row + vector) + recall
 
     def _widest(self, order: Order, stack_per_output: int = 0) -> int:
-        cached = self.layout.rows.taps * self.working_bits // 8 * order.caches_rows
+        cached = self.layout.rows.taps * self.arithmetic.working_bits // 8 * order.caches_rows
         room = (_STACK_BYTES * 3 // 4 if order.stages else _STACK_BYTES) - ALIGNMENT * cached
         return max(min(room // max(cached + stack_per_output, 1), _WIDEST_TILE), 0)
 
@@ -174,7 +175,7 @@ class _Model:
         if form.cuts is None:
             return Tiling(widest)
         room = _STACK_BYTES // 4 if order.caches_rows else _STACK_BYTES
-        staged = room // (1 if form.reads_stored else self.working_bits // 8)
+        staged = room // (1 if form.reads_stored else self.arithmetic.working_bits // 8)
         widest_input = staged - form.overrun if order.stages else math.inf
         # Forms load whole vectors, which can start before the first input that they need.
         margin = max(2 * self.lanes, lookup.BLOCK * lookup.MAX_VECTORS)

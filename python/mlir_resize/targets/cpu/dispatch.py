@@ -22,13 +22,13 @@ from mlir_resize.builder.value import (
     create,
     emit,
     index,
+    index_type,
     integer,
-    scalar_type,
     segments,
     tensor_type,
 )
-from mlir_resize.targets.cpu.vectors import Buffer
-from resize_core.arithmetic import Quantity, is_known, substitute
+from mlir_resize.builder.vectors import Buffer
+from resize_core.quantities import Quantity, is_known, substitute
 
 T = TypeVar("T")
 
@@ -58,13 +58,13 @@ def dispatch(
         inside = dict(zip(outside, arguments, strict=True))
         lengths, captured = substitute(passed, lambda value: inside[id(value)])
         number = emit(
-            "stream.dispatch.workgroup.id", [], scalar_type("index"), dimension=integer(0, "index")
+            "stream.dispatch.workgroup.id", [], index_type(), dimension=integer(0, index_type())
         )
         with constants_before(number.raw.owner):
             buffers = map(_buffer, (source, target), lengths, [element] * 2)
             body(Workgroup(number, *buffers), captured)
 
-    binding = scalar_type("!stream.binding")
+    binding = ir.Type.parse("!stream.binding")
     name = _define([binding, *(value.type for value in outside.values()), binding], kernel)
     in_lengths, out_lengths = dynamic(x.shape), dynamic(shape)
     result = emit(
@@ -72,7 +72,7 @@ def dispatch(
         [index(workgroups), x.value, *outside.values(), *in_lengths, *out_lengths],
         tensor_type(shape, x.element),
         entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, name])]),
-        tied_operands=ir.ArrayAttr.get([integer(-1, "index")]),
+        tied_operands=ir.ArrayAttr.get([integer(-1, index_type())]),
         **segments(1, 1 + len(outside), len(in_lengths), len(out_lengths)),
     )
     return Tensor(result, shape)
@@ -86,11 +86,10 @@ def _buffer(binding: Value, length: Quantity, element: Type) -> Buffer:
 def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
     """Adds an executable to the enclosing module. It is named by its content, so twins share it."""
     executable = ir.Operation.create("stream.executable", regions=1, ip=False)
-    index_type = scalar_type("index")
     with region(executable, 0):
         export = create("stream.executable.export", regions=1)
-        with region(export, 0, [index_type]) as (count,):
-            one = emit("arith.constant", [], index_type, value=integer(1, "index"))
+        with region(export, 0, [index_type()]) as (count,):
+            one = emit("arith.constant", [], index_type(), value=integer(1, index_type()))
             create("stream.return", [count, one, one])
         with region(create("builtin.module", regions=1), 0):
             type_ = ir.TypeAttr.get(ir.FunctionType.get(list(types), []))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from mlir_resize.targets.plan import Steps
-from resize_core.arithmetic import Quantity, certainly, equal, is_known
+from resize_core.quantities import Quantity, certainly, equal, is_int, known
 from resize_core.spec import Resize
 from resize_core.steps import Step
 from resize_core.tables import Table
@@ -26,7 +26,7 @@ class Extent:
         """Where only the run will tell, a count that stands for many."""
         if self.step is None:
             return 1
-        return int(self.step.taps) if is_known(self.step.taps) else _MANY_TAPS
+        return self.step.taps if is_int(self.step.taps) else _MANY_TAPS
 
     @property
     def has_wide_run_time_filter(self) -> bool:
@@ -63,10 +63,17 @@ class Layout:
                 extents.append(Extent(axis.in_length, axis.in_length))
         channels = 1
         if extents[-1].step is None and certainly(extents[-1].in_length < max(lanes, 8)):
-            channels = extents.pop().in_length
+            channels = known(extents.pop().in_length)
         pixels = extents.pop()
         rows = extents.pop() if extents else Extent(1, 1)
         return Layout(tuple(extents), rows, pixels, channels)
+
+    @property
+    def pixel_step(self) -> Step:
+        """For a form that resamples. In a kernel, it holds the kernel's own run-time values."""
+        if self.pixels.step is None:
+            raise TypeError("the row is not resampled")
+        return self.pixels.step
 
     def with_rows_folded(self) -> "Layout":
         """Sees each plane as one row."""

@@ -6,17 +6,23 @@ import numpy as np
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Type, Value, constant, scalar_type, vector_type
+from mlir_resize.builder.value import (
+    Type,
+    Value,
+    constant,
+    float_type,
+    vector_type,
+)
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Extent
-from resize_core.arithmetic import Quantity, equal, minimum, select
+from resize_core.quantities import Quantity, equal, known, minimum, select
 from resize_core.tables import Array
-from resize_core.windows import Window, normalised
+from resize_core.windows import normalised
 
 
 def entry(array: Array, *position: Quantity) -> Quantity:
     """Looks up a constant table of whole numbers."""
     if all(isinstance(each, int) for each in position):
-        return int(array[position])
+        return int(array[tuple(map(known, position))])
     return Tensor.of(array.astype(np.int32))[position].to_index()
 
 
@@ -29,7 +35,7 @@ class Taps:
         self._has_empty_rows = bool(table and table.has_empty_rows)
         # Either every tap is listed, or a loop asks for each in turn.
         self._listed: list[tuple[Quantity, Quantity]] = []
-        self._count: Quantity = None
+        self._count: Quantity = 1
         self._tap: Callable[[Quantity], tuple[Quantity, Quantity]]
         is_listed = extent.taps <= MAX_UNROLLED_TAPS
         if step is None:
@@ -44,14 +50,14 @@ class Taps:
             elif self.sums:
                 self._count = entry(table.count, output)
         else:
-            window = Window(step.axis, output)
+            window = step.axis.footprint(output)
             self.first, self.last = window.index(0), window.index(step.taps - 1)
             if is_listed and self.sums:
                 self._listed = [
-                    (window.index(t), w) for t, w in enumerate(window.weights(step.taps))
+                    (window.index(t), w) for t, w in enumerate(window.weights(extent.taps))
                 ]
             elif self.sums:
-                total = _sum(step.taps, window.raw_weight, scalar_type("f32"))
+                total = _sum(step.taps, window.raw_weight, float_type())
                 self._count, scale = step.taps, normalised(1, total)
                 self._tap = lambda tap: (window.index(tap), window.raw_weight(tap) * scale)
 
@@ -63,7 +69,7 @@ class Taps:
         if not self.sums:
             return read(self.first)
         if not self._listed:
-            type_ = vector_type(lanes, scalar_type("f32"))
+            type_ = vector_type(lanes, float_type())
             return _sum(self._count, lambda tap: term(*self._tap(tap)), type_)
         first, *others = (term(*tap) for tap in self._listed)
         total: Value = sum(others, first)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from mlir_resize.targets.cpu.arithmetic import Arithmetic
 from mlir_resize.targets.cpu.forms import RowForm
 from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.tiles import Tiling
 
 ALIGNMENT = 16
@@ -31,8 +33,13 @@ class Schedule:
     form: RowForm
     order: Order
     tiling: Tiling
-    lanes: int
-    """Working elements in a register."""
+    machine: Machine
+    arithmetic: Arithmetic
+
+    @property
+    def lanes(self) -> int:
+        """Working elements in a register."""
+        return self.machine.lanes(self.arithmetic.working_bits)
 
     def __str__(self) -> str:
         order = "cached rows" if self.order.caches_rows else "rows blended first"

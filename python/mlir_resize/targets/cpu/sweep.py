@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.value import Value
-from resize_core.arithmetic import Quantity, is_known, minimum
+from resize_core.quantities import Quantity, is_int, minimum
 
 Load = Callable[[Quantity, int], Value]
 """Gives this many elements of a row, from an offset."""
@@ -36,7 +36,7 @@ def sweep(span: Span, lanes: int, load: Load, store: Store) -> None:
             offset = offset if divides else minimum(offset, stop - width)
             store(offset, load(offset, width))
 
-    if is_known(start, stop):
+    if is_int(start) and is_int(stop):
         tail = stop - (stop - start) % wide
         if tail > start:
             by(wide, start, tail, divides=True)

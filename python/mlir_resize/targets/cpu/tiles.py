@@ -7,8 +7,8 @@ import numpy as np
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
 from mlir_resize.targets.cpu.sweep import Span
-from resize_core.arithmetic import Quantity, ceil_div, is_known, maximum, minimum
 from resize_core.failure import MatchFailure
+from resize_core.quantities import Quantity, ceil_div, is_known, known, maximum, minimum
 from resize_core.tables import Array
 
 # Elements moved by one workgroup: enough to hide its start, few enough to share among threads.
@@ -34,7 +34,8 @@ class Tiling:
 
     @property
     def widest_input(self) -> int:
-        assert self.bounds is not None
+        if self.bounds is None:
+            return self.widest
         return int((self.bounds[:, 3] - self.bounds[:, 2]).max())
 
     def count(self, layout: Layout) -> Quantity:
@@ -60,7 +61,7 @@ class Tiling:
 
 def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: float) -> Tiling:
     """The fewest tiles, of nearly one width, that end at `cuts` and are within both limits."""
-    width, channels = layout.out_width, layout.channels
+    width, channels = known(layout.out_width), layout.channels
     table = layout.pixels.table
     count = min(ceil_div(width, widest), len(cuts) + 1)
     while True:
@@ -73,7 +74,7 @@ def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: flo
             lows = np.minimum(np.minimum.reduceat(table.first, pixels), table.first[ends])
             highs = np.maximum(np.maximum.reduceat(table.last, pixels), table.last[ends]) + 1
             lows = np.maximum(lows * channels - margin, 0)
-            highs = np.minimum(highs * channels + margin, layout.in_width)
+            highs = np.minimum(highs * channels + margin, known(layout.in_width))
         tiling = Tiling(int((stops - starts).max()), np.stack([starts, stops, lows, highs], axis=1))
         if tiling.widest <= widest and tiling.widest_input <= widest_input:
             return tiling

@@ -7,16 +7,22 @@ from functools import partial
 from mlir_resize.builder.tensors import Tensor, empty
 from mlir_resize.targets import polyphase
 from mlir_resize.targets.linalg import conv, crop, gather, repeat, slices
-from mlir_resize.targets.linalg.conversion import Conversion
+from mlir_resize.targets.linalg.step_types import StepTypes
 from mlir_resize.targets.plan import Plan, Resolver, Steps, forced
+from mlir_resize.targets.target import Target
+from mlir_resize.torch_ir.upstream import run_passes
 from resize_core.failure import MatchFailure
 from resize_core.periods import find_runs
 from resize_core.spec import Resize
-from resize_core.steps import Step, needs_rounding_between
+from resize_core.steps import Step
 
 STRATEGIES = ("auto", "gather", "conv")
+TARGET = Target(
+    "linalg",
+    finish=partial(run_passes, pipeline="torch-backend-to-linalg-on-tensors-backend-pipeline"),
+)
 
-_Pass = Callable[[Step, Conversion, Tensor], Tensor]
+_Pass = Callable[[Step, StepTypes, Tensor], Tensor]
 
 
 def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
@@ -38,8 +44,8 @@ def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
         return planned("conv", partial(_by_axis, [partial(conv.apply, each) for each in runs]))
     if strategy == "auto" and repeat.applies(steps):
         return planned("broadcast", lambda _, resolved, x: repeat.apply(resolved, x))
-    if gather.is_better_at_once(steps) and not needs_rounding_between(resize, steps):
-        whole = Conversion(resize.element, narrows=True)
+    if gather.is_better_at_once(steps) and not steps[0].rounds:
+        whole = StepTypes(resize.element, narrows=True)
         return planned("gather", lambda _, resolved, x: gather.at_once(resolved, whole, x))
     passes: list[_Pass] = [gather.apply] * len(steps)
     if strategy == "gather":
@@ -66,7 +72,6 @@ def _caveat(resize: Resize, steps: Steps) -> str | None:
 
 def _by_axis(passes: list[_Pass], resize: Resize, steps: Steps, x: Tensor) -> Tensor:
     """Sums stay wide from the first filtered pass to the last, unless each has to be rounded."""
-    rounds_each = needs_rounding_between(resize, steps)
     for number, (apply, step) in enumerate(zip(passes, steps, strict=True), start=1):
-        x = apply(step, Conversion(resize.element, rounds_each or number == len(steps)), x)
+        x = apply(step, StepTypes(resize.element, step.rounds or number == len(steps)), x)
     return x

@@ -8,19 +8,19 @@ from mlir_resize.builder import tensors
 from mlir_resize.builder.control import region
 from mlir_resize.builder.tensors import Tensor, empty, generic
 from mlir_resize.builder.value import Value, constant, create, dense, segments
-from mlir_resize.targets.linalg.conversion import Conversion
+from mlir_resize.targets.linalg.step_types import StepTypes
 from mlir_resize.targets.polyphase import apply_runs
 from resize_core.periods import Run
 from resize_core.steps import Step
 from resize_core.tables import Array
 
 
-def apply(runs: Sequence[Run], step: Step, conversion: Conversion, x: Tensor) -> Tensor:
+def apply(runs: Sequence[Run], step: Step, types: StepTypes, x: Tensor) -> Tensor:
     # A weight of 1 copies an integer of any width, where a float might round it.
-    if not (step.is_selection and conversion.element.bits != 16):
-        x = conversion.read_all(x)
+    if not (step.is_selection and types.element.bits != 16):
+        x = types.read_all(x)
     rows = apply_runs(LinalgOps(), tensors.around(x, step.dimension), runs)
-    return conversion.write_all(tensors.restored(rows, x, step.dimension))
+    return types.write_all(tensors.restored(rows, x, step.dimension))
 
 
 class LinalgOps:

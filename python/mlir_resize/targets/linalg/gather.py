@@ -7,8 +7,8 @@ from dataclasses import replace
 from mlir_resize.builder.tensors import Position, Tensor, around, empty, generic, restored, zeros
 from mlir_resize.builder.value import Value
 from mlir_resize.targets.linalg import tables
-from mlir_resize.targets.linalg.conversion import Conversion
-from resize_core.arithmetic import Quantity, equal, is_known, select
+from mlir_resize.targets.linalg.step_types import StepTypes
+from resize_core.quantities import equal, is_known, known, select
 from resize_core.steps import Step
 
 # More taps than this become a reduction loop.
@@ -25,21 +25,21 @@ def is_better_at_once(steps: Sequence[Step]) -> bool:
     return bool(math.prod(step.taps for step in steps) <= _MAX_TAPS_AT_ONCE)
 
 
-def apply(step: Step, conversion: Conversion, x: Tensor) -> Tensor:
+def apply(step: Step, types: StepTypes, x: Tensor) -> Tensor:
     if is_known(step.taps) and step.taps <= _MAX_UNROLLED_TAPS:
-        return at_once([step], conversion, x)
+        return at_once([step], types, x)
     # Backends unroll a reduction along every parallel loop, so it gets few of them.
-    sums = _reduced(replace(step, dimension=1), conversion, around(x, step.dimension))
-    return conversion.write_all(restored(sums, x, step.dimension))
+    sums = _reduced(replace(step, dimension=1), types, around(x, step.dimension))
+    return types.write_all(restored(sums, x, step.dimension))
 
 
-def at_once(steps: Sequence[Step], conversion: Conversion, x: Tensor) -> Tensor:
+def at_once(steps: Sequence[Step], types: StepTypes, x: Tensor) -> Tensor:
     """One generic for all of `steps`, with their taps written out."""
-    shape, precision = list(x.shape), conversion.element.precision
+    shape, precision = list(x.shape), types.element.precision
     indices, weights = {}, {}
     for step in steps:
         shape[step.dimension] = step.axis.out_length
-        for tap in range(step.taps):
+        for tap in range(known(step.taps)):
             indices[step.dimension, tap] = tables.index_column(step, tap)
             if not step.is_selection:
                 weights[step.dimension, tap] = tables.weight_column(step, tap, precision)
@@ -58,36 +58,34 @@ def at_once(steps: Sequence[Step], conversion: Conversion, x: Tensor) -> Tensor:
 
         def blend(remaining: Sequence[Step], moved: dict[int, Value]) -> Value:
             if not remaining:
-                return conversion.read(_read(x, at, moved)) if weights else _read(x, at, moved)
+                return types.read(_read(x, at, moved)) if weights else _read(x, at, moved)
             step, *rest = remaining
-            keys = [(step.dimension, tap) for tap in range(step.taps)]
+            keys = [(step.dimension, tap) for tap in range(known(step.taps))]
             terms = [blend(rest, moved | {step.dimension: found[key]}) for key in keys]
             if not step.is_selection:
                 terms = [_weighed(step, t, factors[k]) for t, k in zip(terms, keys, strict=True)]
             return sum(terms[1:], terms[0])
 
-        return conversion.write(blend(steps, {})) if weights else blend(steps, {})
+        return types.write(blend(steps, {})) if weights else blend(steps, {})
 
-    result = generic(empty(shape, conversion.result_type if weights else x.element), inputs, body)
-    return conversion.write_all(result)
+    result = generic(empty(shape, types.result_type if weights else x.element), inputs, body)
+    return types.write_all(result)
 
 
-def _reduced(step: Step, conversion: Conversion, x: Tensor) -> Tensor:
-    def add(at: Position, index: Value, weight: Value, total: Value) -> Quantity:
-        return total + _weighed(
-            step, conversion.read(_read(x, at, {step.dimension: index})), weight
-        )
+def _reduced(step: Step, types: StepTypes, x: Tensor) -> Tensor:
+    def add(at: Position, index: Value, weight: Value, total: Value) -> Value:
+        return total + _weighed(step, types.read(_read(x, at, {step.dimension: index})), weight)
 
-    matrices = tables.index_matrix(step), tables.weight_matrix(step, conversion.element.precision)
+    matrices = tables.index_matrix(step), tables.weight_matrix(step, types.element.precision)
     return generic(
-        zeros(x.shape_with(step.dimension, step.axis.out_length), conversion.wide_type),
+        zeros(x.shape_with(step.dimension, step.axis.out_length), types.wide_type),
         [(matrix, (step.dimension, len(x.shape))) for matrix in matrices],
         add,
         reductions=1,
     )
 
 
-def _weighed(step: Step, element: Value, weight: Value) -> Quantity:
+def _weighed(step: Step, element: Value, weight: Value) -> Value:
     product = element * weight
     has_empty_rows = step.table and step.table.has_empty_rows
     return select(equal(weight, 0), 0, product) if has_empty_rows else product

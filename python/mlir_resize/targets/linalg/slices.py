@@ -10,11 +10,11 @@ from mlir_resize.builder import tensors
 from mlir_resize.builder.tensors import Position, Tensor, empty, generic
 from mlir_resize.builder.value import Value
 from mlir_resize.targets.linalg.conv import LinalgOps
-from mlir_resize.targets.linalg.conversion import Conversion
+from mlir_resize.targets.linalg.step_types import StepTypes
 from mlir_resize.targets.polyphase import with_edges
-from resize_core.arithmetic import equal, select
 from resize_core.failure import MatchFailure
 from resize_core.periods import Run, find_runs
+from resize_core.quantities import equal, select
 from resize_core.spec import Resize
 from resize_core.steps import Step
 
@@ -33,10 +33,10 @@ def plan(resize: Resize, step: Step) -> Run:
     return run
 
 
-def apply(run: Run, step: Step, conversion: Conversion, x: Tensor) -> Tensor:
+def apply(run: Run, step: Step, types: StepTypes, x: Tensor) -> Tensor:
     phases, start = run.phases, int(run.phases.first.min())
     count = int(phases.last.max()) + 1 - start
-    weights = np.zeros((count, run.period), conversion.element.precision)
+    weights = np.zeros((count, run.period), types.element.precision)
     np.add.at(weights, (phases.indices - start, np.arange(run.period)[:, None]), phases.weights)
 
     view = tensors.around(x, step.dimension)
@@ -47,12 +47,12 @@ def apply(run: Run, step: Step, conversion: Conversion, x: Tensor) -> Tensor:
     def body(_: Position, *operands: Value) -> Value:
         terms: list[Value] = []
         for element, weight, column in zip(operands, operands[count:], weights, strict=False):
-            product = conversion.read(element) * weight
+            product = types.read(element) * weight
             # A phase that skips this slice must not meet its Inf.
             terms.append(product if column.all() else select(equal(weight, 0), 0, product))
-        return conversion.write(sum(terms[1:], terms[0]))
+        return types.write(sum(terms[1:], terms[0]))
 
-    result = empty((rows.shape[0], run.repeats, run.period), conversion.result_type)
+    result = empty((rows.shape[0], run.repeats, run.period), types.result_type)
     result = generic(result, [*inputs, *((Tensor.of(w), (2,)) for w in weights)], body)
     result = tensors.sliced(tensors.collapsed(result, (1, 2)), 1, 0, run.length)
     return tensors.restored(

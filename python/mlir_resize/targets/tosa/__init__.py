@@ -6,21 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from mlir_resize.builder.elements import stored_number
+from mlir_resize.builder.casts import stored_number
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import scalar_type
-from mlir_resize.targets.plan import Plan, Resolver, Steps, first_that_applies, forced
+from mlir_resize.builder.value import float_type, int_type
+from mlir_resize.targets.plan import Plan, Resolver, StaticSteps, first_that_applies, forced
 from mlir_resize.targets.polyphase import apply_runs
+from mlir_resize.targets.target import Target
 from mlir_resize.targets.tosa import conv, gather, integer, limits, native, ops
-from mlir_resize.targets.tosa.elements import narrow, widen
+from mlir_resize.targets.tosa.finish import finish
+from mlir_resize.targets.tosa.floats import narrow, widen
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
 from resize_core.quantisation import Requantisation
+from resize_core.quantities import known
+from resize_core.region import Region
 from resize_core.spec import Resize
-from resize_core.steps import Step, needs_rounding_between
-from resize_core.windows import inside_range
+from resize_core.steps import StaticStep, split_into_steps, static
 
 STRATEGIES = ("auto", "resize", "gather", "conv")
+TARGET = Target("tosa", finish, takes_quantised=True)
 
 # Beyond this many small convolutions on one axis, `auto` takes the gather.
 _MAX_AUTO_KERNELS = 16
@@ -29,7 +33,15 @@ _Apply = Callable[[Tensor], Tensor]
 _Planners = dict[str, Callable[[], Plan]]
 
 
-def plan(resize: Resize, steps: Steps, strategy: str) -> Plan:
+def plan(region: Region, strategy: str) -> Plan:
+    limits.check_resize(region.resize)
+    steps = tuple(map(static, split_into_steps(region.resize)))
+    if region.change:
+        return _quantised(region.resize, steps, strategy, region.change)
+    return _plain(region.resize, steps, strategy)
+
+
+def _plain(resize: Resize, steps: StaticSteps, strategy: str) -> Plan:
     limits.check_steps(resize, steps)
     if not steps:
         return _plan(resize, "identity", lambda x: x)
@@ -41,7 +53,7 @@ def plan(resize: Resize, steps: Steps, strategy: str) -> Plan:
     return _choose(planners, strategy)
 
 
-def plan_quantised(resize: Resize, steps: Steps, strategy: str, change: Requantisation) -> Plan:
+def _quantised(resize: Resize, steps: StaticSteps, strategy: str, change: Requantisation) -> Plan:
     """`resize` is the float op between a dequantisation and a quantisation."""
     limits.check_steps(resize, steps)
     integer.check_gain(change)
@@ -55,7 +67,7 @@ def plan_quantised(resize: Resize, steps: Steps, strategy: str, change: Requanti
     if all(step.is_selection for step in steps):
         if strategy == "conv":
             raise MatchFailure("strategy=conv sums in floats")
-        chosen = plan(resize, steps, strategy)
+        chosen = _plain(resize, steps, strategy)
         emit = chosen.emit
         chosen = replace(chosen, emit=lambda x, resolve: emit(integer.recoded(x, change), resolve))
     else:
@@ -84,13 +96,13 @@ def _choose(planners: _Planners, strategy: str) -> Plan:
 def _plan(resize: Resize, form: str, apply: _Apply) -> Plan:
     def emit(x: Tensor, _: Resolver) -> Tensor:
         # TOSA moves no bools about.
-        carried = ops.cast(x, scalar_type("i8")) if resize.element.kind == "bool" else x
+        carried = ops.cast(x, int_type(8)) if resize.element.kind == "bool" else x
         return ops.cast(_fill_outside(resize, apply(carried)), x.element)
 
     return Plan(form, emit)
 
 
-def _native(resize: Resize, steps: Steps, change: Requantisation | None = None) -> Plan:
+def _native(resize: Resize, steps: StaticSteps, change: Requantisation | None = None) -> Plan:
     element = resize.element
     chosen = native.plan(steps, element)
     # tosa.resize works out its fraction in the element's type: bf16 picks wrongly at 224 → 513.
@@ -103,28 +115,27 @@ def _native(resize: Resize, steps: Steps, change: Requantisation | None = None) 
     return _plan(
         resize,
         "resize",
-        lambda x: narrow(chosen.apply(widen(x, element), scalar_type("f32")), element),
+        lambda x: narrow(chosen.apply(widen(x, element), float_type()), element),
     )
 
 
-def _conv(resize: Resize, steps: Steps, is_forced: bool) -> Plan:
+def _conv(resize: Resize, steps: StaticSteps, is_forced: bool) -> Plan:
     if not is_forced and all(step.is_selection for step in steps):
         raise MatchFailure("a gather copies without arithmetic")
     limit = None if is_forced else _MAX_AUTO_KERNELS
     runs = {step.dimension: conv.plan(step, resize.element, limit) for step in steps}
 
-    def apply(step: Step, x: Tensor) -> Tensor:
+    def apply(step: StaticStep, x: Tensor) -> Tensor:
         return apply_runs(conv.TosaOps(), widen(x, resize.element), runs[step.dimension])
 
     return _plan(resize, "conv", partial(_by_axis, resize, steps, apply))
 
 
-def _gather(resize: Resize, steps: Steps) -> Plan:
+def _gather(resize: Resize, steps: StaticSteps) -> Plan:
     limits.check_indices(resize, steps)
 
-    def apply(step: Step, x: Tensor) -> Tensor:
+    def apply(step: StaticStep, x: Tensor) -> Tensor:
         table = step.table
-        assert table is not None
         if table.is_selection:
             return gather.picked(x, table.first)
         return gather.weighted(widen(x, resize.element), table, table.weights.astype(np.float32))
@@ -133,13 +144,15 @@ def _gather(resize: Resize, steps: Steps) -> Plan:
 
 
 def _by_axis(
-    resize: Resize, steps: Sequence[Step], apply: Callable[[Step, Tensor], Tensor], x: Tensor
+    resize: Resize,
+    steps: Sequence[StaticStep],
+    apply: Callable[[StaticStep, Tensor], Tensor],
+    x: Tensor,
 ) -> Tensor:
     stored = x.element
-    rounds_each = needs_rounding_between(resize, steps)
     for step in steps:
         result = apply(step, ops.around(x, step.dimension))
-        if result.element != stored and (rounds_each or step is steps[-1]):
+        if result.element != stored and (step.rounds or step is steps[-1]):
             result = narrow(result, resize.element)
         x = ops.reshaped(result, x.shape_with(step.dimension, step.axis.out_length))
     return x
@@ -147,7 +160,7 @@ def _by_axis(
 
 def _fill_outside(resize: Resize, x: Tensor) -> Tensor:
     for dimension, axis in resize.cropped_axes.items():
-        inside = np.isin(np.arange(axis.out_length), inside_range(axis))
+        inside = np.isin(np.arange(known(axis.out_length)), axis.inside_range())
         if not inside.all():
             fill = stored_number(resize.fill, resize.element)
             x = ops.reshaped(ops.kept_where(inside, ops.around(x, dimension), fill), x.shape)

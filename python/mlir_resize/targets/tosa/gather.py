@@ -5,7 +5,7 @@ from functools import partial, reduce
 import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import integer
+from mlir_resize.builder.value import int_type, integer
 from mlir_resize.targets.tosa import ops
 from resize_core.tables import Array, Table
 
@@ -33,6 +33,6 @@ def weighted(x: Tensor, table: Table, weights: Array) -> Tensor:
         taps = ops.reshaped(picked(x, table.indices), (outer, *weights.shape, inner))
         products = ops.binary("mul", taps, ops.const(weights[None, :, :, None]))
         shape = products.shape_with(2, 1)
-        sums = ops.op("reduce_sum", [products], shape, x.element, axis=integer(2, "i32"))
+        sums = ops.op("reduce_sum", [products], shape, x.element, axis=integer(2, int_type(32)))
         total = ops.reshaped(sums, (outer, table.out_length, inner))
     return ops.kept_where(table.count > 0, total, 0) if table.has_empty_rows else total

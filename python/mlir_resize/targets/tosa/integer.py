@@ -6,8 +6,8 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import scalar_type
-from mlir_resize.targets.plan import Steps
+from mlir_resize.builder.value import int_type
+from mlir_resize.targets.plan import StaticSteps
 from mlir_resize.targets.tosa import gather, ops
 from mlir_resize.targets.tosa.native import NativeResize
 from resize_core.failure import MatchFailure
@@ -56,14 +56,13 @@ def bilinear(native: NativeResize, change: Requantisation, x: Tensor) -> Tensor:
             sums = ops.binary("sub", sums, source_zero * native.denominator)
         return ops.rescaled(sums, change.gain / native.denominator, 0, target_zero)
 
-    return native.apply(x, scalar_type("i32"), finish)
+    return native.apply(x, int_type(32), finish)
 
 
-def check_fixed_point(steps: Steps, change: Requantisation) -> None:
+def check_fixed_point(steps: StaticSteps, change: Requantisation) -> None:
     """Refuses tables whose sums could overflow, or stray by more than one level."""
     largest, error = 255.0, 0.0
     for step in steps:
-        assert step.table is not None
         weights = step.table.weights
         rounding = np.abs(fixed_point(weights, _WEIGHT_BITS) / 2**_WEIGHT_BITS - weights)
         growth = np.abs(weights).sum(axis=1).max()
@@ -73,12 +72,11 @@ def check_fixed_point(steps: Steps, change: Requantisation) -> None:
         raise MatchFailure("32-bit sums are not precise enough for these weights and scales")
 
 
-def filtered(steps: Steps, change: Requantisation, x: Tensor) -> Tensor:
-    x = ops.binary("sub", ops.cast(x, scalar_type("i32")), change.source.zero_point)
+def filtered(steps: StaticSteps, change: Requantisation, x: Tensor) -> Tensor:
+    x = ops.binary("sub", ops.cast(x, int_type(32)), change.source.zero_point)
     x = ops.binary("logical_left_shift", x, _FRACTION_BITS)
     shift_back = partial(ops.binary, "arithmetic_right_shift", round=ir.BoolAttr.get(True))
     for step in steps:
-        assert step.table is not None
         weights = fixed_point(step.table.weights, _WEIGHT_BITS)
         sums = gather.weighted(ops.around(x, step.dimension), step.table, weights)
         shape = x.shape_with(step.dimension, step.table.out_length)

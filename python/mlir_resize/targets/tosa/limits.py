@@ -2,10 +2,10 @@
 
 import math
 
-from mlir_resize.targets.plan import Steps
+from mlir_resize.targets.plan import StaticSteps
 from mlir_resize.targets.tosa.gather import MAX_UNROLLED_TAPS
-from resize_core.arithmetic import is_known
 from resize_core.failure import MatchFailure
+from resize_core.quantities import is_known
 from resize_core.spec import Resize
 
 _MAX_RANK = 6
@@ -41,7 +41,7 @@ def check_resize(resize: Resize) -> None:
         raise MatchFailure(f"TOSA has no rank above {_MAX_RANK}; merge some axes, {_WAY_OUT}")
 
 
-def check_steps(resize: Resize, steps: Steps) -> None:
+def check_steps(resize: Resize, steps: StaticSteps) -> None:
     filters = not all(step.is_selection for step in steps)
     if filters and resize.element.name in ("si32", "ui32"):
         raise MatchFailure(
@@ -58,7 +58,7 @@ def check_steps(resize: Resize, steps: Steps) -> None:
     _check_bytes(largest * (4 if widens else -(-resize.element.bits // 8)), "")
 
 
-def check_indices(resize: Resize, steps: Steps) -> None:
+def check_indices(resize: Resize, steps: StaticSteps) -> None:
     """A gather has an i32 for each output of each row, which can outweigh narrow elements."""
     shape = list(resize.in_shape)
     for step in steps:

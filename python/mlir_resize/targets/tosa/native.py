@@ -12,13 +12,14 @@ import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Type
-from mlir_resize.targets.plan import Steps
+from mlir_resize.targets.plan import StaticSteps
 from mlir_resize.targets.tosa import ops
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
 from resize_core.fidelity import Fidelity
 from resize_core.periods import candidate_ratios
-from resize_core.steps import Step
+from resize_core.quantities import known_real
+from resize_core.steps import StaticStep
 from resize_core.tables import Table, merge_taps
 
 _MAX_NUMERATOR = 2048
@@ -108,7 +109,7 @@ class NativeResize:
         return ops.reshaped(result, (*outer, *(s.out_length for s in self.scalings), *inner))
 
 
-def plan(steps: Steps, element: Element) -> NativeResize:
+def plan(steps: StaticSteps, element: Element) -> NativeResize:
     steps = tuple(sorted(steps, key=lambda step: step.dimension))
     if steps[-1].dimension - steps[0].dimension > 1:
         axes = ", ".join(str(step.dimension) for step in steps)
@@ -120,9 +121,8 @@ def plan(steps: Steps, element: Element) -> NativeResize:
     return NativeResize(steps[0].dimension, scalings, nearest)
 
 
-def _scaling(step: Step, element: Element, nearest: bool) -> Scaling:
+def _scaling(step: StaticStep, element: Element, nearest: bool) -> Scaling:
     table = step.table
-    assert table is not None
     axis = f"axis {step.dimension} ({table.in_length} to {table.out_length})"
     if step.axis.transposed or table.taps > 3:
         kind = "a gradient" if step.axis.transposed else step.sampling
@@ -140,9 +140,9 @@ def _scaling(step: Step, element: Element, nearest: bool) -> Scaling:
     raise MatchFailure(reason)
 
 
-def _candidates(step: Step, table: Table, nearest: bool) -> Iterator[Scaling]:
-    origin = float(step.sampling.coordinates(0))
-    for ratio in candidate_ratios(step, table, _MAX_NUMERATOR):
+def _candidates(step: StaticStep, table: Table, nearest: bool) -> Iterator[Scaling]:
+    origin = known_real(step.sampling.coordinates(0))
+    for ratio in candidate_ratios(step, _MAX_NUMERATOR):
         # Doubling makes half pixels whole. Ethos-U55 takes only that form, centred, so it is first.
         n, d = 2 * ratio.denominator, 2 * max(ratio.numerator, 1)
         start = round(origin * n) if abs(origin) <= table.in_length else 0

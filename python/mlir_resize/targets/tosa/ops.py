@@ -12,20 +12,22 @@ from mlir_resize.builder.value import (
     Value,
     dense,
     emit,
+    index_type,
+    int_type,
     integer,
     pooled,
     scalar_attribute,
-    scalar_type,
     tensor_type,
 )
 from resize_core.quantisation import multiplier_and_shift
+from resize_core.quantities import Quantity
 from resize_core.tables import Array
 
 
 def op(
     name: str,
     operands: Sequence[Tensor | Value],
-    shape: Sequence[int],
+    shape: Sequence[Quantity],
     element: Type,
     **attributes: ir.Attribute,
 ) -> Tensor:
@@ -43,20 +45,20 @@ def const(array: Array) -> Tensor:
     return Tensor(pooled("tosa.const", attribute, attribute.type, "values"), array.shape)
 
 
-def splat(number: float, element: Type, shape: Sequence[int] = (1,)) -> Tensor:
+def splat(number: float, element: Type, shape: Sequence[Quantity] = (1,)) -> Tensor:
     type_ = tensor_type(shape, element)
     attribute = ir.DenseElementsAttr.get_splat(type_, scalar_attribute(number, element))
     return Tensor(pooled("tosa.const", attribute, type_, "values"), tuple(shape))
 
 
-def const_shape(items: Sequence[int]) -> Value:
-    attribute = ir.DenseElementsAttr.get(np.array(items, np.int64), type=scalar_type("index"))
+def const_shape(items: Sequence[Quantity]) -> Value:
+    attribute = ir.DenseElementsAttr.get(np.array(items, np.int64), type=index_type())
     return pooled(
-        "tosa.const_shape", attribute, scalar_type(f"!tosa.shape<{len(items)}>"), "values"
+        "tosa.const_shape", attribute, ir.Type.parse(f"!tosa.shape<{len(items)}>"), "values"
     )
 
 
-def reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
+def reshaped(x: Tensor, shape: Sequence[Quantity]) -> Tensor:
     if tuple(shape) == x.shape:
         return x
     return op("reshape", [x, const_shape(shape)], shape, x.element)
@@ -85,10 +87,10 @@ def concatenated(parts: Sequence[Tensor], dimension: int) -> Tensor:
     if len(parts) == 1:
         return parts[0]
     shape = parts[0].shape_with(dimension, sum(part.shape[dimension] for part in parts))
-    return op("concat", parts, shape, parts[0].element, axis=integer(dimension, "i32"))
+    return op("concat", parts, shape, parts[0].element, axis=integer(dimension, int_type(32)))
 
 
-def tiled(x: Tensor, dimension: int, times: int) -> Tensor:
+def tiled(x: Tensor, dimension: int, times: Quantity) -> Tensor:
     if times == 1:
         return x
     multiples = [times if d == dimension else 1 for d in range(len(x.shape))]
@@ -104,13 +106,13 @@ def binary(name: str, x: Tensor, y: Tensor | float, **attributes: ir.Attribute) 
     """An elementwise op whose second operand broadcasts."""
     if not isinstance(y, Tensor):
         y = splat(y, x.element, [1] * len(x.shape))
-    shift = [splat(0, scalar_type("i8"))] if name == "mul" else []
+    shift = [splat(0, int_type(8))] if name == "mul" else []
     return op(name, [x, y, *shift], x.shape, x.element, **attributes)
 
 
 def kept_where(mask: Array, x: Tensor, otherwise: float) -> Tensor:
     """For [outer, length, inner] and a mask along the length."""
-    condition = cast(const(mask.astype(np.int8).reshape(1, -1, 1)), scalar_type("i1"))
+    condition = cast(const(mask.astype(np.int8).reshape(1, -1, 1)), int_type(1))
     return op("select", [condition, x, splat(otherwise, x.element, (1, 1, 1))], x.shape, x.element)
 
 
@@ -124,11 +126,11 @@ def clamped(x: Tensor, low: float, high: float) -> Tensor:
 
 def rescaled(x: Tensor, factor: float, input_zero: int, output_zero: int) -> Tensor:
     """int8 of `(x − input_zero) · factor + output_zero`, rounded half up and saturated."""
-    int8 = scalar_type("i8")
+    int8 = int_type(8)
     multiplier, shift = multiplier_and_shift(factor)
     operands = [
         x,
-        splat(multiplier, scalar_type("i32")),
+        splat(multiplier, int_type(32)),
         splat(shift, int8),
         splat(input_zero, x.element),
         splat(output_zero, int8),

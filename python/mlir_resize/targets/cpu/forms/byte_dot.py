@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlir_resize.builder import vectors
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value, scalar_type
-from mlir_resize.targets.cpu import vectors
+from mlir_resize.builder.value import Value, int_type
 from mlir_resize.targets.cpu.forms import Resample, RowForm
 from mlir_resize.targets.cpu.forms.dot import Dots, constant_weights
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.sweep import Load, Store
 from mlir_resize.targets.cpu.tiles import Tile
-from resize_core.arithmetic import Quantity, cast
 from resize_core.failure import MatchFailure
 from resize_core.quantisation import fixed_point
+from resize_core.quantities import Quantity, cast
 
 # 255 times a row of weights, lobes and all, stays within 32 bits.
 _MAX_WEIGHT_BITS = 22
@@ -28,7 +28,7 @@ def plan(layout: Layout, lanes: int) -> RowForm:
     weights = fixed_point(table.weights, bits).astype(np.int16)
     dots = Dots.of(table.first, weights, channels, lanes, taps_per_lane=2)
 
-    width, int32 = 2 * dots.lanes, scalar_type("i32")
+    width, int32 = 2 * dots.lanes, int_type(32)
     lane, second = np.divmod(np.arange(width), 2)
     pair, channel = np.divmod(np.minimum(lane, dots.group * channels - 1), channels)
     taps = 2 * pair + second

@@ -11,22 +11,28 @@ from functools import partial
 
 import numpy as np
 
+from mlir_resize.builder import vectors
 from mlir_resize.builder.control import Variable, branch, loop
-from mlir_resize.builder.value import Value, index, scalar_type, vector_constant
-from mlir_resize.targets.cpu import vectors
+from mlir_resize.builder.value import (
+    Value,
+    float_type,
+    index,
+    int_type,
+    vector_constant,
+)
+from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.forms import Resample, RowForm
 from mlir_resize.targets.cpu.forms.lookup import BLOCK, MAX_VECTORS, BlockTable, costs
 from mlir_resize.targets.cpu.forms.shuffle import Cycle, find_cycle
 from mlir_resize.targets.cpu.forms.stretch import fits
 from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.tiles import Tile
-from mlir_resize.targets.cpu.vectors import Buffer
-from resize_core.arithmetic import Quantity, all_of, ceil_div, maximum, minimum, select
 from resize_core.elements import Element
-from resize_core.spec import Axis
-from resize_core.steps import Step, make_step
-from resize_core.windows import Window
+from resize_core.quantities import Quantity, all_of, ceil_div, known, maximum, minimum, select
+from resize_core.spec import SampledAxis
+from resize_core.steps import Step, static_step
 
 # The shorter side of a static row from which the period is taken.
 _SAMPLE_LENGTH = 256
@@ -34,15 +40,13 @@ _SAMPLE_LENGTH = 256
 _EXACT_LENGTH = 2**22
 
 
-def plan(layout: Layout, lanes: int, element: Element) -> RowForm:
-    step = layout.pixels.step
-    assert step is not None
-    cycle = _exact_cycle(step, layout.channels, lanes, element)
+def plan(layout: Layout, step: Step, machine: Machine, lanes: int, element: Element) -> RowForm:
+    cycle = _exact_cycle(step, layout.channels, machine, lanes, element)
     if cycle:
         name, loads, work = "edges", cycle.body.loads / cycle.size, cycle.body.work / cycle.size
     else:
         likeliest = _vector_count(1 / step.growth, step, layout.channels)
-        name, (loads, work) = "lookup", costs(step.taps, likeliest)
+        name, (loads, work) = "lookup", costs(layout.pixels.taps, likeliest)
     prepare = partial(_prepare, cycle, _likely_vector_counts(step, layout.channels))
     return RowForm(f"computed {name}", prepare, loads, work, stack_per_output=8 * step.taps + 1)
 
@@ -60,15 +64,17 @@ def _likely_vector_counts(step: Step, channels: int) -> list[int]:
     return list(filter(None, [_vector_count(distance, step, channels)]))
 
 
-def _exact_cycle(step: Step, channels: int, lanes: int, element: Element) -> Cycle | None:
+def _exact_cycle(
+    step: Step, channels: int, machine: Machine, lanes: int, element: Element
+) -> Cycle | None:
     distance = step.sampling.coordinates.step or 0
     if distance not in [2.0**power for power in range(-6, 4)]:
         return None
     length = int(_SAMPLE_LENGTH * max(distance, 1))
-    sample = Axis(length, int(length / distance), step.sampling)
+    sample = SampledAxis(length, int(length / distance), step.sampling)
     if not sample.is_static:
         return None
-    cycle = find_cycle(make_step(step.dimension, sample), channels, lanes, element)
+    cycle = find_cycle(static_step(step.dimension, sample), channels, machine, lanes, element)
     return cycle if cycle and fits(cycle.body) else None
 
 
@@ -95,7 +101,7 @@ class Blocks:
         return self.outputs.stop - self.outputs.start >= BLOCK
 
     def outputs_of(self, block: Quantity) -> Quantity:
-        lanes = vector_constant(np.arange(BLOCK), scalar_type("i32"))
+        lanes = vector_constant(np.arange(BLOCK), int_type(32))
         return minimum(lanes + self.first_output(block), self.outputs.stop - 1)
 
     def store(self, store: Store, block: Quantity, vector: Value, is_whole: bool = False) -> None:
@@ -149,12 +155,11 @@ def _prepare(cycle: Cycle | None, counts: Sequence[int], layout: Layout, tile: T
 
 def _compute_table(layout: Layout, blocks: Blocks) -> tuple[BlockTable, Quantity]:
     """Also gives the greatest distance between two indices of one block."""
-    step, channels, int32 = layout.pixels.step, layout.channels, scalar_type("i32")
-    assert step is not None
+    step, channels, int32 = layout.pixel_step, layout.channels, int_type(32)
     capacity = ceil_div(blocks.outputs.at_most, BLOCK)
     lowest = Buffer.on_stack(capacity, int32)
     indices = Buffer.on_stack(capacity * step.taps * BLOCK, int32)
-    weights = Buffer.on_stack(capacity * step.taps * BLOCK, scalar_type("f32"))
+    weights = Buffer.on_stack(capacity * step.taps * BLOCK, float_type())
 
     def place(block: Quantity, tap: int) -> Quantity:
         return (block * step.taps + tap) * BLOCK
@@ -165,11 +170,13 @@ def _compute_table(layout: Layout, blocks: Blocks) -> tuple[BlockTable, Quantity
     reach = Variable(index(0))
     with loop(0, blocks.count, carrying=[reach]) as block:
         outputs = blocks.outputs_of(block)
-        window = Window(step.axis, outputs // channels)
-        by_tap = [window.index(tap) * channels + outputs % channels for tap in range(step.taps)]
+        window = step.axis.footprint(outputs // channels)
+        by_tap = [
+            window.index(tap) * channels + outputs % channels for tap in range(known(step.taps))
+        ]
         for tap, each in enumerate(by_tap):
             indices.store(place(block, tap), each)
-        for tap, each in enumerate([] if step.is_selection else window.weights(step.taps)):
+        for tap, each in enumerate([] if step.is_selection else window.weights(known(step.taps))):
             weights.store(place(block, tap), each)
         low, high = vectors.reduced("minsi", by_tap[0]), vectors.reduced("maxsi", by_tap[-1])
         lowest.store(block, vectors.from_lanes([low]))

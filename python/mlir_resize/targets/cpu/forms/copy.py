@@ -5,7 +5,7 @@ from functools import partial
 from mlir_resize.targets.cpu.forms import RowForm
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.sweep import sweep
-from resize_core.arithmetic import certainly
+from resize_core.quantities import certainly
 
 # A wider row is cut evenly at run time, and needs no list of its tiles.
 _MAX_LISTED_WIDTH = 2**20

@@ -10,18 +10,18 @@ from functools import partial
 
 import numpy as np
 
+from mlir_resize.builder import vectors
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value
-from mlir_resize.targets.cpu import vectors
 from mlir_resize.targets.cpu.forms import Resample, RowForm
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
 from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.tiles import Tile
-from resize_core.arithmetic import Quantity, ceil_div, equal, minimum, select
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
+from resize_core.quantities import Quantity, ceil_div, equal, minimum, select
 from resize_core.tables import Array, Table
 
 _MAX_UNROLLED_PRODUCTS = 48
@@ -88,8 +88,8 @@ class Dots:
 
         totals = [Variable(term) for term in terms(0)]
         if chunks == 1 or self.group * chunks <= _MAX_UNROLLED_PRODUCTS:
-            for chunk in range(1, chunks):
-                add(chunk)
+            for number in range(1, chunks):
+                add(number)
         else:
             with loop(1, chunks, carrying=totals) as chunk:
                 add(chunk)
@@ -121,8 +121,7 @@ def plan(layout: Layout, lanes: int, element: Element) -> RowForm:
 
 
 def _halved(totals: Sequence[Value], channels: int) -> Value:
-    group, lanes = len(totals), totals[0].lanes
-    assert lanes is not None
+    group, lanes = len(totals), totals[0].type.shape[0]
     pixel, channel = np.divmod(np.arange(group * channels), channels)
     side, pair = np.divmod(2 * pixel, group)
     even = side * lanes + pair * channels + channel

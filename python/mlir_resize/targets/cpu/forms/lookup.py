@@ -10,18 +10,18 @@ from functools import partial
 
 import numpy as np
 
+from mlir_resize.builder import vectors
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value
-from mlir_resize.targets.cpu import vectors
 from mlir_resize.targets.cpu.forms import Resample, RowForm, blocks, per_element
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
 from mlir_resize.targets.cpu.sweep import Load, Store
 from mlir_resize.targets.cpu.tiles import Tile
-from resize_core.arithmetic import Quantity, ceil_div, equal, minimum, select
 from resize_core.failure import MatchFailure
-from resize_core.steps import Step
+from resize_core.quantities import Quantity, ceil_div, equal, known, minimum, select
+from resize_core.steps import StaticStep, Step
 from resize_core.tables import Array
 
 BLOCK = 8
@@ -48,7 +48,7 @@ class BlockTable:
             whole, starts = load(base, count * BLOCK), range(0, count * BLOCK, BLOCK)
             window = [vectors.shuffle(whole, whole, range(at, at + BLOCK)) for at in starts]
         terms = []
-        for tap in range(self.step.taps):
+        for tap in range(known(self.step.taps)):
             if count:
                 picked = _permuted(window, self.indices(block, tap) - base)
             else:
@@ -67,9 +67,8 @@ def costs(taps: int, count: int) -> tuple[float, float]:
     return loads / BLOCK, (work + 2) / BLOCK
 
 
-def plan(layout: Layout) -> RowForm:
-    step, width = layout.pixels.step, layout.out_width
-    assert step is not None and step.table is not None
+def plan(layout: Layout, step: StaticStep) -> RowForm:
+    width = known(layout.out_width)
     if step.taps > MAX_TAPS:
         raise MatchFailure(f"{step.taps} taps are more than {MAX_TAPS}")
     if width < BLOCK:

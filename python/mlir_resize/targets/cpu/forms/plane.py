@@ -7,11 +7,13 @@ import numpy as np
 from mlir_resize.targets.cpu.forms import RowForm, blocks, per_element
 from mlir_resize.targets.cpu.forms.stretch import Stretch, fits, may_fit
 from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.machine import Machine
 from resize_core.failure import MatchFailure
+from resize_core.quantities import known
 from resize_core.tables import Array
 
 
-def plan(layout: Layout, lanes: int) -> RowForm:
+def plan(layout: Layout, machine: Machine, lanes: int) -> RowForm:
     """The form is for `layout.with_rows_folded()`."""
     rows, pixels = layout.rows.table, layout.pixels.table
     if not (rows and pixels):
@@ -19,12 +21,13 @@ def plan(layout: Layout, lanes: int) -> RowForm:
     size = rows.out_length * layout.out_width
     if may_fit(size, rows.taps * pixels.taps, lanes):
         outputs = blocks(0, size, lanes, size)
-        row, column = np.divmod(outputs, layout.out_width)
+        row, column = np.divmod(outputs, known(layout.out_width))
         indices, weights = per_element(pixels, layout.channels, column)
         whole = Stretch.of(
             outputs,
             _each_pair(np.add, rows.indices[row] * layout.in_width, indices),
             _each_pair(np.multiply, rows.weights[row], weights),
+            machine,
             lanes,
             rows.in_length * layout.in_width,
         )

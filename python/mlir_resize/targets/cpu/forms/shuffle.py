@@ -5,6 +5,7 @@ stretch, between a head and a tail that are written out.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,13 +15,14 @@ from mlir_resize.builder.control import branch, loop
 from mlir_resize.targets.cpu.forms import Resample, RowForm, blocks, per_element
 from mlir_resize.targets.cpu.forms.stretch import Stretch, fits, may_fit
 from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.tiles import Tile
-from resize_core.arithmetic import ceil_div, equal, maximum, minimum
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
 from resize_core.periods import find_period
-from resize_core.steps import Step
+from resize_core.quantities import ceil_div, equal, known, maximum, minimum
+from resize_core.steps import StaticStep
 
 # A row of more shuffles than this gets a loop if it can.
 _FEW_SHUFFLES = 64
@@ -43,19 +45,34 @@ class Cycle:
             self.body.emit(load, store, count * self.advance, count * self.size)
 
 
-def plan(layout: Layout, lanes: int, element: Element, prefers_tiles: bool) -> RowForm:
-    step, width = layout.pixels.step, layout.out_width
-    assert step is not None
+def plan(
+    layout: Layout,
+    step: StaticStep,
+    machine: Machine,
+    lanes: int,
+    element: Element,
+    prefers_tiles: bool,
+) -> RowForm:
+    width, written_out = (
+        known(layout.out_width),
+        partial(_written_out, layout, step, machine, lanes),
+    )
     is_long = ceil_div(max(width * step.taps, layout.in_width), lanes) > _FEW_SHUFFLES
-    cycle = find_cycle(step, layout.channels, lanes, element) if is_long or prefers_tiles else None
-    if cycle and (form := _rolled(layout, cycle, lanes)):
+    cycle = (
+        find_cycle(step, layout.channels, machine, lanes, element)
+        if is_long or prefers_tiles
+        else None
+    )
+    if cycle and (form := _rolled(layout, cycle, lanes, written_out)):
         return form
-    if may_fit(width, step.taps, lanes) and fits(whole := _written_out(layout, lanes, 0, width)):
+    if may_fit(width, step.taps, lanes) and fits(whole := written_out(0, width)):
         return whole.as_form("shuffle", width)
     raise MatchFailure("the row is too long to write out, and does not repeat soon enough")
 
 
-def find_cycle(step: Step, channels: int, lanes: int, element: Element) -> Cycle | None:
+def find_cycle(
+    step: StaticStep, channels: int, machine: Machine, lanes: int, element: Element
+) -> Cycle | None:
     found = find_period(step, element, _MAX_PERIOD)
     if found is None:
         return None
@@ -76,20 +93,22 @@ def find_cycle(step: Step, channels: int, lanes: int, element: Element) -> Cycle
         indices, weights = per_element(run.phases, channels, phase)
         indices = indices + repeat[..., None] * stride
         if indices.min() >= 0:
-            body = Stretch.of(outputs, indices, weights, lanes, None)
+            body = Stretch.of(outputs, indices, weights, machine, lanes, None)
             return Cycle(body, first, size, size // period * stride, stop)
     return None
 
 
-def _rolled(layout: Layout, cycle: Cycle, lanes: int) -> RowForm | None:
-    width, body, first, size = layout.out_width, cycle.body, cycle.first, cycle.size
+def _rolled(
+    layout: Layout, cycle: Cycle, lanes: int, written_out: Callable[[int, int], Stretch]
+) -> RowForm | None:
+    width, body, first, size = known(layout.out_width), cycle.body, cycle.first, cycle.size
     room = layout.in_width - int(body.sources.max()) - body.lanes
     repeats = min((cycle.stop - first) // size, room // max(cycle.advance, 1) + 1)
     stop = first + repeats * size
     if repeats < 2 or not may_fit(width - stop + first, layout.pixels.taps, lanes):
         return None
-    head = _written_out(layout, lanes, 0, first) if first else None
-    tail = _written_out(layout, lanes, stop, width) if stop < width else None
+    head = written_out(0, first) if first else None
+    tail = written_out(stop, width) if stop < width else None
     parts = [part for part in (head, body, tail) if part]
     if not fits(*parts):
         return None
@@ -116,10 +135,14 @@ def _rolled(layout: Layout, cycle: Cycle, lanes: int) -> RowForm | None:
     )
 
 
-def _written_out(layout: Layout, lanes: int, start: int, stop: int) -> Stretch:
-    table = layout.pixels.table
-    assert table is not None
-    outputs = blocks(start, stop, lanes, layout.out_width)
+def _written_out(
+    layout: Layout, step: StaticStep, machine: Machine, lanes: int, start: int, stop: int
+) -> Stretch:
+    outputs = blocks(start, stop, lanes, known(layout.out_width))
     return Stretch.of(
-        outputs, *per_element(table, layout.channels, outputs), lanes, layout.in_width
+        outputs,
+        *per_element(step.table, layout.channels, outputs),
+        machine,
+        lanes,
+        known(layout.in_width),
     )

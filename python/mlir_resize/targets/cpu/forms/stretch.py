@@ -1,4 +1,11 @@
-"""A table as straight-line code: for each vector and tap, a constant shuffle and weight."""
+"""A stretch is part of a row's table as straight-line code: a constant shuffle and weight per tap.
+
+    output vector = Σ_t shuffle(loaded vectors, mask_t) · weights_t
+
+At linear 2×, the outputs 1 to 4 come from one load at input 0:
+
+    shuffle [0, 0, 1, 1] · [¾, ¼, ¾, ¼]  +  shuffle [1, 1, 2, 2] · [¼, ¾, ¼, ¾]
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +14,11 @@ from functools import cache
 import numpy as np
 
 from mlir_resize.builder.value import Value, constant, vector_constant
+from mlir_resize.builder.vectors import shuffle
 from mlir_resize.targets.cpu.forms import RowForm
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.sweep import Load, Store
-from mlir_resize.targets.cpu.vectors import shuffle
-from resize_core.arithmetic import Quantity
+from resize_core.quantities import Quantity
 from resize_core.tables import Array
 
 # LLVM's time grows with the shuffles in a kernel, and faster than that with its loads and stores.
@@ -38,21 +46,28 @@ class Stretch:
     sources: Array
     """For each index, the offset of the vector that it is taken from."""
     lanes: int
+    machine: Machine
 
     @staticmethod
     def of(
-        outputs: Array, indices: Array, weights: Array, lanes: int, width: int | None
+        outputs: Array,
+        indices: Array,
+        weights: Array,
+        machine: Machine,
+        lanes: int,
+        width: int | None,
     ) -> "Stretch":
-        """Loads start at each block's first input, or on one grid. None passes `width`."""
+        """Loads start at each block's first input or on one grid, whichever is cheaper.
+
+        Where the row's `width` is given, no load reaches past its end.
+        """
         lanes = min(lanes, width or lanes, 1 << int(np.ptp(indices)).bit_length())
         options = []
         for origin in (indices.min(axis=(1, 2), keepdims=True), indices.min()):
             sources = origin + (indices - origin) // lanes * lanes
             sources = sources if width is None else np.minimum(sources, width - lanes)
-            options.append(Stretch(outputs[:, 0], indices, weights, sources, lanes))
-        # Without AVX-512, a shuffle of two vectors is three instructions.
-        pair = 0 if lanes >= 16 else 2
-        return min(options, key=lambda each: each.loads + each.shuffles + pair * each.merges)
+            options.append(Stretch(outputs[:, 0], indices, weights, sources, lanes, machine))
+        return min(options, key=lambda each: each.loads + each.work)
 
     @property
     def loads(self) -> int:
@@ -69,7 +84,8 @@ class Stretch:
 
     @property
     def work(self) -> int:
-        return self.shuffles + self._merges_by_tap.size + 2 * self.merges * (self.lanes < 16)
+        extra = 0 if self.machine.permutes_two_vectors else 2 * self.merges
+        return self.shuffles + self._merges_by_tap.size + extra
 
     @property
     def _merges_by_tap(self) -> Array:

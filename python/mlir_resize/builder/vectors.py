@@ -1,0 +1,107 @@
+"""Vector loads, stores and shuffles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import (
+    Type,
+    Value,
+    constant,
+    create,
+    emit,
+    i64_array,
+    index,
+    index_type,
+    int_type,
+    integer,
+    segments,
+    vector_type,
+)
+from resize_core.quantities import Quantity
+
+_CACHE_LINE_BITS = 512
+
+
+def read(x: Tensor, position: Sequence[Quantity], lanes: int) -> Value:
+    """Along the last dimension of a constant table."""
+    return emit(
+        "vector.transfer_read",
+        [x.value, *map(index, position), constant(0, x.element)],
+        vector_type(lanes, x.element),
+        in_bounds=ir.ArrayAttr.get([ir.BoolAttr.get(True)]),
+        permutation_map=ir.AffineMapAttr.get(ir.AffineMap.get_minor_identity(len(position), 1)),
+        **segments(1, len(position), 1, 0),
+    )
+
+
+def shuffle(first: Value, second: Value, mask: Sequence[int]) -> Value:
+    """Lanes of the two laid end to end; -1 stands for any."""
+    result = vector_type(len(mask), first.element)
+    return emit("vector.shuffle", [first, second], result, mask=i64_array(mask))
+
+
+def bitcast(vector: Value, element: Type) -> Value:
+    lanes = (vector.lanes or 1) * vector.element.width // element.width
+    return emit("vector.bitcast", [vector], vector_type(lanes, element))
+
+
+def lane(vector: Value, number: Quantity) -> Value:
+    position = [number.to_index()] if isinstance(number, Value) else []
+    static = i64_array([number])
+    return emit("vector.extract", [vector, *position], vector.element, static_position=static)
+
+
+def lanes_of(vector: Value) -> list[Value]:
+    return [lane(vector, number) for number in range(vector.lanes or 0)]
+
+
+def from_lanes(scalars: Sequence[Value]) -> Value:
+    return emit("vector.from_elements", scalars, vector_type(len(scalars), scalars[0].type))
+
+
+def permute(vector: Value, indices: Value) -> Value:
+    """MLIR has no op for this, but LLVM makes one instruction of it, such as x86's vpermps."""
+    return from_lanes([lane(vector, number) for number in lanes_of(indices)])
+
+
+def reduced(kind: str, vector: Value) -> Value:
+    attribute = ir.Attribute.parse(f"#vector.kind<{kind}>")
+    return emit("vector.reduction", [vector], vector.element, kind=attribute)
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """Flat memory."""
+
+    memory: Value
+    start: Quantity = 0
+
+    @staticmethod
+    def on_stack(length: int, element: Type) -> "Buffer":
+        """Starts on a cache line. IREE cannot parse the alignment that torch-mlir would print."""
+        line = _CACHE_LINE_BITS // element.width
+        type_ = ir.MemRefType.get([length + line], element)
+        memory = emit("memref.alloca", [], type_, **segments(0, 0))
+        address = emit("memref.extract_aligned_pointer_as_index", [memory], index_type())
+        return Buffer(memory, (0 - address // (element.width // 8)) & (line - 1))
+
+    def load(self, offset: Quantity, lanes: int) -> Value:
+        result = vector_type(lanes, self.memory.element)
+        return emit("vector.load", [self.memory, index(self.start + offset)], result)
+
+    def store(self, offset: Quantity, vector: Value) -> None:
+        create("vector.store", [vector, self.memory, index(self.start + offset)])
+
+    def prefetch(self, offset: Quantity, lanes: int, to_write: bool) -> None:
+        """A hint for each cache line of a vector. It may point anywhere."""
+        for start in range(0, lanes, _CACHE_LINE_BITS // self.memory.element.width):
+            create(
+                "memref.prefetch",
+                [self.memory, index(self.start + offset + start)],
+                isDataCache=ir.BoolAttr.get(True),
+                isWrite=ir.BoolAttr.get(to_write),
+                localityHint=integer(3, int_type(32)),
+            )

@@ -1,0 +1,1 @@
+"""PyTorch's resizes: a reader for each family of ops, and `rules` for what they mean."""

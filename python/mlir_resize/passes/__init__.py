@@ -1,0 +1,1 @@
+"""The passes and pipelines: what runs over a module, and in which order."""

@@ -1,0 +1,72 @@
+"""What every `convert-resize-to-*` pass does. Unless asked for more, it touches only resizes."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+
+from torch_mlir import ir
+from torch_mlir.rewrite import PatternRewriter, RewritePatternSet
+
+from mlir_resize import frontends
+from mlir_resize.frontends import neighbours
+from mlir_resize.frontends.neighbours.chain import Chain
+from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
+from mlir_resize.passes import rewrite
+from mlir_resize.passes.base import TargetLowering, warn_if_refused
+from mlir_resize.targets.plan import Plan
+from mlir_resize.torch_ir.bridge import load_dialects
+from mlir_resize.torch_ir.upstream import ops_in
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversionPass(TargetLowering):
+    pools: bool = False
+    """Also lowers adaptive average pools, which is how an area resize arrives."""
+
+    @abstractmethod
+    def _plan(self, chain: Chain) -> Plan: ...
+
+    def populate(self, patterns: RewritePatternSet, report: Report = warn_if_refused) -> None:
+        """Adds the patterns to a set of the current context. `strict` has no effect on them."""
+        self._prepare(ir.Context.current)
+
+        def pattern(end: ir.OpView, rewriter: PatternRewriter) -> bool:
+            # A walk may erase only ops that it has passed, so a chain is rewritten from its end.
+            op = neighbours.resize_behind(end.operation)
+            found = self._match(op) if op is not None and self._takes(op) else None
+            if isinstance(found, rewrite.Match) and found.chain.end == end.operation:
+                rewrite.replace(found, rewriter.erase_op)
+                report(found.outcome)
+                return False
+            if isinstance(found, Outcome) and op == end.operation:
+                report(found)
+            # The bindings take a true value for a failure to match.
+            return True
+
+        for root in frontends.ROOTS:
+            patterns.add(root, pattern)
+
+    def _apply(self, op: ir.Operation, report: Report) -> None:
+        self._prepare(op.context)
+        refusals = []
+        for resize in list(filter(self._takes, ops_in(op))):
+            found = self._match(resize)
+            if isinstance(found, Outcome):
+                refusals.append(Diagnostic.of(found))
+                report(found)
+            else:
+                rewrite.replace(found, lambda each: each.erase())
+                report(found.outcome)
+        if refusals and self.strict:
+            raise LoweringError(refusals)
+
+    def _prepare(self, context: ir.Context) -> None:
+        load_dialects(context)
+        self.TARGET.declare(context)
+
+    def _takes(self, op: ir.Operation) -> bool:
+        return frontends.is_resize(op) and (self.pools or not frontends.is_pool(op))
+
+    def _match(self, op: ir.Operation) -> rewrite.Match | Outcome:
+        chains = partial(neighbours.chains_around, quantised=self.TARGET.takes_quantised)
+        return rewrite.match(op, chains, self._plan)

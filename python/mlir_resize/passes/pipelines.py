@@ -1,0 +1,83 @@
+"""What every `resize-to-*-pipeline` does to a freshly imported module."""
+
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+from torch_mlir import ir
+
+from mlir_resize.mends import opsets, quantisers, unsigned
+from mlir_resize.outcome import Report
+from mlir_resize.passes import shapes
+from mlir_resize.passes.base import TargetLowering
+from mlir_resize.passes.conversions import ConversionPass
+from mlir_resize.runtime.interface import record_elements
+from mlir_resize.torch_ir.bridge import load_dialects
+from mlir_resize.torch_ir.types import op_name
+from mlir_resize.torch_ir.upstream import ops_in, run_passes
+
+_FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
+_FROM_FX = "torchdynamo-export-to-torch-backend-pipeline"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pipeline(TargetLowering):
+    CONVERSION: ClassVar[type[ConversionPass]]
+    """It gets the pipeline's options."""
+
+    strict: bool = True
+
+    def _apply(self, op: ir.Operation, report: Report) -> None:
+        load_dialects(op.context)
+        is_onnx = _has_onnx_ops(op)
+        opsets.upgrade(op)
+        converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
+        if converts_first:
+            self._convert_other_onnx_ops(op)
+        lowered_all = self._convert_resizes(op, report)
+        _mend_onnx_ops(op)
+        if not is_onnx:
+            unsigned.widen_arithmetic(op)
+        # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
+        if self.TARGET.finish and lowered_all:
+            record_elements(op)
+            if not is_onnx or _has_onnx_ops(op):
+                run_passes(op, _FROM_ONNX if is_onnx else _FROM_FX)
+            self.TARGET.finish(op)
+            _forget_onnx(op)
+
+    def _convert_other_onnx_ops(self, module: ir.Operation) -> None:
+        """That folds the sizes of resizes, and ONNX's Loop would take no foreign ops later."""
+        with shapes.hidden_from_torch_mlir(module, self.TARGET.takes_quantised):
+            _mend_onnx_ops(module)
+            run_passes(module, "func.func(convert-torch-onnx-to-torch)")
+            unsigned.widen_arithmetic(module)
+            run_passes(module, _FROM_ONNX)
+        shapes.refine(module)
+
+    def _convert_resizes(self, module: ir.Operation, report: Report) -> bool:
+        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        outcomes = self.CONVERSION(pools=True, **options).run(module, report)
+        return all(outcome.lowered for outcome in outcomes)
+
+
+def _mend_onnx_ops(module: ir.Operation) -> None:
+    quantisers.expand(module)
+    unsigned.expand_casts(module)
+
+
+def _has_onnx_ops(module: ir.Operation) -> bool:
+    return any(op_name(op).startswith("onnx.") for op in ops_in(module))
+
+
+def _can_stay_onnx(module: ir.Operation) -> bool:
+    """IREE converts ONNX itself. Doing it here only costs time, unless it teaches or mends."""
+    resizes = shapes.resizes_in(module)
+    is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in resizes)
+    return is_ready and not unsigned.occurs_in(module)
+
+
+def _forget_onnx(module: ir.Operation) -> None:
+    """IREE takes a function with ONNX's metadata for one that still has to be converted."""
+    for function in module.regions[0].blocks[0]:
+        for key in [key for key in function.attributes if key.startswith("torch.")]:
+            del function.attributes[key]

@@ -1,0 +1,100 @@
+"""The one list of targets, each with its options, its pass and its pipeline."""
+
+from dataclasses import dataclass
+
+from mlir_resize.frontends.neighbours.chain import Chain
+from mlir_resize.frontends.neighbours.users import feeds_elementwise_op
+from mlir_resize.passes.base import Lowering, TargetLowering, one_of
+from mlir_resize.passes.conversions import ConversionPass
+from mlir_resize.passes.pipelines import Pipeline
+from mlir_resize.targets import cpu, linalg, tosa
+from mlir_resize.targets.cpu.machine import LANES, Machine
+from mlir_resize.targets.plan import Plan
+from resize_core.steps import split_into_steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ForIreeCpu(TargetLowering):
+    TARGET = cpu.TARGET
+
+    lanes: int = one_of(LANES, 16)
+    """The floats in a vector register: 16 for AVX-512, 8 for AVX2, 4 for NEON."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertResizeToIreeCpu(ConversionPass, _ForIreeCpu):
+    """Lowers resizes to vector kernels in IREE dispatches, and to linalg where none fits."""
+
+    NAME = "convert-resize-to-iree-cpu"
+
+    def _plan(self, chain: Chain) -> Plan:
+        machine = Machine.with_lanes(self.lanes)
+        return cpu.plan(chain.region, machine, feeds_elementwise_op(chain.end))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizeToIreeCpuPipeline(Pipeline, _ForIreeCpu):
+    """Lowers the resizes of a freshly imported module, and leaves the rest for IREE."""
+
+    NAME = "resize-to-iree-cpu-pipeline"
+    CONVERSION = ConvertResizeToIreeCpu
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ForLinalg(TargetLowering):
+    TARGET = linalg.TARGET
+
+    strategy: str = one_of(linalg.STRATEGIES, "auto")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertResizeToLinalg(ConversionPass, _ForLinalg):
+    """Lowers resizes to upstream linalg, tensor, arith and math ops, for any backend."""
+
+    NAME = "convert-resize-to-linalg"
+
+    def _plan(self, chain: Chain) -> Plan:
+        resize = chain.region.resize
+        return linalg.plan(resize, split_into_steps(resize), self.strategy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizeToLinalgPipeline(Pipeline, _ForLinalg):
+    """Lowers a freshly imported module to linalg on tensors throughout."""
+
+    NAME = "resize-to-linalg-pipeline"
+    CONVERSION = ConvertResizeToLinalg
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ForTosa(TargetLowering):
+    TARGET = tosa.TARGET
+
+    strategy: str = one_of(tosa.STRATEGIES, "auto")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertResizeToTosa(ConversionPass, _ForTosa):
+    """Lowers resizes to TOSA 1.0, and quantised int8 resizes to integer-only TOSA."""
+
+    NAME = "convert-resize-to-tosa"
+
+    def _plan(self, chain: Chain) -> Plan:
+        return tosa.plan(chain.region, self.strategy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizeToTosaPipeline(Pipeline, _ForTosa):
+    """Lowers a freshly imported module to validated TOSA 1.0 throughout."""
+
+    NAME = "resize-to-tosa-pipeline"
+    CONVERSION = ConvertResizeToTosa
+
+
+_PIPELINES = (ResizeToIreeCpuPipeline, ResizeToLinalgPipeline, ResizeToTosaPipeline)
+PIPELINES: dict[str, type[Pipeline]] = {each.TARGET.name: each for each in _PIPELINES}
+"""By the name of the target."""
+PASSES: dict[str, type[Lowering]] = {
+    each.NAME: each for each in (*(each.CONVERSION for each in _PIPELINES), *_PIPELINES)
+}
+"""By flag."""

@@ -1,0 +1,99 @@
+"""Makes resizes as static as the model really is.
+
+Exporters compute sizes from shapes and leave results as [?,?,?,?]. torch-mlir can fold the one and
+propagate the other, but only once somebody has worked out each resize's result, so the two take
+turns until nothing more is learnt.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from torch_mlir import ir
+
+from mlir_resize import frontends
+from mlir_resize.frontends.neighbours.quantised import quantisers_around
+from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.upstream import ops_in, run_passes
+from resize_core.failure import MatchFailure
+from resize_core.quantities import is_int
+from resize_core.spec import Resize
+
+_HIDDEN = "hidden."
+_PROPAGATE = (
+    "func.func(canonicalize), torch-shape-refinement-pipeline, "
+    "func.func(torch-scalarize-shapes, canonicalize), torch-refine-public-return, "
+    "func.func(canonicalize, cse)"
+)
+
+
+def resizes_in(module: ir.Operation) -> list[ir.Operation]:
+    return [op for op in ops_in(module) if frontends.is_resize(op)]
+
+
+def is_settled(op: ir.Operation) -> bool:
+    """Whether nothing that torch-mlir could learn would change how this resize is lowered."""
+    resize = _read(op)
+    return resize is not None and not resize.checks and all(a.is_static for a in resize.axes)
+
+
+@contextmanager
+def hidden_from_torch_mlir(module: ir.Operation, with_quantisation: bool) -> Iterator[None]:
+    """Renames the ONNX resizes for a while, so that torch-mlir's own conversion passes them by."""
+    for resize in resizes_in(module):
+        ops = [resize]
+        if with_quantisation and (found := quantisers_around(resize)):
+            ops += [found.quantize, _own_copy(found.dequantize, resize)]
+        for op in ops:
+            if op.name == "torch.operator":
+                op.attributes["name"] = ir.StringAttr.get(_HIDDEN + op.attributes["name"].value)
+    try:
+        yield
+    finally:
+        for op in ops_in(module):
+            if op_name(op).startswith(_HIDDEN):
+                name = op.attributes["name"].value
+                op.attributes["name"] = ir.StringAttr.get(name.removeprefix(_HIDDEN))
+
+
+def _own_copy(dequantize: ir.Operation, resize: ir.Operation) -> ir.Operation:
+    """Other users of the dequantised tensor keep theirs, which torch-mlir converts as usual."""
+    if sum(1 for _ in dequantize.result.uses) == 1:
+        return dequantize
+    copy = dequantize.clone(ir.InsertionPoint(resize)).operation
+    resize.operands[0] = copy.result
+    return copy
+
+
+def refine(module: ir.Operation) -> None:
+    while any([_refine_result(op) for op in resizes_in(module)]):  # noqa: C419
+        run_passes(module, _PROPAGATE)
+
+
+def _read(op: ir.Operation) -> Resize | None:
+    try:
+        return frontends.read(op)
+    except MatchFailure:
+        return None
+
+
+def _refine_result(op: ir.Operation) -> bool:
+    if (resize := _read(op)) is None:
+        return False
+    shape = tuple(length if is_int(length) else None for length in resize.out_shape)
+    changed = _narrow_type(op, shape)
+    if found := quantisers_around(op):
+        changed |= _narrow_type(found.quantize, shape)
+    return changed
+
+
+def _narrow_type(op: ir.Operation, shape: tuple[int | None, ...]) -> bool:
+    declared = TensorType.of(op.result)
+    assert declared is not None
+    refined = TensorType(shape, declared.element)
+    if refined.known_lengths <= declared.known_lengths:
+        return False
+    with op.location, ir.InsertionPoint.after(op):
+        cast = ir.Operation.create("torch.tensor_static_info_cast", [op.result.type], [op.result])
+    op.result.replace_all_uses_except(cast.result, cast)
+    op.result.set_type(refined.to_ir())
+    return True

@@ -1,0 +1,1 @@
+"""From a lowered module to results: `iree-compile`, and the compiled model."""

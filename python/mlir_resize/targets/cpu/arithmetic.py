@@ -1,0 +1,109 @@
+"""The numbers that a kernel works in, between its loads and its stores."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from mlir_resize.builder.casts import narrow, stored_type, widen
+from mlir_resize.builder.value import Type, Value, float_type, int_type
+from mlir_resize.builder.vectors import bitcast, shuffle
+from mlir_resize.targets.plan import Steps
+from resize_core.elements import Element
+from resize_core.quantities import equal, select
+
+
+@dataclass(frozen=True)
+class Arithmetic(ABC):
+    element: Element
+
+    @staticmethod
+    def of(element: Element, steps: Steps) -> "Arithmetic":
+        if all(step.is_selection for step in steps):
+            return Copy(element)
+        return Float(element, rounds=steps[0].rounds)
+
+    @property
+    @abstractmethod
+    def stored(self) -> Type: ...
+
+    @property
+    @abstractmethod
+    def working(self) -> Type: ...
+
+    @property
+    @abstractmethod
+    def working_bits(self) -> int: ...
+
+    @abstractmethod
+    def decode(self, vector: Value) -> Value: ...
+
+    @abstractmethod
+    def encode(self, vector: Value) -> Value: ...
+
+    @property
+    def is_order_visible(self) -> bool:
+        """Whether the axes have to go from the last to the first, as in the framework."""
+        return False
+
+    def between_passes(self, vector: Value) -> Value:
+        return self.decode(self.encode(vector)) if self.is_order_visible else vector
+
+
+@dataclass(frozen=True)
+class Copy(Arithmetic):
+    """Nearest moves elements as they are stored, so more of them fit a register."""
+
+    @property
+    def stored(self) -> Type:
+        return int_type(16) if self.element.bits == 16 else stored_type(self.element)
+
+    @property
+    def working(self) -> Type:
+        return self.stored
+
+    @property
+    def working_bits(self) -> int:
+        return self.element.bits
+
+    def decode(self, vector: Value) -> Value:
+        return vector
+
+    def encode(self, vector: Value) -> Value:
+        return vector
+
+
+@dataclass(frozen=True)
+class Float(Arithmetic):
+    """Sums in f32. bf16 is held as integers, and converted by shifts."""
+
+    rounds: bool = False
+
+    @property
+    def stored(self) -> Type:
+        return int_type(16) if self.element.name == "bf16" else stored_type(self.element)
+
+    @property
+    def working(self) -> Type:
+        return float_type()
+
+    @property
+    def working_bits(self) -> int:
+        return 32
+
+    @property
+    def is_order_visible(self) -> bool:
+        return self.rounds
+
+    def decode(self, vector: Value) -> Value:
+        if self.element.name != "bf16":
+            return widen(vector, self.element)
+        return bitcast(vector.convert("arith.extui", int_type(32)) * 2**16, float_type())
+
+    def encode(self, vector: Value) -> Value:
+        return _to_bfloat(vector) if self.element.name == "bf16" else narrow(vector, self.element)
+
+
+def _to_bfloat(vector: Value) -> Value:
+    """Rounds to even. A NaN made from bf16 inputs has no low bits to carry, so it needs no test."""
+    bits = bitcast(vector, int_type(32))
+    halves = bitcast(bits + select(equal(bits & 2**16, 0), 0x7FFF, 0x8000), int_type(16))
+    return shuffle(halves, halves, range(1, halves.lanes or 0, 2))

@@ -1,0 +1,17 @@
+"""What passes and pipelines need to know of a target, so that none asks which target it has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    finish: Callable[[ir.Operation], None] | None
+    """Lowers the other ops from torch-mlir's backend form. Without it they are left for IREE."""
+    declare: Callable[[ir.Context], None] = lambda _: None
+    """Makes a context ready for the target's ops."""
+    takes_quantised: bool = False
+    """Whether it plans a resize together with the quantisers around it."""

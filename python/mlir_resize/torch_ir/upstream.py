@@ -1,0 +1,55 @@
+"""Runs MLIR's and torch-mlir's own passes, and says which op stopped them."""
+
+import re
+
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, LoweringError, Place
+from mlir_resize.torch_ir.types import op_name
+
+# MLIR may quote a whole op, weights and all.
+_MAX_MESSAGE = 400
+
+
+def run_passes(op: ir.Operation, pipeline: str) -> None:
+    """`pipeline` lists passes as between the brackets of `builtin.module(...)`."""
+    run_manager(op, PassManager.parse(f"{op.name}({pipeline})", op.context))
+
+
+def run_manager(op: ir.Operation, manager: PassManager) -> None:
+    try:
+        manager.run(op)
+    except ir.MLIRError as error:
+        raise lowering_error(error) from None
+
+
+def error_at(op: ir.Operation, message: str) -> LoweringError:
+    return LoweringError([Diagnostic(Place.of(op.location), f"{op_name(op)}: {message}")])
+
+
+def lowering_error(error: ir.MLIRError) -> LoweringError:
+    diagnostics = list(dict.fromkeys(map(_naming_its_op, error.error_diagnostics)))
+    return LoweringError(diagnostics or [Diagnostic(UNKNOWN_LOCATION, str(error.message))])
+
+
+def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:
+    """`torch.operator` stands for any op that torch-mlir does not register. Its name says which."""
+    diagnostic = Diagnostic.from_mlir(info)
+    text = " ".join([diagnostic.message, *(note.message for note in info.notes)])
+    message = diagnostic.message.splitlines()[0][:_MAX_MESSAGE] if diagnostic.message else ""
+    if name := re.search(r'name = "([^"]+)"|torch\.operator "([^"]+)"', text):
+        message = re.split(r': (?:%\S+ = )?"torch.operator"', message)[0]
+        message = f"{name[1] or name[2]}: {message}"
+    return Diagnostic(diagnostic.location, message)
+
+
+def ops_in(root: ir.Operation) -> list[ir.Operation]:
+    found = []
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.walk(visit)
+    return found

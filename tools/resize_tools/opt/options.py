@@ -1,0 +1,50 @@
+"""Our passes by name, with their options spelled as in `mlir-opt`."""
+
+import dataclasses
+import re
+
+from mlir_resize import ResizeError
+from mlir_resize.passes.base import Lowering
+from mlir_resize.passes.registry import PASSES
+
+_BOOLS = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+def create_pass(name: str, options: str) -> Lowering:
+    """`options` is as in `strategy=conv strict`."""
+    defaults = {field.name: field.default for field in dataclasses.fields(PASSES[name])}
+    values: dict[str, object] = {}
+    for option in filter(None, re.split(r"[\s,]+", options.strip("{} "))):
+        key, _, text = option.partition("=")
+        text = text.strip("\"'")
+        if key not in defaults:
+            raise ResizeError(f"{name} has no option {key!r}; it has {', '.join(defaults)}")
+        if not isinstance(defaults[key], bool):
+            values[key] = int(text) if text.isdecimal() else text
+        elif text.lower() in _BOOLS:
+            values[key] = _BOOLS[text.lower()]
+        else:
+            raise ResizeError(f"{name}: option {key!r} must be true or false, but is {text!r}")
+    try:
+        return PASSES[name](**values)  # type: ignore[arg-type]
+    except ValueError as error:
+        raise ResizeError(f"{name}: {error}") from None
+
+
+def describe_passes() -> str:
+    lines = ["passes, with options as in --convert-resize-to-tosa='strategy=conv strict':"]
+    for lowering in PASSES.values():
+        lines += [f"  --{lowering.NAME}", f"      {lowering.__doc__}"]
+        for field in dataclasses.fields(lowering):
+            others = ("true", "false") if isinstance(field.default, bool) else ("NAME",)
+            values = lowering.choices().get(field.name, others)
+            spelling = f"{field.name}={'|'.join(map(str, values))}"
+            lines.append(f"      {spelling:36}(default {str(field.default).lower()})")
+    lines += [
+        "",
+        "With strict, a resize that cannot be lowered is an error and not a warning.",
+        "With pools, adaptive average pools are lowered too, as every pipeline does.",
+        "Any other flag names a pass of MLIR or torch-mlir, such as --canonicalize.",
+        "Passes run in the order given.",
+    ]
+    return "\n".join(lines)
