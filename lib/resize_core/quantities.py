@@ -83,6 +83,8 @@ class Symbolic(ABC):
     # Integer division and remainder are for operands that are not negative.
     __floordiv__, __rfloordiv__ = _operator("quotient"), _operator("quotient", reflected=True)
     __mod__ = _operator("remainder")
+    __lshift__, __rlshift__ = _operator("left"), _operator("left", reflected=True)
+    __rshift__ = _operator("right")
     __and__, __or__ = _operator("and"), _operator("or")
     __lt__, __gt__ = _operator("less"), _operator("less", reflected=True)
     __le__, __ge__ = _operator("at_most"), _operator("at_most", reflected=True)

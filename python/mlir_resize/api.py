@@ -21,11 +21,14 @@ def lower(
     strategy: str = "auto",
     lanes: int = 16,
     strict: bool = True,
+    cpu: str | None = None,
+    triple: str | None = None,
 ) -> list[Outcome]:
     """Runs the pipeline of `target` in place, and says what became of each resize."""
     check_choice("target", target, list(PIPELINES))
     check_choice("strategy", strategy, strategies_of(target))
     given: dict[str, Any] = {"strategy": strategy, "lanes": lanes, "strict": strict}
+    given |= {"cpu": cpu, "triple": triple}
     pipeline = PIPELINES[target]
     return pipeline(**{each.name: given[each.name] for each in fields(pipeline)}).run(module)
 
@@ -61,7 +64,8 @@ class Build:
         """With no target, IREE gets the module as it is. `options` go to `lower`."""
         self.module, self._platform = module, platform
         self._functions = public_functions(module)
-        options = {"lanes": platform.lanes} | options
+        if "lanes" not in options:
+            options |= {"cpu": platform.cpu_name, "triple": platform.triple}
         self.outcomes = [] if target is None else lower(module, target, **options)
 
     def compile(self, driver: str = "local-task") -> CompiledModel:

@@ -96,3 +96,13 @@ def test_the_buffer_cache_has_a_cap(tmp_path):
     onnx.save(case.model, tmp_path / "in.onnx")
     command = [sys.executable, "-c", MANY_SIZES, tmp_path / "in.onnx"]
     assert int(subprocess.check_output(command)) < 200 * 2**20
+
+
+def test_a_repeated_call_allocates_nothing():
+    case = OnnxCase((500, 500), scales=(2, 2))
+    model = compile_cases([case], "iree-cpu")
+    call, totals = model.bind(*case.inputs()), []
+    for _ in range(3):
+        call.run()
+        totals.append(model._session.device.allocator.statistics["device_bytes_allocated"])
+    assert 0 < totals[0] == totals[2]

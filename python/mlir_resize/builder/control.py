@@ -6,7 +6,17 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from mlir_resize.builder.value import Type, Value, coerce, create, index, index_type, int_type
+from mlir_resize.builder.value import (
+    Type,
+    Value,
+    coerce,
+    constant,
+    create,
+    emit,
+    index,
+    index_type,
+    int_type,
+)
 from resize_core.quantities import Quantity, is_known
 
 
@@ -47,15 +57,25 @@ def branch(
     condition: Quantity,
     if_true: Callable[[], None],
     if_false: Callable[[], None] = lambda: None,
+    carrying: Sequence[Variable] = (),
 ) -> None:
     if is_known(condition):
         (if_true if condition else if_false)()
         return
-    op = create("scf.if", [coerce(condition, int_type(1))], regions=2)
+    before = [variable.value for variable in carrying]
+    types = [value.type for value in before]
+    op = create("scf.if", [coerce(condition, int_type(1))], types, regions=2)
     for number, body in enumerate((if_true, if_false)):
         with region(op, number):
+            _assign(carrying, before)
             body()
-            create("scf.yield")
+            create("scf.yield", [variable.value for variable in carrying])
+    _assign(carrying, [Value(result) for result in op.results])
+
+
+def rarely(condition: Value) -> Value:
+    """Tells LLVM to keep its registers for the path on which `condition` does not hold."""
+    return emit("llvm.intr.expect", [condition, constant(0, condition.type)], condition.type)
 
 
 def _assign(variables: Sequence[Variable], values: Sequence[Value]) -> None:

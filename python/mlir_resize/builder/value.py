@@ -140,6 +140,8 @@ _OPS = {
     "quotient": ("arith.divui", None),
     "remainder": ("arith.remui", None),
     "and": ("arith.andi", None),
+    "left": ("arith.shli", None),
+    "right": ("arith.shrsi", None),
     "or": ("arith.ori", None),
     "min": ("arith.minsi", None),
     "max": ("arith.maxsi", None),
@@ -150,7 +152,7 @@ _OPS = {
 }
 # The signed predicate of arith.cmpi, and the ordered one of arith.cmpf.
 _PREDICATES = {"equal": (0, 1), "less": (2, 4), "at_most": (3, 5)}
-_RIGHT_IDENTITY = {"add": 0, "sub": 0, "mul": 1, "div": 1, "quotient": 1}
+_RIGHT_IDENTITY = {"add": 0, "sub": 0, "mul": 1, "div": 1, "quotient": 1, "left": 0, "right": 0}
 
 
 class Value(Symbolic):

@@ -9,6 +9,7 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import (
     Type,
     Value,
+    coerce,
     constant,
     create,
     emit,
@@ -43,9 +44,40 @@ def shuffle(first: Value, second: Value, mask: Sequence[int]) -> Value:
     return emit("vector.shuffle", [first, second], result, mask=i64_array(mask))
 
 
+def joined(parts: Sequence[Value]) -> Value:
+    """Vectors of one length, end to end. Their number is a power of two."""
+    if len(parts) == 1:
+        return parts[0]
+    halves = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
+    return shuffle(*halves, range(2 * halves[0].type.shape[0]))
+
+
+def part(vector: Value, start: int, lanes: int) -> Value:
+    return shuffle(vector, vector, range(start, start + lanes))
+
+
+def transposed_quads(vectors: Sequence[Value]) -> list[Value]:
+    """Transposes four vectors as 4 × 4 blocks side by side. No lane leaves its 128 bits."""
+    lanes = vectors[0].type.shape[0]
+
+    def mixed(a: Value, b: Value, *picks: int) -> Value:
+        quads = range(0, lanes, 4)
+        return shuffle(a, b, [quad + p % 4 + lanes * (p // 4) for quad in quads for p in picks])
+
+    a, b, c, d = vectors
+    lows = mixed(a, b, 0, 4, 1, 5), mixed(c, d, 0, 4, 1, 5)
+    highs = mixed(a, b, 2, 6, 3, 7), mixed(c, d, 2, 6, 3, 7)
+    return [
+        mixed(*pair, *picks) for pair in (lows, highs) for picks in ((0, 1, 4, 5), (2, 3, 6, 7))
+    ]
+
+
 def bitcast(vector: Value, element: Type) -> Value:
+    """Not `vector.bitcast`: where its result is extended, IREE 3.14 rewrites it wrongly."""
+    if vector.element == element:
+        return vector
     lanes = (vector.lanes or 1) * vector.element.width // element.width
-    return emit("vector.bitcast", [vector], vector_type(lanes, element))
+    return emit("llvm.bitcast", [vector], vector_type(lanes, element))
 
 
 def lane(vector: Value, number: Quantity) -> Value:
@@ -92,8 +124,14 @@ class Buffer:
         result = vector_type(lanes, self.memory.element)
         return emit("vector.load", [self.memory, index(self.start + offset)], result)
 
+    def scalar(self, offset: Quantity) -> Value:
+        return lane(self.load(offset, 1), 0)
+
     def store(self, offset: Quantity, vector: Value) -> None:
         create("vector.store", [vector, self.memory, index(self.start + offset)])
+
+    def store_scalar(self, offset: Quantity, number: Quantity) -> None:
+        self.store(offset, coerce(number, vector_type(1, self.memory.element)))
 
     def prefetch(self, offset: Quantity, lanes: int, to_write: bool) -> None:
         """A hint for each cache line of a vector. It may point anywhere."""

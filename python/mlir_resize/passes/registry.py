@@ -7,7 +7,9 @@ from mlir_resize.frontends.neighbours.users import feeds_elementwise_op
 from mlir_resize.passes.base import Lowering, TargetLowering, one_of
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.passes.pipelines import Pipeline
-from mlir_resize.targets import cpu, linalg, tosa
+from mlir_resize.runtime.compiler import Platform
+from mlir_resize.targets import cpu as iree_cpu
+from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu.machine import LANES, Machine
 from mlir_resize.targets.plan import Plan
 from resize_core.steps import split_into_steps
@@ -15,10 +17,20 @@ from resize_core.steps import split_into_steps
 
 @dataclass(frozen=True, kw_only=True)
 class _ForIreeCpu(TargetLowering):
-    TARGET = cpu.TARGET
+    TARGET = iree_cpu.TARGET
 
     lanes: int = one_of(LANES, 16)
     """The floats in a vector register: 16 for AVX-512, 8 for AVX2, 4 for NEON."""
+    cpu: str | None = None
+    triple: str | None = None
+    """An LLVM CPU and triple to tune for. With either, `lanes` is not read."""
+
+    @property
+    def _machine(self) -> Machine:
+        if not (self.cpu or self.triple):
+            return Machine.with_lanes(self.lanes)
+        platform = Platform.cpu(self.cpu or "generic", self.triple)
+        return Machine.of(platform.triple, platform.lanes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +40,7 @@ class ConvertResizeToIreeCpu(ConversionPass, _ForIreeCpu):
     NAME = "convert-resize-to-iree-cpu"
 
     def _plan(self, chain: Chain) -> Plan:
-        machine = Machine.with_lanes(self.lanes)
-        return cpu.plan(chain.region, machine, feeds_elementwise_op(chain.end))
+        return iree_cpu.plan(chain.region, self._machine, feeds_elementwise_op(chain.end))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,6 +40,14 @@ class Platform:
         """The floats in a vector register, from 4 to 16."""
         return min(max(int(self._field("native_vector_size") or 0) // 4, 4), 16)
 
+    @property
+    def cpu_name(self) -> str:
+        return self._field("cpu")
+
+    @property
+    def triple(self) -> str:
+        return self._field("target_triple")
+
     def compile(self, module: ir.Module) -> bytes:
         flags = [*self.flags, "--iree-input-demote-f64-to-f32=false"]
         return _iree_compile(bytecode(module), flags)
@@ -47,10 +55,8 @@ class Platform:
     def check_runs_here(self) -> None:
         """IREE does not, and the first unknown instruction would kill the process."""
         host = Platform.cpu()
-        if self._field("target_triple").split("-")[0] != host._field("target_triple").split("-")[0]:
-            raise ResizeError(
-                f"the model is compiled for {self._field('target_triple')}, and cannot run here"
-            )
+        if self.triple.split("-")[0] != host.triple.split("-")[0]:
+            raise ResizeError(f"the model is compiled for {self.triple}, and cannot run here")
         if lacking := sorted(self._extensions - host._extensions):
             raise ResizeError(
                 f"the model is compiled for {self._field('cpu')}, but this CPU lacks "

@@ -13,7 +13,7 @@ from resize_core.tables import Array
 
 # Without a cache, page faults on the fresh output cost more than the resize. Without a cap, it
 # would keep buffers for every image size that it has seen.
-_ALLOCATOR = "caching:*=*;128MiB;*"
+_ALLOCATOR = f"caching:*=*;{128 * 2**20};*"
 
 
 class CompiledModel:

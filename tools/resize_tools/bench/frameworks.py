@@ -1,31 +1,22 @@
 """One workload as each library spells it. Every call writes into memory that it has already."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
+import cykooz_resizer as fir
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from onnx import helper, numpy_helper
 from torch_mlir import ir
 
 from mlir_resize import import_onnx, import_torch
 from resize_core.tables import Array
+from resize_tools.bench import runtimes
+from resize_tools.bench.runtimes import Contender, Unsupported, writing_to
 from resize_tools.bench.workloads import Workload, allocate
 from resize_tools.run.oracles import to_torch
-
-
-class Unsupported(Exception):
-    """A library cannot run a workload."""
-
-
-@dataclass(frozen=True)
-class Contender:
-    run: Callable[[], object]
-    result: Callable[[], Array]
 
 
 def onnx_model(work: Workload) -> onnx.ModelProto:
@@ -59,15 +50,18 @@ def onnx_model(work: Workload) -> onnx.ModelProto:
 
 
 def mlir_module(work: Workload, x: Array) -> ir.Module:
-    if not work.backward:
+    if not (work.backward or work.mode == "area"):
         return import_onnx(onnx_model(work))
     op, arguments = _aten_call(work)
     module = torch.nn.Module()
     module.forward = lambda gradient: op.default(gradient, *arguments)
-    return import_torch(module, to_torch(x))
+    dynamic = dict.fromkeys(work.dynamic_dims, torch.export.Dim.AUTO)
+    return import_torch(module, to_torch(x), dynamic_shapes=(dynamic,))
 
 
 def _aten_call(work: Workload) -> tuple[Any, list[Any]]:
+    if work.mode == "area":
+        return getattr(torch.ops.aten, f"adaptive_avg_pool{len(work.size)}d"), [work.size]
     name = f"upsample_{work.mode}{len(work.size)}d"
     name = (f"_{name}_aa" if work.antialias else name) + "_backward" * work.backward
     aligned = [] if work.mode == "nearest" else [work.align_corners]
@@ -80,7 +74,7 @@ def pytorch(work: Workload, x: Array) -> Contender:
     source, target = (to_torch(a).movedim(-1 if work.channels_last else 1, 1) for a in (x, y))
     overload = "grad_input" if work.backward else "out"
     call = getattr(op, overload)
-    return _writing_to(y, lambda: call(source, *arguments, **{overload: target}))
+    return writing_to(y, lambda: call(source, *arguments, **{overload: target}))
 
 
 def reference(work: Workload, x: Array) -> Array:
@@ -95,52 +89,91 @@ def reference(work: Workload, x: Array) -> Array:
 
 
 def ort(work: Workload, x: Array, threads: int) -> Contender:
-    if work.backward or work.dtype == "bfloat16":
-        raise Unsupported
-    model = onnx_model(work)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    y = allocate(work.out_shape, x.dtype)
-    binding = session.io_binding()
-    binding.bind_cpu_input("x", x)
-    binding.bind_ortvalue_output("y", output := onnxruntime.OrtValue.ortvalue_from_numpy(y))
-    return _writing_to(y, lambda: (session.run_with_iobinding(binding), output))
+    return runtimes.onnxruntime(_portable(work), [x], allocate(work.out_shape, x.dtype), threads)
+
+
+def openvino(work: Workload, x: Array, threads: int) -> Contender:
+    return runtimes.openvino(_portable(work), [x], allocate(work.out_shape, x.dtype), threads)
+
+
+def _portable(work: Workload) -> onnx.ModelProto:
+    if work.backward or work.mode == "area":
+        raise Unsupported("no such op")
+    if work.dtype == "bfloat16":
+        raise Unsupported("no such type")
+    return onnx_model(work)
 
 
 def opencv(work: Workload, x: Array) -> Contender:
     lacks_mode = work.antialias or work.align_corners or work.backward or len(work.size) > 2
-    if lacks_mode or work.dtype not in ("float32", "uint8"):
-        raise Unsupported
-    modes = {"nearest": cv2.INTER_NEAREST, "bicubic": cv2.INTER_CUBIC}
+    _check_image(work, lacks_mode)
+    modes = {"nearest": cv2.INTER_NEAREST, "bicubic": cv2.INTER_CUBIC, "area": cv2.INTER_AREA}
     mode = modes.get(work.mode, cv2.INTER_LINEAR)
     y = allocate(work.out_shape, x.dtype)
-    sources, targets = (a.reshape(-1, *a.shape[-2 - work.channels_last :]) for a in (x, y))
+    sources, targets = _images(work, x), _images(work, y)
     planes, size = list(zip(sources, targets, strict=True)), targets.shape[2:0:-1]
 
     def run() -> None:
         for source, target in planes:
             cv2.resize(source, size, target, interpolation=mode)
 
-    return _writing_to(y, run)
+    return writing_to(y, run)
 
 
-def floors(x: Array, y: Array) -> dict[str, Callable[[], object]]:
-    """Reads the input once and writes the output once, in each library's fastest way."""
-    source, target = (a.reshape(-1).view(np.uint8) for a in (x, allocate(y.shape, y.dtype)))
-    words = [torch.from_numpy(a[: len(a) // 4 * 4].view(np.int32)) for a in (source, target)]
+def fast_image_resize(work: Workload, x: Array, threads: int) -> Contender:
+    filters = {"bilinear": fir.FilterType.bilinear, "bicubic": fir.FilterType.catmull_rom}
+    shrinks = any(work.out_shape[axis] < work.shape[axis] for axis in work.axes)
+    # It always antialiases, and its cubic is PyTorch's antialiased one.
+    differs = not work.antialias and (shrinks or work.mode == "bicubic")
+    lacks_mode = work.align_corners or work.backward or len(work.size) != 2
+    _check_image(work, differs or lacks_mode or work.mode not in filters)
+    channels = work.shape[-1] if work.channels_last else 1
+    if channels > 4:
+        raise Unsupported("no such type")
+    name = ("U8" if work.dtype == "uint8" else "F32") + f"x{channels}" * (channels > 1)
+    pixel, resizer = fir.PixelType[name], fir.Resizer()
+    pairs = [
+        (fir.ImageData(*a.shape[1::-1], pixel, a.tobytes()), fir.ImageData(*work.size[::-1], pixel))
+        for a in _images(work, x)
+    ]
+    options = fir.ResizeOptions(
+        fir.ResizeAlg.convolution(filters[work.mode]),
+        use_alpha=False,
+        thread_pool=fir.ResizerThreadPool(threads),
+    )
 
-    def by_numpy() -> None:
-        source.max()
-        target.fill(0)
+    def run() -> None:
+        for source, target in pairs:
+            resizer.resize(source, target, options)
 
-    return {"numpy": by_numpy, "torch": lambda: (words[0].max(), words[1].fill_(1))}
-
-
-def _writing_to(y: Array, run: Callable[[], object]) -> Contender:
     def result() -> Array:
         run()
-        return y
+        data = b"".join(target.get_buffer() for _, target in pairs)
+        return np.frombuffer(data, x.dtype).reshape(work.out_shape)
 
     return Contender(run, result)
+
+
+def _check_image(work: Workload, lacks_mode: bool) -> None:
+    if lacks_mode:
+        raise Unsupported("no such mode")
+    if work.dtype not in ("float32", "uint8"):
+        raise Unsupported("no such type")
+
+
+def _images(work: Workload, array: Array) -> Array:
+    return array.reshape(-1, *array.shape[-2 - work.channels_last :])
+
+
+def floors(inputs: Sequence[Array], y: Array) -> dict[str, Callable[[], object]]:
+    """Reads each input once and writes the output once, in each library's fastest way."""
+    arrays = [a.reshape(-1).view(np.uint8) for a in (*inputs, allocate(y.shape, y.dtype))]
+    words = [torch.from_numpy(a[: len(a) // 4 * 4].view(np.int32)) for a in arrays]
+
+    def through(buffers: Sequence[Any], fill: Callable[[], object]) -> Callable[[], object]:
+        return lambda: ([each.max() for each in buffers[:-1]], fill())
+
+    return {
+        "numpy": through(arrays, lambda: arrays[-1].fill(0)),
+        "torch": through(words, lambda: words[-1].fill_(1)),
+    }

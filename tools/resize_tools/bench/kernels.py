@@ -12,12 +12,12 @@ from mlir_resize.api import Build
 from mlir_resize.runtime.compiler import Platform
 from resize_core.tables import Array
 from resize_tools.bench import frameworks
-from resize_tools.bench.frameworks import Contender, Unsupported
+from resize_tools.bench.runtimes import Contender, Unsupported
 from resize_tools.bench.workloads import Workload
 from resize_tools.timing import median_seconds
 from resize_tools.tolerance import allowed_error, mismatch
 
-PEERS = ("stock IREE", "onnxruntime", "PyTorch", "OpenCV")
+PEERS = ("stock IREE", "onnxruntime", "OpenVINO", "PyTorch", "OpenCV", "fast_image_resize")
 OURS = ("iree-cpu", "linalg")
 
 
@@ -36,8 +36,8 @@ class Row:
     compile_seconds: float
     seconds: dict[str, float]
     """By contender, and `floor`."""
-    wrong: tuple[str, ...]
-    """Peers whose result was neither ONNX's nor PyTorch's. They are not timed."""
+    untimed: dict[str, str]
+    """Why a peer has no time. It "differs" if its result was neither ONNX's nor PyTorch's."""
 
     @property
     def fastest_peer(self) -> float:
@@ -71,33 +71,36 @@ def measure(work: Workload, settings: Settings) -> Row:
         "linalg": partial(through_iree, "linalg"),
         "stock IREE": partial(through_iree, None),
         "onnxruntime": partial(frameworks.ort, work, x, settings.threads),
+        "OpenVINO": partial(frameworks.openvino, work, x, settings.threads),
+        "fast_image_resize": partial(frameworks.fast_image_resize, work, x, settings.threads),
         "PyTorch": partial(frameworks.pytorch, work, x),
         "OpenCV": partial(frameworks.opencv, work, x),
     }
     expected, pytorchs = frameworks.reference(work, x), frameworks.pytorch(work, x).result()
     copies = work.mode == "nearest" and not work.backward
     allowed = allowed_error("copy" if copies else work.mode, x, expected, work.backward)
-    calls, wrong = {}, []
+    calls, untimed = {}, {}
     for name in [name for name in makers if name not in settings.skip]:
         try:
             contender = makers[name]()
             result = contender.result()
-        except (Unsupported, ResizeError):
+        except (Unsupported, ResizeError) as error:
             if name in OURS:
                 raise
+            untimed[name] = str(error) if isinstance(error, Unsupported) else "fails"
             continue
         problem = mismatch(result, expected, allowed)
         if problem and name in OURS:
             raise ResizeError(f"{work.id}: {name} is wrong: {problem}")
         if problem and mismatch(result, pytorchs, allowed):
-            wrong.append(name)
+            untimed[name] = "differs"
         else:
             calls[name] = contender.run
 
-    floors = frameworks.floors(x, expected)
+    floors = frameworks.floors([x], expected)
     seconds = median_seconds(calls | floors, settings.rounds)
     seconds["floor"] = min([seconds.pop(name) for name in floors])
-    return Row(work, tuned.outcomes[0].form or "", compile_seconds, seconds, tuple(wrong))
+    return Row(work, tuned.outcomes[0].form or "", compile_seconds, seconds, untimed)
 
 
 def _on(model: CompiledModel, x: Array) -> Contender:

@@ -30,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     torch, cv2, *_ = (
-        require(name, "bench") for name in ("torch", "cv2", "onnxruntime", "matplotlib")
+        require(name, "bench")
+        for name in ("torch", "cv2", "onnxruntime", "matplotlib", "cykooz_resizer")
     )
     import iree.runtime
 

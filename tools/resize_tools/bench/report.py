@@ -1,13 +1,14 @@
 """Results as Markdown, and as a chart."""
 
 import io
-from collections.abc import Iterable, Sequence
-from statistics import geometric_mean
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import geometric_mean, median
 
 from resize_tools.bench.kernels import OURS, PEERS, Row
 from resize_tools.files import write_atomically
 
 _TIMED = (*OURS, *PEERS, "floor")
+SPREAD = ("Over fastest peer: mean", "Median", "Worst")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -17,39 +18,41 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def kernel_report(rows: Sequence[Row]) -> str:
     header = ["Workload", *_TIMED, "Over fastest peer", "Of floor", "Compile (s)"]
-    groups = {name: [r for r in rows if r.workload.group == name] for name in ("core", "wide")}
-    summary = [
-        _summary(name, group) for name, group in (groups | {"all": list(rows)}).items() if group
-    ]
-    summary_header = ["Group", "Over fastest peer", "Least", "Of floor", "Floor over fastest peer"]
-    summary_header += ["linalg over stock", "Least"]
+    names = dict.fromkeys(row.workload.group for row in rows)
+    groups = {name: [row for row in rows if row.workload.group == name] for name in names}
+    summary = [_summary(*each) for each in (groups | {"all": list(rows)}).items()]
+    summary_header = ["Group", *SPREAD, "Of floor", "linalg over stock"]
     return "\n\n".join([table(header, map(_cells, rows)), table(summary_header, summary)])
 
 
+def times(names: Sequence[str], seconds: Mapping[str, float], why: Mapping[str, str]) -> list[str]:
+    return [f"{seconds[n] * 1e3:.2f}" if n in seconds else f"– {why[n]}" for n in names]
+
+
+def spread(speedups: Mapping[str, float]) -> list[str]:
+    """The cells under `SPREAD`."""
+    ratios, worst = list(speedups.values()), min(speedups, key=speedups.__getitem__)
+    middles = (f"{average(ratios):.2f}×" for average in (geometric_mean, median))
+    return [*middles, f"{speedups[worst]:.2f}× ({worst})"]
+
+
 def _cells(row: Row) -> list[str]:
-    times = [
-        f"{row.seconds[name] * 1e3:.2f}"
-        if name in row.seconds
-        else "wrong"
-        if name in row.wrong
-        else "–"
-        for name in _TIMED
-    ]
     ratios = f"{row.speedup:.1f}×", f"{row.over_floor:.2f}×", f"{row.compile_seconds:.1f}"
-    return [row.workload.id, *times, *ratios]
+    return [row.workload.id, *times(_TIMED, row.seconds, row.untimed), *ratios]
 
 
 def _summary(name: str, rows: Sequence[Row]) -> list[str]:
-    speedups, floors = [row.speedup for row in rows], [row.over_floor for row in rows]
     over_stock = [
         row.seconds["stock IREE"] / row.seconds["linalg"]
         for row in rows
         if {"stock IREE", "linalg"} <= row.seconds.keys()
     ]
-    mean, floor = geometric_mean(speedups), geometric_mean(floors)
-    ratios = [mean, min(speedups), floor, mean * floor]
-    ratios += [geometric_mean(over_stock), min(over_stock)] if over_stock else []
-    return [name, *(f"{ratio:.2f}×" for ratio in ratios), *["–"] * (6 - len(ratios))]
+    return [
+        name,
+        *spread({row.workload.id: row.speedup for row in rows}),
+        f"{geometric_mean(row.over_floor for row in rows):.2f}×",
+        f"{geometric_mean(over_stock):.2f}×" if over_stock else "– stock fails",
+    ]
 
 
 def draw_chart(rows: Sequence[Row], title: str, path: str) -> None:

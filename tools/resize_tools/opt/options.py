@@ -20,7 +20,7 @@ def create_pass(name: str, options: str) -> Lowering:
         if key not in defaults:
             raise ResizeError(f"{name} has no option {key!r}; it has {', '.join(defaults)}")
         if not isinstance(defaults[key], bool):
-            values[key] = int(text) if text.isdecimal() else text
+            values[key] = int(text) if text.isdecimal() and defaults[key] is not None else text
         elif text.lower() in _BOOLS:
             values[key] = _BOOLS[text.lower()]
         else:

@@ -5,7 +5,9 @@
 two and the tiles; `kernel` emits them.
 """
 
+import math
 from dataclasses import replace
+from functools import cache
 
 from mlir_resize.builder import stream_dialect
 from mlir_resize.builder.tensors import Tensor
@@ -34,7 +36,14 @@ def plan(region: Region, machine: Machine, could_fuse: bool) -> Plan:
         # Every other form of linalg loses more to its gathers than it gains by fusing.
         if could_fuse and repeat.applies(steps):
             raise MatchFailure("a broadcast fuses into the op that uses it, and is never stored")
-        return _kernels(resize, [(resize, steps)], machine)
+        plan, cost = _kernels(resize, [(resize, steps)], machine)
+        if steps[0].rounds and (ratio := cost / per_axis()[1]) > 1:
+            raise MatchFailure(f"an estimated {ratio:.1f}x the instructions")
+        return plan
+
+    @cache
+    def per_axis() -> tuple[Plan, float]:
+        return _kernels(resize, _axis_by_axis(resize, steps), machine)
 
     def through_linalg() -> Plan:
         portable = linalg.plan(resize, steps)
@@ -44,12 +53,15 @@ def plan(region: Region, machine: Machine, could_fuse: bool) -> Plan:
     # Between two kernels the result is stored, and so rounded.
     may_store = resize.element.name == "f32" or resize.rounds_between_passes
     if len(steps) > 1 and may_store and not repeat.applies(steps):
-        forms["kernel per axis"] = lambda: _kernels(resize, _axis_by_axis(resize, steps), machine)
+        forms["kernel per axis"] = lambda: per_axis()[0]
     chosen, declined = first_that_applies(forms | {"linalg": through_linalg})
     return replace(chosen, declined=(*declined, *chosen.declined))
 
 
-def _kernels(whole: Resize, parts: list[tuple[Resize, Steps]], machine: Machine) -> Plan:
+def _kernels(
+    whole: Resize, parts: list[tuple[Resize, Steps]], machine: Machine
+) -> tuple[Plan, float]:
+    """Also gives the cost per element of the last result."""
     schedules, declined = zip(*(choose(*part, machine) for part in parts), strict=True)
 
     def emit(x: Tensor, resolve: Resolver) -> Tensor:
@@ -57,8 +69,11 @@ def _kernels(whole: Resize, parts: list[tuple[Resize, Steps]], machine: Machine)
             x = kernel.emit(schedule, part, x, resolve)
         return crop.fill_outside(resolve(whole), x)
 
+    cost = 0.0
+    for schedule, (_, steps) in zip(schedules, parts, strict=True):
+        cost = cost / math.prod(step.growth for step in steps) + schedule.cost
     form = ", then ".join(f"kernel ({schedule})" for schedule in schedules)
-    return Plan(form, emit, sum(declined, ()))
+    return Plan(form, emit, sum(declined, ())), cost
 
 
 def _axis_by_axis(resize: Resize, steps: Steps) -> list[tuple[Resize, Steps]]:

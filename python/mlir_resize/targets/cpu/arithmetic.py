@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from mlir_resize.builder.casts import narrow, stored_type, widen
 from mlir_resize.builder.value import Type, Value, float_type, int_type
-from mlir_resize.builder.vectors import bitcast, shuffle
+from mlir_resize.builder.vectors import bitcast
+from mlir_resize.targets.cpu.dispatch import held_type
 from mlir_resize.targets.plan import Steps
 from resize_core.elements import Element
-from resize_core.quantities import equal, select
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Arithmetic(ABC):
         return Float(element, rounds=steps[0].rounds)
 
     @property
-    @abstractmethod
-    def stored(self) -> Type: ...
+    def stored(self) -> Type:
+        return held_type(stored_type(self.element))
 
     @property
     @abstractmethod
@@ -53,10 +53,6 @@ class Copy(Arithmetic):
     """Nearest moves elements as they are stored, so more of them fit a register."""
 
     @property
-    def stored(self) -> Type:
-        return int_type(16) if self.element.bits == 16 else stored_type(self.element)
-
-    @property
     def working(self) -> Type:
         return self.stored
 
@@ -76,10 +72,6 @@ class Float(Arithmetic):
     """Sums in f32. bf16 is held as integers, and converted by shifts."""
 
     rounds: bool = False
-
-    @property
-    def stored(self) -> Type:
-        return int_type(16) if self.element.name == "bf16" else stored_type(self.element)
 
     @property
     def working(self) -> Type:
@@ -105,5 +97,5 @@ class Float(Arithmetic):
 def _to_bfloat(vector: Value) -> Value:
     """Rounds to even. A NaN made from bf16 inputs has no low bits to carry, so it needs no test."""
     bits = bitcast(vector, int_type(32))
-    halves = bitcast(bits + select(equal(bits & 2**16, 0), 0x7FFF, 0x8000), int_type(16))
-    return shuffle(halves, halves, range(1, halves.lanes or 0, 2))
+    rounded = (bits + ((bits >> 16) & 1) + 0x7FFF) >> 16
+    return rounded.convert("arith.trunci", int_type(16))

@@ -8,21 +8,20 @@ from functools import partial
 import numpy as np
 
 from mlir_resize.targets.cpu.arithmetic import Arithmetic
+from mlir_resize.targets.cpu.columns import plan as columns
 from mlir_resize.targets.cpu.forms import (
     RowForm,
-    byte_dot,
     computed,
     copy,
     dot,
-    formula,
     lookup,
     plane,
     shuffle,
 )
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Extent, Layout
 from mlir_resize.targets.cpu.machine import Machine
-from mlir_resize.targets.cpu.schedule import ALIGNMENT, Order, Schedule
-from mlir_resize.targets.cpu.tiles import Tiling, cut
+from mlir_resize.targets.cpu.schedule import ALIGNMENT, Order, RowSchedule, Schedule
+from mlir_resize.targets.cpu.tiles import WIDEST_TILE, Tiling, cut
 from mlir_resize.targets.plan import Steps
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
@@ -31,8 +30,6 @@ from resize_core.spec import Resize
 
 # IREE allows 32 KiB.
 _STACK_BYTES = 30 * 1024
-# Wider rows are cut even if they need no stack, so that threads can share one long signal.
-_WIDEST_TILE = 2**14
 _MAX_FILTERED_AXES = 4
 _MAX_LOAD_SITES = 192
 _MAX_TAPS_BEFORE_LOOKUP = 4
@@ -47,21 +44,23 @@ def choose(resize: Resize, steps: Steps, machine: Machine) -> tuple[Schedule, tu
     _check(resize.element, steps)
     layout = Layout.of(resize, steps, machine.lanes())
     model = _Model(layout, machine, Arithmetic.of(resize.element, steps))
-    found: dict[str, tuple[float, Schedule]] = {}
+    nests: dict[str, Callable[[], Schedule]] = {
+        **{name: partial(model.schedule, plan) for name, plan in model.forms().items()},
+        "columns": partial(columns.plan, layout, machine, model.arithmetic),
+    }
+    found: dict[str, Schedule] = {}
     declined = []
-    for name, plan in model.forms().items():
+    for name, plan in nests.items():
         try:
-            form = plan()
-            layout = model.layout.with_rows_folded() if form.folds_rows else model.layout
-            found[name] = replace(model, layout=layout).best_schedule(form)
+            found[name] = plan()
         except MatchFailure as failure:
             declined.append(f"{name}: {failure}")
     if not found:
         raise MatchFailure("; ".join(declined))
-    least, chosen = min(found.values(), key=lambda each: each[0])
+    chosen = min(found.values(), key=lambda each: each.cost)
     declined += [
-        f"{name}: an estimated {cost / least:.1f}x the instructions"
-        for name, (cost, schedule) in found.items()
+        f"{name}: an estimated {schedule.cost / chosen.cost:.1f}x the instructions"
+        for name, schedule in found.items()
         if schedule is not chosen
     ]
     return chosen, tuple(declined)
@@ -93,7 +92,7 @@ class _Model:
         if step is None:
             return {"copy": partial(copy.plan, layout, lanes)}
         if layout.pixels.has_wide_run_time_filter:
-            return {"formula": partial(formula.plan, layout, step)}
+            return {}
         if step.table is None:
             return {"computed": partial(computed.plan, layout, step, machine, lanes, element)}
         too_wide = layout.out_width > self._widest(Order(caches_rows=True, stages=False))
@@ -102,13 +101,16 @@ class _Model:
             "lookup": partial(lookup.plan, layout, step),
             "dot": partial(dot.plan, layout, lanes, element),
         }
-        if element.name == "ui8":
-            forms["byte dot"] = partial(byte_dot.plan, layout, lanes)
         if layout.rows.step and not self.arithmetic.is_order_visible:
             forms["plane"] = partial(plane.plan, layout, machine, lanes)
         return forms
 
-    def best_schedule(self, form: RowForm) -> tuple[float, Schedule]:
+    def schedule(self, plan: Callable[[], RowForm]) -> RowSchedule:
+        form = plan()
+        layout = self.layout.with_rows_folded() if form.folds_rows else self.layout
+        return replace(self, layout=layout)._in_best_order(form)
+
+    def _in_best_order(self, form: RowForm) -> RowSchedule:
         reason = "it would blend too many rows at each load, or round the passes in another order"
         legal = [order for order in _ORDERS if self._allows(form, order)]
         for order in sorted(legal, key=partial(self._cost, form)):
@@ -117,8 +119,10 @@ class _Model:
             except MatchFailure as failure:
                 reason = str(failure)
             else:
-                schedule = Schedule(self.layout, form, order, tiling, self.machine, self.arithmetic)
-                return self._cost(form, order), schedule
+                cost = self._cost(form, order)
+                return RowSchedule(
+                    self.layout, tiling, self.machine, self.arithmetic, cost, form, order
+                )
         raise MatchFailure(reason)
 
     def _blended_first(self, order: Order) -> list[Extent]:
@@ -130,9 +134,10 @@ class _Model:
         blended = self._blended_first(order)
         sums_first = any(extent.step and not extent.step.is_selection for extent in blended)
         # Rounding between passes makes the order visible: it is from the last axis to the first.
-        if sums_first and (
-            form.reads_stored
-            or (self.arithmetic.is_order_visible and (form.resamples or order.caches_rows))
+        if (
+            sums_first
+            and self.arithmetic.is_order_visible
+            and (form.resamples or order.caches_rows)
         ):
             return False
         taps = math.prod(extent.taps for extent in blended)
@@ -149,13 +154,13 @@ class _Model:
     def _cost(self, form: RowForm, order: Order) -> float:
         """Instructions per element of the output."""
         layout, vector = self.layout, 1 / self.lanes
-        converts = (
-            self.arithmetic.element.bits != self.arithmetic.working_bits and not form.reads_stored
-        )
+        converts = self.arithmetic.element.bits != self.arithmetic.working_bits
         load = (3 if converts else 1) * math.prod(each.taps for each in self._blended_first(order))
+        # Such weights are worked out again for each vector.
+        load *= 4 if layout.rows.has_wide_run_time_filter else 1
         row = form.work + form.loads * (1 if order.stages else load)
         if order.stages:
-            row += (load + 1) * vector / layout.pixels.growth / (4 if form.reads_stored else 1)
+            row += (load + 1) * vector / layout.pixels.growth
         per_row = 1 / layout.out_width if is_known(layout.out_width) else 0
         if not order.caches_rows:
             return row + _ROW_COST * per_row
@@ -166,7 +171,7 @@ class _Model:
     def _widest(self, order: Order, stack_per_output: int = 0) -> int:
         cached = self.layout.rows.taps * self.arithmetic.working_bits // 8 * order.caches_rows
         room = (_STACK_BYTES * 3 // 4 if order.stages else _STACK_BYTES) - ALIGNMENT * cached
-        return max(min(room // max(cached + stack_per_output, 1), _WIDEST_TILE), 0)
+        return max(min(room // max(cached + stack_per_output, 1), WIDEST_TILE), 0)
 
     def _tiling(self, form: RowForm, order: Order) -> Tiling:
         widest = self._widest(order, form.stack_per_output)
@@ -175,7 +180,7 @@ class _Model:
         if form.cuts is None:
             return Tiling(widest)
         room = _STACK_BYTES // 4 if order.caches_rows else _STACK_BYTES
-        staged = room // (1 if form.reads_stored else self.arithmetic.working_bits // 8)
+        staged = room // (self.arithmetic.working_bits // 8)
         widest_input = staged - form.overrun if order.stages else math.inf
         # Forms load whole vectors, which can start before the first input that they need.
         margin = max(2 * self.lanes, lookup.BLOCK * lookup.MAX_VECTORS)

@@ -23,6 +23,7 @@ from mlir_resize.builder.value import (
     emit,
     index,
     index_type,
+    int_type,
     integer,
     segments,
     tensor_type,
@@ -36,44 +37,55 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Workgroup:
     number: Value
-    input: Buffer
+    inputs: list[Buffer]
     output: Buffer
 
 
+def held_type(element: Type) -> Type:
+    """How a kernel sees the elements of a tensor: bf16 as its bits, and a bool as a byte."""
+    if isinstance(element, ir.BF16Type):
+        return int_type(16)
+    return int_type(8) if element.width == 1 else element
+
+
 def dispatch(
-    x: Tensor,
+    inputs: Sequence[Tensor],
     shape: tuple[Quantity, ...],
     element: Type,
     workgroups: Quantity,
     captures: T,
     body: Callable[[Workgroup, T], None],
+    into: Tensor | None = None,
 ) -> Tensor:
-    """Makes a tensor of `shape`. `body` gets flat buffers of `element`, and its own `captures`."""
-    passed = (math.prod(x.shape), math.prod(shape)), captures
+    """Makes a tensor of `shape`, or changes `into`. `body` gets its own copy of `captures`."""
+    shapes, elements = [*(x.shape for x in inputs), shape], [*(x.element for x in inputs), element]
+    passed = [math.prod(each) for each in shapes], captures
     outside: dict[int, Value] = {}
     substitute(passed, lambda value: outside.setdefault(id(value), value))
 
-    def kernel(source: Value, *rest: Value) -> None:
-        *arguments, target = rest
-        inside = dict(zip(outside, arguments, strict=True))
+    def kernel(*arguments: Value) -> None:
+        inside = dict(zip(outside, arguments[len(inputs) : -1], strict=True))
         lengths, captured = substitute(passed, lambda value: inside[id(value)])
         number = emit(
             "stream.dispatch.workgroup.id", [], index_type(), dimension=integer(0, index_type())
         )
         with constants_before(number.raw.owner):
-            buffers = map(_buffer, (source, target), lengths, [element] * 2)
-            body(Workgroup(number, *buffers), captured)
+            bindings = [*arguments[: len(inputs)], arguments[-1]]
+            *sources, target = map(_buffer, bindings, lengths, map(held_type, elements))
+            body(Workgroup(number, sources, target), captured)
 
-    binding = ir.Type.parse("!stream.binding")
-    name = _define([binding, *(value.type for value in outside.values()), binding], kernel)
-    in_lengths, out_lengths = dynamic(x.shape), dynamic(shape)
+    binding, numbers = ir.Type.parse("!stream.binding"), list(outside.values())
+    name = _define([*[binding] * len(inputs), *(each.type for each in numbers), binding], kernel)
+    tied = [into] if into else []
+    operands = [*(x.value for x in inputs), *numbers, *(x.value for x in tied)]
+    in_lengths = [length for x in (*inputs, *tied) for length in dynamic(x.shape)]
     result = emit(
         "flow.dispatch",
-        [index(workgroups), x.value, *outside.values(), *in_lengths, *out_lengths],
-        tensor_type(shape, x.element),
+        [index(workgroups), *operands, *in_lengths, *dynamic(shape)],
+        tensor_type(shape, element),
         entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, name])]),
-        tied_operands=ir.ArrayAttr.get([integer(-1, index_type())]),
-        **segments(1, 1 + len(outside), len(in_lengths), len(out_lengths)),
+        tied_operands=ir.ArrayAttr.get([integer(len(operands) - 1 if into else -1, index_type())]),
+        **segments(1, len(operands), len(in_lengths), len(dynamic(shape))),
     )
     return Tensor(result, shape)
 

@@ -1,132 +1,87 @@
-"""The loops of a kernel: over a workgroup's planes and rows, from a source to a sink."""
+"""One dispatch: each workgroup runs a loop nest over its planes, from a source to a sink."""
 
-import math
 from functools import partial
 
-from mlir_resize.builder.control import Variable, loop
+from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value, constant, index, vector_type
 from mlir_resize.builder.vectors import Buffer
+from mlir_resize.targets.cpu.columns import records
+from mlir_resize.targets.cpu.columns.nest import ColumnNest, Sizes
 from mlir_resize.targets.cpu.dispatch import Workgroup, dispatch
 from mlir_resize.targets.cpu.layout import Layout
-from mlir_resize.targets.cpu.rows import Taps, blended
-from mlir_resize.targets.cpu.schedule import Schedule, padded
+from mlir_resize.targets.cpu.row_nest import RowNest
+from mlir_resize.targets.cpu.schedule import ColumnSchedule, RowSchedule, Schedule
 from mlir_resize.targets.cpu.sink import Sink
-from mlir_resize.targets.cpu.source import Axes, Source
-from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
+from mlir_resize.targets.cpu.source import Source
 from mlir_resize.targets.cpu.tiles import Grid, Tile
 from mlir_resize.targets.plan import Resolver
-from resize_core.quantities import Quantity, maximum, select
+from resize_core.quantities import Quantity, ceil_div, equal, select
 from resize_core.spec import Resize
 
-_MAX_PREFETCH = 256
+# A store waits for its cache line, and the hardware's own prefetch stops at each page.
+_PREFETCH_BYTES = 4096
 
 
 def emit(schedule: Schedule, resize: Resize, x: Tensor, resolve: Resolver) -> Tensor:
     layout, resize = resolve((schedule.layout, resize))
-    grid, arithmetic = Grid.of(layout, schedule.tiling), schedule.arithmetic
+    caches_rows = isinstance(schedule, RowSchedule) and schedule.order.caches_rows
+    grid = Grid.of(layout, schedule.tiling, caches_rows, _block_rows(schedule))
+    arithmetic = schedule.arithmetic
 
     def body(workgroup: Workgroup, inside: tuple[Layout, Grid]) -> None:
         layout, grid = inside
         number, rows, planes = grid.place(workgroup.number, layout)
-        tile = schedule.tiling.tile(layout, number)
-        sink = Sink(workgroup.output, layout, arithmetic, grid.tiles, schedule.tiling.widest)
-        nest = _Nest(schedule, layout, tile, Source(workgroup.input, layout, arithmetic), sink)
+        tile, (image, *tables) = schedule.tiling.tile(layout, number), workgroup.inputs
+        sink = Sink(workgroup.output, layout, arithmetic, _write_ahead(schedule, layout, grid))
+        nest = _nest(schedule, layout, tile, Source(image, layout, arithmetic), tables)
         with loop(planes.start, planes.stop) as plane:
-            nest.emit(plane, rows)
+            nest.emit(plane, rows, partial(sink.row, plane))
 
-    return dispatch(x, resize.out_shape, arithmetic.stored, grid.size, (layout, grid), body)
+    inputs = [x, *_run_time_tables(schedule, layout)]
+    return dispatch(inputs, resize.out_shape, x.element, grid.size, (layout, grid), body)
 
 
-class _Nest:
-    def __init__(
-        self, schedule: Schedule, layout: Layout, tile: Tile, source: Source, sink: Sink
-    ) -> None:
-        self._schedule, self._layout, self._tile = schedule, layout, tile
-        self._source, self._sink, self._arithmetic = source, sink, schedule.arithmetic
-        self._stage = self._new_stage() if schedule.order.stages else None
-        self._cache, self._cached_width = None, padded(schedule.tiling.widest)
-        if schedule.order.caches_rows:
-            length = layout.rows.taps * self._cached_width
-            self._cache = Buffer.on_stack(length, self._arithmetic.working)
-        self._resample = schedule.form.prepare(layout, tile)
+def _block_rows(schedule: Schedule) -> int:
+    """The rows that the nest makes at once."""
+    if isinstance(schedule, RowSchedule) or schedule.layout.pixels.step is None:
+        return 1
+    return Sizes.of(schedule.machine, schedule.arithmetic, schedule.layout.channels).height
 
-    def _new_stage(self) -> Buffer:
-        schedule, form = self._schedule, self._schedule.form
-        element = self._arithmetic.stored if form.reads_stored else self._arithmetic.working
-        length = padded(schedule.tiling.widest_input + form.overrun)
-        stage = Buffer.on_stack(length, element)
-        if form.overrun:
-            # What is read past a row gets a weight of zero, and must not be a NaN.
-            sweep(
-                Span(0, length),
-                schedule.lanes,
-                lambda _, n: constant(0, vector_type(n, element)),
-                stage.store,
-            )
-        return stage
 
-    def emit(self, plane: Quantity, rows: Span) -> None:
-        axes = self._source.plane_axes(plane)
-        if self._cache is not None:
-            self._cache_rows(self._cache, axes, plane, rows)
-            return
-        with loop(rows.start, rows.stop) as row:
-            taps = Taps(self._layout.rows, row), self._source.row_stride
-            self._resample(self._row([*axes, taps]), self._sink.row(plane, row))
+def _write_ahead(schedule: Schedule, layout: Layout, grid: Grid) -> Quantity:
+    """Where rows are cut, or made in blocks, what the workgroup writes next is further down."""
+    ahead = _PREFETCH_BYTES * 8 // schedule.arithmetic.element.bits
+    if (height := _block_rows(schedule)) > 1:
+        return height * layout.out_width
+    rows_down = layout.out_width * ceil_div(ahead, schedule.tiling.widest)
+    return select(equal(grid.tiles, 1), ahead, rows_down)
 
-    def _cache_rows(self, cache: Buffer, axes: Axes, plane: Quantity, rows: Span) -> None:
-        """Input row `r` is kept in slot `r % taps`. Those from `low` up to `high` are there."""
-        low, high = Variable(index(0)), Variable(index(0))
-        with loop(rows.start, rows.stop, carrying=[low, high]) as row:
-            taps = Taps(self._layout.rows, row)
-            continues = (taps.first >= low.value) & (taps.first <= high.value)
-            missing = select(continues, high.value, taps.first)
-            with loop(missing, taps.last + 1) as source:
-                load = self._row(axes, source * self._source.row_stride)
-                self._resample(load, self._keep(cache, source, axes))
-            high.value = maximum(missing, taps.last + 1)
-            oldest = select(continues, low.value, taps.first)
-            low.value = maximum(oldest, high.value - self._layout.rows.taps)
-            recall = partial(self._recall, cache, taps)
-            sweep(self._tile.outputs, self._schedule.lanes, recall, self._sink.row(plane, row))
 
-    def _slot(self, row: Quantity) -> Quantity:
-        return row % self._layout.rows.taps * self._cached_width - self._tile.outputs.start
+def _run_time_tables(schedule: Schedule, layout: Layout) -> list[Tensor]:
+    if not isinstance(schedule, ColumnSchedule):
+        return []
+    return [
+        records.computed(extent.step, schedule.arithmetic.format(extent is layout.pixels))
+        for extent in (layout.rows, layout.pixels)
+        if extent.step and not extent.table
+    ]
 
-    def _keep(self, cache: Buffer, row: Quantity, axes: Axes) -> Store:
-        slot, layout, source = self._slot(row), self._layout, self._source
 
-        def store(offset: Quantity, vector: Value) -> None:
-            if self._stage is not None:
-                # Staging is one burst of loads, so the next row is fetched while the form works.
-                below = sum(
-                    (taps.first * stride for taps, stride in axes), (row + 1) * source.row_stride
-                )
-                count = min(math.ceil((vector.lanes or 1) / layout.pixels.growth), _MAX_PREFETCH)
-                source.prefetch(below, offset * layout.in_width // layout.out_width, count)
-            cache.store(slot + offset, self._arithmetic.between_passes(vector))
-
-        return store
-
-    def _recall(self, cache: Buffer, taps: Taps, offset: Quantity, lanes: int) -> Value:
-        return taps.blend(lambda row: cache.load(self._slot(row) + offset, lanes), lanes)
-
-    def _row(self, axes: Axes, start: Quantity = 0) -> Load:
-        """The row that the form reads: a blend of the source's rows along `axes`."""
-        source, as_stored = self._source, self._schedule.form.reads_stored
-
-        def load(offset: Quantity, lanes: int) -> Value:
-            def read(row: Quantity) -> Value:
-                if lanes > 1 and (self._stage is None or self._cache is None):
-                    source.prefetch(row + source.read_ahead, offset, lanes)
-                return source.load(row, offset, lanes, as_stored)
-
-            return blended(axes, read, lanes, self._arithmetic.between_passes, start)
-
-        stage, span = self._stage, self._tile.inputs
-        if stage is None:
-            return load
-        lanes = self._schedule.lanes * (4 if as_stored else 1)
-        sweep(span, lanes, load, lambda at, vector: stage.store(at - span.start, vector))
-        return lambda offset, lanes: stage.load(offset - span.start, lanes)
+def _nest(
+    schedule: Schedule, layout: Layout, tile: Tile, source: Source, tables: list[Buffer]
+) -> RowNest | ColumnNest:
+    """Takes the run-time tables that it needs from the front of `tables`."""
+    if isinstance(schedule, RowSchedule):
+        return RowNest(schedule, layout, tile, source)
+    across, along = (
+        records.Records(
+            extent.step,
+            schedule.arithmetic.format(extent is layout.pixels),
+            None if extent.table else tables.pop(0),
+        )
+        if extent.step
+        else None
+        for extent in (layout.rows, layout.pixels)
+    )
+    machine, sums = schedule.machine, schedule.arithmetic
+    return ColumnNest(machine, sums, layout, tile.outputs, source, (across, along))

@@ -11,6 +11,13 @@ class Machine:
     register_bits: int
     permutes_two_vectors: bool
     """Whether one instruction picks any lanes from two registers. Elsewhere that takes three."""
+    multiplies_pairs: bool
+    """Whether one instruction adds two neighbouring 16-bit products, as x86's pmaddwd does."""
+
+    @staticmethod
+    def of(triple: str, lanes: int) -> "Machine":
+        is_x86 = triple.startswith(("x86_64", "i386", "i686"))
+        return SSE if is_x86 and lanes == 4 else Machine.with_lanes(lanes)
 
     @staticmethod
     def with_lanes(lanes: int) -> "Machine":
@@ -20,6 +27,7 @@ class Machine:
         return self.register_bits // element_bits
 
 
-NEON = Machine("NEON", 128, permutes_two_vectors=False)
-AVX2 = Machine("AVX2", 256, permutes_two_vectors=False)
-AVX512 = Machine("AVX-512", 512, permutes_two_vectors=True)
+NEON = Machine("NEON", 128, permutes_two_vectors=False, multiplies_pairs=False)
+SSE = Machine("SSE", 128, permutes_two_vectors=False, multiplies_pairs=True)
+AVX2 = Machine("AVX2", 256, permutes_two_vectors=False, multiplies_pairs=True)
+AVX512 = Machine("AVX-512", 512, permutes_two_vectors=True, multiplies_pairs=True)

@@ -1,8 +1,11 @@
-"""The choices that make one kernel."""
+"""The choices that make one kernel. There is a kind of schedule for each of the two loop nests."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from mlir_resize.targets.cpu.arithmetic import Arithmetic
+from mlir_resize.targets.cpu.columns.fixed_point import FixedPoint
+from mlir_resize.targets.cpu.columns.sums import Sums
 from mlir_resize.targets.cpu.forms import RowForm
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.machine import Machine
@@ -28,13 +31,15 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class RowSchedule:
     layout: Layout
-    form: RowForm
-    order: Order
     tiling: Tiling
     machine: Machine
     arithmetic: Arithmetic
+    cost: float
+    """An estimate of the instructions per element of the output."""
+    form: RowForm
+    order: Order
 
     @property
     def lanes(self) -> int:
@@ -44,3 +49,19 @@ class Schedule:
     def __str__(self) -> str:
         order = "cached rows" if self.order.caches_rows else "rows blended first"
         return ", ".join([self.form.name, order, *["staged"] * self.order.stages])
+
+
+@dataclass(frozen=True)
+class ColumnSchedule:
+    layout: Layout
+    tiling: Tiling
+    machine: Machine
+    arithmetic: Sums
+    cost: float
+
+    def __str__(self) -> str:
+        name = "columns" if self.layout.pixels.step else "blend"
+        return f"fixed-point {name}" if isinstance(self.arithmetic, FixedPoint) else name
+
+
+Schedule: TypeAlias = RowSchedule | ColumnSchedule

@@ -5,23 +5,17 @@ from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.arithmetic import Arithmetic
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.sweep import Store
-from resize_core.quantities import Quantity, ceil_div, equal, select
-
-# A store waits for its cache line, and the hardware's own prefetch stops at each page.
-_PREFETCH_BYTES = 4096
+from resize_core.quantities import Quantity
 
 
 class Sink:
     """The last vector of a row overlaps its neighbour, so an element may be stored twice."""
 
     def __init__(
-        self, buffer: Buffer, layout: Layout, arithmetic: Arithmetic, tiles: Quantity, widest: int
+        self, buffer: Buffer, layout: Layout, arithmetic: Arithmetic, write_ahead: Quantity
     ) -> None:
         self._buffer, self._layout, self._arithmetic = buffer, layout, arithmetic
-        # Where rows are cut, what comes next for this workgroup is a row further down.
-        ahead = _PREFETCH_BYTES * 8 // arithmetic.element.bits
-        rows_down = layout.out_width * ceil_div(ahead, widest)
-        self._write_ahead = select(equal(tiles, 1), ahead, rows_down)
+        self._write_ahead = write_ahead
 
     def row(self, plane: Quantity, row: Quantity) -> Store:
         start = (plane * self._layout.rows.out_length + row) * self._layout.out_width

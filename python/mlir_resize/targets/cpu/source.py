@@ -34,9 +34,11 @@ class Source:
             stride = stride * extent.in_length
         return axes[::-1]
 
-    def load(self, row: Quantity, offset: Quantity, lanes: int, as_stored: bool = False) -> Value:
-        vector = self._buffer.load(row + offset, lanes)
-        return vector if as_stored else self._arithmetic.decode(vector)
+    def row_start(self, row: Quantity) -> Quantity:
+        return row * self.row_stride
+
+    def load(self, row: Quantity, offset: Quantity, lanes: int) -> Value:
+        return self._arithmetic.decode(self._buffer.load(row + offset, lanes))
 
     def prefetch(self, row: Quantity, offset: Quantity, lanes: int) -> None:
         self._buffer.prefetch(row + offset, lanes, to_write=False)

@@ -11,6 +11,9 @@ from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, ceil_div, is_known, known, maximum, minimum
 from resize_core.tables import Array
 
+WIDEST_TILE = 2**14
+"""Wider rows are cut even if they need no stack, so that threads can share one long signal."""
+
 # Elements moved by one workgroup: enough to hide its start, few enough to share among threads.
 _WORKGROUP_ELEMENTS = 2**16
 # A band reads again the rows that it shares with its neighbour, so it is many windows high.
@@ -92,14 +95,14 @@ class Grid:
     group_planes: Quantity
 
     @staticmethod
-    def of(layout: Layout, tiling: Tiling) -> "Grid":
+    def of(layout: Layout, tiling: Tiling, caches_rows: bool, block_rows: int) -> "Grid":
         tiles, rows = tiling.count(layout), maximum(layout.rows.out_length, 1)
         per_plane = layout.in_width * layout.rows.in_length + layout.out_width * rows
         per_plane = maximum(per_plane // tiles, 1)
-        shortest = _WINDOWS_PER_BAND * (layout.rows.taps - 1)
+        shortest = (_WINDOWS_PER_BAND if caches_rows else 2) * (layout.rows.taps - 1)
         shortest = maximum(shortest * rows // maximum(layout.rows.in_length, 1), 1)
         bands = maximum(minimum(per_plane // _WORKGROUP_ELEMENTS, rows // shortest), 1)
-        band_rows = ceil_div(rows, bands)
+        band_rows = ceil_div(rows, bands * block_rows) * block_rows
         planes = layout.out_planes
         group_planes = maximum(minimum(_WORKGROUP_ELEMENTS // per_plane, planes), 1)
         groups = ceil_div(planes, group_planes)

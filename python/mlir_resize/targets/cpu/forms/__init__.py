@@ -32,8 +32,6 @@ class RowForm:
     stack_per_output: int = 0
     """Bytes of stack for each element of a tile."""
     resamples: bool = True
-    reads_stored: bool = False
-    """It takes elements as they are in memory, so nothing may be blended before it."""
     folds_rows: bool = False
     """Its row is a whole plane."""
 

@@ -164,9 +164,6 @@ def _compute_table(layout: Layout, blocks: Blocks) -> tuple[BlockTable, Quantity
     def place(block: Quantity, tap: int) -> Quantity:
         return (block * step.taps + tap) * BLOCK
 
-    def scalar(buffer: Buffer, offset: Quantity) -> Value:
-        return vectors.lane(buffer.load(offset, 1), 0).to_index()
-
     reach = Variable(index(0))
     with loop(0, blocks.count, carrying=[reach]) as block:
         outputs = blocks.outputs_of(block)
@@ -183,8 +180,8 @@ def _compute_table(layout: Layout, blocks: Blocks) -> tuple[BlockTable, Quantity
         reach.value = maximum(reach.value, (high - low).to_index())
     table = BlockTable(
         step,
-        partial(scalar, lowest),
-        lambda block, tap, lane: scalar(indices, place(block, tap) + lane),
+        lambda block: lowest.scalar(block).to_index(),
+        lambda block, tap, lane: indices.scalar(place(block, tap) + lane).to_index(),
         lambda block, tap: indices.load(place(block, tap), BLOCK),
         lambda block, tap: weights.load(place(block, tap), BLOCK),
     )

@@ -1,0 +1,245 @@
+"""The loops: blend `height` rows, transpose them into columns, resample those, and transpose back.
+
+for each block of `height` output rows:
+    for each batch of outputs along the row:
+        for each output pixel:
+            if its window is not among the columns: refill them from there
+            sum its taps
+        transpose the batch, and hand its rows to the sink
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+from mlir_resize.builder.control import Variable, branch, loop, rarely
+from mlir_resize.builder.value import Value, index
+from mlir_resize.builder.vectors import Buffer, bitcast, joined, part, transposed_quads
+from mlir_resize.targets.cpu.columns.records import Record, Records
+from mlir_resize.targets.cpu.columns.sums import Sums, accumulate
+from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Layout
+from mlir_resize.targets.cpu.machine import Machine
+from mlir_resize.targets.cpu.rows import blended
+from mlir_resize.targets.cpu.source import Axes, Source
+from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
+from resize_core.quantities import Quantity, certainly, is_int, maximum, minimum
+
+_COLUMN_BYTES, _STAGE_BYTES, _BATCH_ELEMENTS = 18 * 1024, 4 * 1024, 128
+_PREFETCH_BYTES = 1024
+# That of a photo's thumbnail. It sets how much is fetched ahead where the run decides.
+_LIKELY_GROWTH = 1 / 7
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """In elements of one row."""
+
+    height: int
+    vector: int
+    """Blended at once."""
+    block: int
+    """Transposed at once."""
+    stage: int
+    capacity: int
+    """Held as columns."""
+    batch: int
+
+    @staticmethod
+    def of(machine: Machine, sums: Sums, channels: int) -> "Sizes":
+        height, pixels = min(machine.lanes(), 8), sums.PIXELS
+        vector = 4 * height * pixels
+        block = math.lcm(128 // sums.staged_bits, 2 * channels if pixels > 1 else 1)
+        unit = math.lcm(vector, block)
+        stage = unit * max(_STAGE_BYTES * 8 // (sums.staged_bits * height) // unit, 1)
+        capacity = stage * (_COLUMN_BYTES * pixels // (4 * height) // stage)
+        unit = math.lcm(height * sums.OUTPUTS, channels)
+        return Sizes(height, vector, block, stage, capacity, unit * max(_BATCH_ELEMENTS // unit, 1))
+
+
+class ColumnNest:
+    def __init__(
+        self,
+        machine: Machine,
+        sums: Sums,
+        layout: Layout,
+        outputs: Span,
+        source: Source,
+        tables: tuple[Records | None, Records | None],
+    ) -> None:
+        """`tables` are those of the rows and of the pixels, where they are resized."""
+        self._sums, self._layout, self._outputs, self._source = sums, layout, outputs, source
+        self._across, self._along = tables
+        self._sizes = sizes = Sizes.of(machine, sums, layout.channels)
+        if self._along:
+            height = sizes.height
+            # The last vector of a row may start before the stage does.
+            self._pitch = sizes.vector + sizes.stage
+            self._stage = Buffer.on_stack(height * self._pitch, sums.staged)
+            self._columns = Buffer.on_stack(height * sizes.capacity, sums.widened)
+            self._results = Buffer.on_stack(height * sizes.batch, sums.lane)
+            self._rows = Buffer.on_stack(height * sizes.batch, sums.working)
+
+    def emit(self, plane: Quantity, rows: Span, target: Callable[[Quantity], Store]) -> None:
+        axes, sizes = self._source.plane_axes(plane), self._sizes
+        if self._along is None:
+            with loop(rows.start, rows.stop) as row:
+                load = self._blend(axes, row)
+                sweep(self._outputs, sizes.vector // 2, load, target(row))
+            return
+        channels, outputs = self._layout.channels, self._outputs
+        start, stop, step = (n // channels for n in (outputs.start, outputs.stop, sizes.batch))
+        end = self._along[maximum(stop, 1) - 1].last
+        with loop(rows.start, rows.stop, sizes.height) as top:
+            held = _Held(partial(self._fill, axes, top, rows.stop - 1), end, self._pixels_held)
+            with loop(start, stop, step, carrying=held.variables) as first:
+                count = minimum(stop - first, step)
+                with loop(0, count, carrying=held.variables) as place:
+                    record = self._along[first + place]
+                    self._resample(record, held, place)
+                    if self._across is None:
+                        self._fetch_ahead(axes, top + place % sizes.height, record.first)
+                block = Span(top, minimum(top + sizes.height, rows.stop))
+                self._flush(block, first * channels, count * channels, target)
+
+    @property
+    def _pixels_held(self) -> int:
+        return self._sizes.capacity // self._layout.channels // 2 * 2
+
+    def _fetch_ahead(self, axes: Axes, row: Quantity, pixel: Quantity) -> None:
+        """A refill is one burst of loads, so each output fetches a little of the next one."""
+        sizes, layout = self._sizes, self._layout
+        growth = layout.pixels.growth if layout.pixels.table else _LIKELY_GROWTH
+        count = math.ceil(sizes.height * layout.channels / growth)
+        start = sum((taps.first * stride for taps, stride in axes), self._source.row_start(row))
+        self._source.prefetch(
+            start, pixel * layout.channels + sizes.capacity, min(count, sizes.stage)
+        )
+
+    def _blend(self, axes: Axes, row: Quantity) -> Load:
+        source, record = self._source, self._across[row] if self._across else None
+        ahead = _PREFETCH_BYTES * 8 // self._sums.element.bits
+
+        def load(offset: Quantity, lanes: int) -> Value:
+            def read(start: Quantity) -> Value:
+                if record and lanes >= self._sizes.vector // 2:
+                    source.prefetch(start, offset + ahead, lanes)
+                return source.load(start, offset, lanes)
+
+            def read_row(number: Quantity) -> Value:
+                start = source.row_start(number if record else row)
+                return blended(axes, read, lanes, lambda vector: vector, start)
+
+            return self._sums.blend_rows(record, read_row, lanes)
+
+        return load
+
+    def _fill(self, axes: Axes, top: Quantity, bottom: Quantity, pixels: Span) -> None:
+        """Rows past `bottom` repeat it."""
+        sizes, channels, width = self._sizes, self._layout.channels, self._layout.in_width
+        start, stop = pixels.start * channels, minimum(pixels.stop * channels, width)
+        with loop(start, stop, sizes.stage) as left:
+            right = minimum(left + sizes.stage, stop)
+            with loop(0, sizes.height) as lane:
+                load = self._blend(axes, minimum(top + lane, bottom))
+                origin = lane * self._pitch + sizes.vector - left
+
+                def by(lanes: int) -> None:
+                    with loop(left, right, lanes) as offset:
+                        offset = minimum(offset, width - lanes)
+                        self._stage.store(origin + offset, load(offset, lanes))
+
+                short = 4 * self._sums.PIXELS**2
+                narrow = partial(branch, width >= short, partial(by, short), partial(by, 1))
+                branch(width >= sizes.vector, partial(by, sizes.vector), narrow)
+            with loop(0, right - left, sizes.block) as offset:
+                self._transpose_in(offset, (left - start + offset) // self._sums.PIXELS)
+
+    def _transpose_in(self, offset: Quantity, slot: Quantity) -> None:
+        sizes, sums, quad = self._sizes, self._sums, 128 // self._sums.staged_bits
+
+        @cache
+        def transposed(number: int) -> list[Value]:
+            start = sizes.vector + number * quad + offset
+            places = (row * self._pitch + start for row in range(sizes.height))
+            rows = [bitcast(self._stage.load(at, quad), sums.lane) for at in places]
+            return transposed_quads([joined(rows[n::4]) for n in range(4)])
+
+        for number in range(sizes.block // sums.PIXELS):
+            column = sums.column(lambda n: transposed(n // 4)[n % 4], number, self._layout.channels)
+            self._columns.store((slot + number) * sizes.height * sums.PIXELS, column)
+
+    def _resample(self, record: Record, held: "_Held", place: Quantity) -> None:
+        sums, channels, height = self._sums, self._layout.channels, self._sizes.height
+        totals = [Variable(sums.start(record, height)) for _ in range(channels)]
+        size = height * sums.PIXELS
+        # A float's spare taps must stay inside its window, where no foreign Inf is.
+        is_padded = sums.PIXELS > 1
+        is_unrolled = is_int(record.words) and record.words <= MAX_UNROLLED_TAPS
+        words = record.words if is_padded or is_unrolled else record.last - record.first + 1
+
+        def add_words(start: Quantity, count: Quantity) -> None:
+            first = record.first + start * sums.PIXELS
+            held.cover(first, count * sums.PIXELS)
+            origin = (first - held.low.value) // sums.PIXELS
+
+            def add(word: Quantity) -> None:
+                is_spare = is_unrolled and not is_padded
+                slot = origin + (minimum(word, record.last - first) if is_spare else word)
+                weights = record.word(start + word)
+                for channel, total in enumerate(totals):
+                    column = self._columns.load((slot * channels + channel) * size, size)
+                    total.value = sums.multiply_add(total.value, column, weights)
+
+            accumulate(totals, count, add, unroll=2)
+
+        most = self._pixels_held // sums.PIXELS
+        if certainly(record.words <= most):
+            add_words(0, words)
+        else:
+            with loop(0, words, most, carrying=[*totals, *held.variables]) as start:
+                add_words(start, minimum(words - start, most))
+        for channel, total in enumerate(totals):
+            slot = place * channels + channel
+            self._results.store(slot * height, sums.finish(total.value, record))
+
+    def _flush(
+        self, rows: Span, start: Quantity, count: Quantity, target: Callable[[Quantity], Store]
+    ) -> None:
+        sizes, sums = self._sizes, self._sums
+        height, packing = sizes.height, sums.OUTPUTS
+        with loop(0, count, 4 * packing) as offset:
+            columns = [
+                self._results.load((offset + n) * height, height) for n in range(4 * packing)
+            ]
+            words = [sums.packed(columns[n * packing : (n + 1) * packing]) for n in range(4)]
+            for number, vector in enumerate(transposed_quads(words)):
+                for quad in range(0, height, 4):
+                    piece = bitcast(part(vector, quad, 4), sums.working)
+                    self._rows.store((quad + number) * sizes.batch + offset, piece)
+        with loop(rows.start, rows.stop) as row:
+            origin = (row - rows.start) * sizes.batch - start
+            sweep(
+                Span(start, start + count),
+                height * packing,
+                lambda at, lanes: self._rows.load(origin + at, lanes),
+                target(row),
+            )
+
+
+class _Held:
+    """The input pixels from `low` up to `high` are among the columns."""
+
+    def __init__(self, fill: Callable[[Span], None], end: Quantity, capacity: int) -> None:
+        """`end` is the last pixel that the tile is likely to need."""
+        self._fill, self._end, self._capacity = fill, end, capacity
+        self.low, self._high = self.variables = Variable(index(0)), Variable(index(0))
+
+    def cover(self, first: Value, count: Quantity) -> None:
+        def refill() -> None:
+            wanted = maximum(self._end + 1, first) + count
+            self.low.value, self._high.value = first, minimum(first + self._capacity, wanted)
+            self._fill(Span(first, self._high.value))
+
+        is_missing = (first < self.low.value) | (first + count > self._high.value)
+        branch(rarely(is_missing), refill, carrying=self.variables)

@@ -1,0 +1,116 @@
+"""The loop nest that makes one row at a time: whole rows are blended, and a form resamples."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from mlir_resize.builder.control import Variable, loop
+from mlir_resize.builder.value import Value, constant, index, vector_type
+from mlir_resize.builder.vectors import Buffer
+from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.rows import Taps, blended
+from mlir_resize.targets.cpu.schedule import RowSchedule, padded
+from mlir_resize.targets.cpu.source import Axes, Source
+from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
+from mlir_resize.targets.cpu.tiles import Tile
+from resize_core.quantities import Quantity, maximum, select
+
+_MAX_PREFETCH = 256
+
+
+class RowNest:
+    def __init__(self, schedule: RowSchedule, layout: Layout, tile: Tile, source: Source) -> None:
+        self._schedule, self._layout, self._tile = schedule, layout, tile
+        self._source, self._arithmetic = source, schedule.arithmetic
+        self._stage = self._new_stage() if schedule.order.stages else None
+        self._cache, self._cached_width = None, padded(schedule.tiling.widest)
+        if schedule.order.caches_rows:
+            length = layout.rows.taps * self._cached_width
+            self._cache = Buffer.on_stack(length, self._arithmetic.working)
+        self._resample = schedule.form.prepare(layout, tile)
+
+    def _new_stage(self) -> Buffer:
+        schedule, form = self._schedule, self._schedule.form
+        element = self._arithmetic.working
+        length = padded(schedule.tiling.widest_input + form.overrun)
+        stage = Buffer.on_stack(length, element)
+        if form.overrun:
+            # What is read past a row gets a weight of zero, and must not be a NaN.
+            sweep(
+                Span(0, length),
+                schedule.lanes,
+                lambda _, n: constant(0, vector_type(n, element)),
+                stage.store,
+            )
+        return stage
+
+    def emit(self, plane: Quantity, rows: Span, target: Callable[[Quantity], Store]) -> None:
+        axes = self._source.plane_axes(plane)
+        if self._cache is not None:
+            self._cache_rows(self._cache, axes, rows, target)
+            return
+        with loop(rows.start, rows.stop) as row:
+            taps = Taps(self._layout.rows, row), self._source.row_stride
+            self._resample(self._row([*axes, taps]), target(row))
+
+    def _cache_rows(
+        self, cache: Buffer, axes: Axes, rows: Span, target: Callable[[Quantity], Store]
+    ) -> None:
+        """Input row `r` is kept in slot `r % taps`. Those from `low` up to `high` are there."""
+        low, high = Variable(index(0)), Variable(index(0))
+        with loop(rows.start, rows.stop, carrying=[low, high]) as row:
+            taps = Taps(self._layout.rows, row)
+            continues = (taps.first >= low.value) & (taps.first <= high.value)
+            missing = select(continues, high.value, taps.first)
+            with loop(missing, taps.last + 1) as source:
+                load = self._row(axes, self._source.row_start(source))
+                self._resample(load, self._keep(cache, source, axes))
+            high.value = maximum(missing, taps.last + 1)
+            oldest = select(continues, low.value, taps.first)
+            low.value = maximum(oldest, high.value - self._layout.rows.taps)
+            recall = partial(self._recall, cache, taps)
+            sweep(self._tile.outputs, self._schedule.lanes, recall, target(row))
+
+    def _slot(self, row: Quantity) -> Quantity:
+        return row % self._layout.rows.taps * self._cached_width - self._tile.outputs.start
+
+    def _keep(self, cache: Buffer, row: Quantity, axes: Axes) -> Store:
+        slot, layout, source = self._slot(row), self._layout, self._source
+
+        def store(offset: Quantity, vector: Value) -> None:
+            if self._stage is not None:
+                # Staging is one burst of loads, so the next row is fetched while the form works.
+                below = sum(
+                    (taps.first * stride for taps, stride in axes), (row + 1) * source.row_stride
+                )
+                count = min(math.ceil((vector.lanes or 1) / layout.pixels.growth), _MAX_PREFETCH)
+                source.prefetch(below, offset * layout.in_width // layout.out_width, count)
+            cache.store(slot + offset, self._arithmetic.between_passes(vector))
+
+        return store
+
+    def _recall(self, cache: Buffer, taps: Taps, offset: Quantity, lanes: int) -> Value:
+        return taps.blend(lambda row: cache.load(self._slot(row) + offset, lanes), lanes)
+
+    def _row(self, axes: Axes, start: Quantity = 0) -> Load:
+        """The row that the form reads: a blend of the source's rows along `axes`."""
+        source = self._source
+
+        def load(offset: Quantity, lanes: int) -> Value:
+            def read(row: Quantity) -> Value:
+                if lanes > 1 and (self._stage is None or self._cache is None):
+                    source.prefetch(row + source.read_ahead, offset, lanes)
+                return source.load(row, offset, lanes)
+
+            return blended(axes, read, lanes, self._arithmetic.between_passes, start)
+
+        stage, span = self._stage, self._tile.inputs
+        if stage is None:
+            return load
+        sweep(
+            span,
+            self._schedule.lanes,
+            load,
+            lambda at, vector: stage.store(at - span.start, vector),
+        )
+        return lambda offset, lanes: stage.load(offset - span.start, lanes)
