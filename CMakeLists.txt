@@ -18,4 +18,5 @@ endfunction()
 
 add_check(check-mlir-resize test)
 add_check(check-mlir-resize-arm arm)
+add_check(check-mlir-resize-aarch64 aarch64)
 add_check(check-mlir-resize-hub hub)

@@ -68,5 +68,5 @@ def test_the_benchmark_checks_times_and_draws(tmp_path):
         '[{"id": "tiny", "shape": [1, 2, 8, 8], "size": [16, 16], "mode": "bilinear"}]'
     )
     output = run("resize-bench", "--workloads", workloads, "--rounds", "1", "--chart", chart)
-    assert re.search(r"\| tiny( \| [\d.]+){7} \| [\d.]+×", output)
+    assert re.search(r"\| tiny( \| [\d.]+){9} \| [\d.]+×", output)
     assert "tiny" in chart.read_text()

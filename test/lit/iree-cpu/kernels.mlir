@@ -86,12 +86,15 @@ func.func @constant_shuffles_at_any_length(%x: !torch.vtensor<[?],f32>) -> !torc
   return %y : !torch.vtensor<[?],f32>
 }
 
+// One dispatch makes the table, and the next reads it.
 // CHECK-LABEL: "stream.executable"
-// CHECK-NOT: memref.alloca
-// CHECK: arith.divf %{{.*}} : vector<8xf32>
-// CHECK: @formula(
-// CHECK: "flow.dispatch"
-func.func @formula(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[7],f32>
+// CHECK: arith.divf %{{.*}} : f32
+// CHECK-LABEL: "stream.executable"
+// CHECK-NOT: arith.divf
+// CHECK: @columns(
+// CHECK: %[[TABLE:.*]] = "flow.dispatch"
+// CHECK: "flow.dispatch"({{.*}}%[[TABLE]]
+func.func @columns(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[7],f32>
     attributes {torch.onnx_meta.opset_version = 19 : si64} {
   %none = torch.constant.none
   %sizes = torch.vtensor.literal(dense<[7]> : tensor<1xsi64>) : !torch.vtensor<[1],si64>
@@ -114,16 +117,18 @@ func.func @dot(%x: !torch.vtensor<[4000],f32>) -> !torch.vtensor<[107],f32>
 }
 
 // CHECK-LABEL: "stream.executable"
-// CHECK: arith.constant {{.*}} : tensor<107x5x16xi16>
-// CHECK: @byte_dot(
+// CHECK-NOT: f32
+// CHECK: arith.extsi %{{.*}} : vector<16xi16> to vector<16xi32>
+// CHECK-NOT: f32
+// CHECK: @fixed_point(
 // CHECK: "flow.dispatch"
-func.func @byte_dot(%x: !torch.vtensor<[4000],ui8>) -> !torch.vtensor<[107],ui8>
+func.func @fixed_point(%x: !torch.vtensor<[8,4000],ui8>) -> !torch.vtensor<[8,107],ui8>
     attributes {torch.onnx_meta.opset_version = 19 : si64} {
   %none = torch.constant.none
-  %sizes = torch.vtensor.literal(dense<[107]> : tensor<1xsi64>) : !torch.vtensor<[1],si64>
+  %sizes = torch.vtensor.literal(dense<[8, 107]> : tensor<2xsi64>) : !torch.vtensor<[2],si64>
   %y = torch.operator "onnx.Resize"(%x, %none, %none, %sizes) {torch.onnx.antialias = 1 : si64, torch.onnx.mode = "linear"}
-      : (!torch.vtensor<[4000],ui8>, !torch.none, !torch.none, !torch.vtensor<[1],si64>) -> !torch.vtensor<[107],ui8>
-  return %y : !torch.vtensor<[107],ui8>
+      : (!torch.vtensor<[8,4000],ui8>, !torch.none, !torch.none, !torch.vtensor<[2],si64>) -> !torch.vtensor<[8,107],ui8>
+  return %y : !torch.vtensor<[8,107],ui8>
 }
 
 // CHECK-LABEL: "stream.executable"

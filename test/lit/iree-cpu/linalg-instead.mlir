@@ -26,17 +26,6 @@ func.func @int32(%x: !torch.vtensor<[31],si32>) -> !torch.vtensor<[64],si32>
 }
 
 // CHECK: chose: linalg gather
-// CHECK-NEXT: declined: kernel: formula: it would blend too many rows at each load
-func.func @dynamic_antialias(%x: !torch.vtensor<[?,?],f16>) -> !torch.vtensor<[7,7],f16>
-    attributes {torch.onnx_meta.opset_version = 19 : si64} {
-  %none = torch.constant.none
-  %sizes = torch.vtensor.literal(dense<[7, 7]> : tensor<2xsi64>) : !torch.vtensor<[2],si64>
-  %y = torch.operator "onnx.Resize"(%x, %none, %none, %sizes) {torch.onnx.antialias = 1 : si64, torch.onnx.mode = "linear"}
-      : (!torch.vtensor<[?,?],f16>, !torch.none, !torch.none, !torch.vtensor<[2],si64>) -> !torch.vtensor<[7,7],f16>
-  return %y : !torch.vtensor<[7,7],f16>
-}
-
-// CHECK: chose: linalg gather
 // CHECK-NEXT: declined: kernel: it filters more than 4 axes
 func.func @five_axes(%x: !torch.vtensor<[2,2,2,2,31],f16>) -> !torch.vtensor<[3,3,3,3,64],f16>
     attributes {torch.onnx_meta.opset_version = 19 : si64} {

@@ -93,7 +93,7 @@ def ort(work: Workload, x: Array, threads: int) -> Contender:
 
 
 def openvino(work: Workload, x: Array, threads: int) -> Contender:
-    return runtimes.openvino(_portable(work), [x], allocate(work.out_shape, x.dtype), threads)
+    return runtimes.openvino(_portable(work), [x], threads)
 
 
 def _portable(work: Workload) -> onnx.ModelProto:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import onnx
 import onnxruntime as ort
@@ -46,7 +47,7 @@ def onnxruntime(
     return writing_to(y, lambda: (session.run_with_iobinding(binding), output))
 
 
-def openvino(model: onnx.ModelProto, inputs: Sequence[Array], y: Array, threads: int) -> Contender:
+def openvino(model: onnx.ModelProto, inputs: Sequence[Array], threads: int) -> Contender:
     core = ov.Core()
     options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     try:
@@ -56,5 +57,6 @@ def openvino(model: onnx.ModelProto, inputs: Sequence[Array], y: Array, threads:
     request = compiled.create_infer_request()
     for number, x in enumerate(inputs):
         request.set_input_tensor(number, ov.Tensor(x, shared_memory=True))
-    request.set_output_tensor(0, ov.Tensor(y, shared_memory=True))
-    return writing_to(y, lambda: request.infer(share_outputs=True))
+    # It keeps its own output, since it writes past the end of one that is given to it.
+    run = partial(request.infer, share_outputs=True)
+    return Contender(run, lambda: run()[0])

@@ -32,12 +32,16 @@ def plan(region: Region, machine: Machine, could_fuse: bool) -> Plan:
     if not steps:
         return linalg.plan(resize, steps)
 
+    # Either the framework rounds between the axes too, or only one of them has anything to round.
+    filters = sum(not step.is_selection for step in steps)
+    may_split = len(steps) > 1 and (steps[0].rounds or (filters == 1 and resize.element.bits == 8))
+
     def one_kernel() -> Plan:
         # Every other form of linalg loses more to its gathers than it gains by fusing.
         if could_fuse and repeat.applies(steps):
             raise MatchFailure("a broadcast fuses into the op that uses it, and is never stored")
         plan, cost = _kernels(resize, [(resize, steps)], machine)
-        if steps[0].rounds and (ratio := cost / per_axis()[1]) > 1:
+        if may_split and (ratio := cost / per_axis()[1]) > 1:
             raise MatchFailure(f"an estimated {ratio:.1f}x the instructions")
         return plan
 
@@ -51,7 +55,7 @@ def plan(region: Region, machine: Machine, could_fuse: bool) -> Plan:
 
     forms = {"kernel": one_kernel}
     # Between two kernels the result is stored, and so rounded.
-    may_store = resize.element.name == "f32" or resize.rounds_between_passes
+    may_store = resize.element.name == "f32" or resize.rounds_between_passes or may_split
     if len(steps) > 1 and may_store and not repeat.applies(steps):
         forms["kernel per axis"] = lambda: per_axis()[0]
     chosen, declined = first_that_applies(forms | {"linalg": through_linalg})

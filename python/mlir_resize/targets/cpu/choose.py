@@ -156,8 +156,6 @@ class _Model:
         layout, vector = self.layout, 1 / self.lanes
         converts = self.arithmetic.element.bits != self.arithmetic.working_bits
         load = (3 if converts else 1) * math.prod(each.taps for each in self._blended_first(order))
-        # Such weights are worked out again for each vector.
-        load *= 4 if layout.rows.has_wide_run_time_filter else 1
         row = form.work + form.loads * (1 if order.stages else load)
         if order.stages:
             row += (load + 1) * vector / layout.pixels.growth

@@ -5,18 +5,19 @@ from functools import partial
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.vectors import Buffer
-from mlir_resize.targets.cpu.columns import records
+from mlir_resize.targets.cpu import records
 from mlir_resize.targets.cpu.columns.nest import ColumnNest, Sizes
 from mlir_resize.targets.cpu.dispatch import Workgroup, dispatch
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.row_nest import RowNest
-from mlir_resize.targets.cpu.schedule import ColumnSchedule, RowSchedule, Schedule
+from mlir_resize.targets.cpu.schedule import RowSchedule, Schedule
 from mlir_resize.targets.cpu.sink import Sink
 from mlir_resize.targets.cpu.source import Source
 from mlir_resize.targets.cpu.tiles import Grid, Tile
 from mlir_resize.targets.plan import Resolver
 from resize_core.quantities import Quantity, ceil_div, equal, select
 from resize_core.spec import Resize
+from resize_core.steps import Step
 
 # A store waits for its cache line, and the hardware's own prefetch stops at each page.
 _PREFETCH_BYTES = 4096
@@ -57,13 +58,25 @@ def _write_ahead(schedule: Schedule, layout: Layout, grid: Grid) -> Quantity:
     return select(equal(grid.tiles, 1), ahead, rows_down)
 
 
+def _recorded(schedule: Schedule, layout: Layout) -> dict[str, tuple[Step, records.Format]]:
+    """The axes whose tables the nest reads as records."""
+    rows, pixels = layout.rows.step, layout.pixels.step
+    if isinstance(schedule, RowSchedule):
+        is_computed = rows and not (rows.table or rows.is_selection)
+        return {"rows": (rows, records.Format())} if rows and is_computed else {}
+    steps = {"rows": rows, "pixels": pixels}
+    return {
+        name: (step, schedule.arithmetic.format(along_row=name == "pixels"))
+        for name, step in steps.items()
+        if step
+    }
+
+
 def _run_time_tables(schedule: Schedule, layout: Layout) -> list[Tensor]:
-    if not isinstance(schedule, ColumnSchedule):
-        return []
     return [
-        records.computed(extent.step, schedule.arithmetic.format(extent is layout.pixels))
-        for extent in (layout.rows, layout.pixels)
-        if extent.step and not extent.table
+        records.computed(*each)
+        for each in _recorded(schedule, layout).values()
+        if not each[0].table
     ]
 
 
@@ -71,17 +84,11 @@ def _nest(
     schedule: Schedule, layout: Layout, tile: Tile, source: Source, tables: list[Buffer]
 ) -> RowNest | ColumnNest:
     """Takes the run-time tables that it needs from the front of `tables`."""
+    found = {
+        name: records.Records(step, format_, None if step.table else tables.pop(0))
+        for name, (step, format_) in _recorded(schedule, layout).items()
+    }
     if isinstance(schedule, RowSchedule):
-        return RowNest(schedule, layout, tile, source)
-    across, along = (
-        records.Records(
-            extent.step,
-            schedule.arithmetic.format(extent is layout.pixels),
-            None if extent.table else tables.pop(0),
-        )
-        if extent.step
-        else None
-        for extent in (layout.rows, layout.pixels)
-    )
-    machine, sums = schedule.machine, schedule.arithmetic
-    return ColumnNest(machine, sums, layout, tile.outputs, source, (across, along))
+        return RowNest(schedule, layout, tile, source, found.get("rows"))
+    both = found.get("rows"), found.get("pixels")
+    return ColumnNest(schedule.machine, schedule.arithmetic, layout, tile.outputs, source, both)

@@ -8,20 +8,29 @@ from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.value import Value, constant, index, vector_type
 from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.layout import Layout
+from mlir_resize.targets.cpu.records import Records
 from mlir_resize.targets.cpu.rows import Taps, blended
 from mlir_resize.targets.cpu.schedule import RowSchedule, padded
 from mlir_resize.targets.cpu.source import Axes, Source
 from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.tiles import Tile
-from resize_core.quantities import Quantity, maximum, select
+from resize_core.quantities import Quantity, is_int, maximum, select
 
 _MAX_PREFETCH = 256
 
 
 class RowNest:
-    def __init__(self, schedule: RowSchedule, layout: Layout, tile: Tile, source: Source) -> None:
+    def __init__(
+        self,
+        schedule: RowSchedule,
+        layout: Layout,
+        tile: Tile,
+        source: Source,
+        records: Records | None,
+    ) -> None:
         self._schedule, self._layout, self._tile = schedule, layout, tile
         self._source, self._arithmetic = source, schedule.arithmetic
+        self._records = records
         self._stage = self._new_stage() if schedule.order.stages else None
         self._cache, self._cached_width = None, padded(schedule.tiling.widest)
         if schedule.order.caches_rows:
@@ -50,7 +59,7 @@ class RowNest:
             self._cache_rows(self._cache, axes, rows, target)
             return
         with loop(rows.start, rows.stop) as row:
-            taps = Taps(self._layout.rows, row), self._source.row_stride
+            taps = Taps(self._layout.rows, row, self._records), self._source.row_stride
             self._resample(self._row([*axes, taps]), target(row))
 
     def _cache_rows(
@@ -59,7 +68,7 @@ class RowNest:
         """Input row `r` is kept in slot `r % taps`. Those from `low` up to `high` are there."""
         low, high = Variable(index(0)), Variable(index(0))
         with loop(rows.start, rows.stop, carrying=[low, high]) as row:
-            taps = Taps(self._layout.rows, row)
+            taps = Taps(self._layout.rows, row, self._records)
             continues = (taps.first >= low.value) & (taps.first <= high.value)
             missing = select(continues, high.value, taps.first)
             with loop(missing, taps.last + 1) as source:
@@ -94,11 +103,16 @@ class RowNest:
 
     def _row(self, axes: Axes, start: Quantity = 0) -> Load:
         """The row that the form reads: a blend of the source's rows along `axes`."""
-        source = self._source
+        source, lines = self._source, set[int]()
 
         def load(offset: Quantity, lanes: int) -> Value:
+            # Straight-line code loads from one cache line several times.
+            line = offset * self._arithmetic.element.bits // 512 if is_int(offset) else None
+            is_new_line = line not in lines or lanes > self._schedule.lanes
+            lines.update([] if line is None else [line])
+
             def read(row: Quantity) -> Value:
-                if lanes > 1 and (self._stage is None or self._cache is None):
+                if is_new_line and lanes > 1 and (self._stage is None or self._cache is None):
                     source.prefetch(row + source.read_ahead, offset, lanes)
                 return source.load(row, offset, lanes)
 

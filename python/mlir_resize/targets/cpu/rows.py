@@ -14,6 +14,7 @@ from mlir_resize.builder.value import (
     vector_type,
 )
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Extent
+from mlir_resize.targets.cpu.records import Records
 from resize_core.quantities import Quantity, equal, known, minimum, select
 from resize_core.tables import Array
 from resize_core.windows import normalised
@@ -29,7 +30,8 @@ def entry(array: Array, *position: Quantity) -> Quantity:
 class Taps:
     """The inputs, from `first` to `last`, that one output of an extent reads."""
 
-    def __init__(self, extent: Extent, output: Quantity) -> None:
+    def __init__(self, extent: Extent, output: Quantity, records: Records | None = None) -> None:
+        """Without `records`, a dynamic extent works its taps out on the spot."""
         step, table = extent.step, extent.table
         self.sums = bool(step and not step.is_selection)
         self._has_empty_rows = bool(table and table.has_empty_rows)
@@ -40,6 +42,14 @@ class Taps:
         is_listed = extent.taps <= MAX_UNROLLED_TAPS
         if step is None:
             self.first = self.last = output
+        elif records:
+            record = records[output]
+            self.first, self.last = record.first, record.last
+            self._tap = lambda tap: (self.first + tap, record.weight(tap))
+            self._count = self.last - self.first + 1
+            if is_listed:
+                taps = map(self._tap, range(extent.taps))
+                self._listed = [(minimum(index, self.last), weight) for index, weight in taps]
         elif table:
             weights = table.weights.astype(np.float32)
             self.first, self.last = entry(table.first, output), entry(table.last, output)

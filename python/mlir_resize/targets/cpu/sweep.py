@@ -47,4 +47,6 @@ def sweep(span: Span, lanes: int, load: Load, store: Store) -> None:
         widths = range(wide, lanes, -lanes)
         by(next((w for w in widths if -span.at_least % w <= span.at_least // 6), lanes))
     else:
-        branch(stop - start >= lanes, lambda: by(lanes), lambda: by(1, divides=True))
+        tail = stop - (stop - start) % wide
+        by(wide, start, tail, divides=True)
+        branch(stop - start >= lanes, lambda: by(lanes, tail), lambda: by(1, divides=True))

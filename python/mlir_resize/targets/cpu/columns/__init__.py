@@ -4,5 +4,5 @@ A column is one position of `height` rows, held as one vector. Along a row of co
 whole vector times one broadcast weight, so nothing is shuffled per tap, and it does not matter
 whether the table repeats or when it is made. The price is a transpose on the way in and out.
 
-`records` holds the tables, `sums` the two kinds of arithmetic, and `nest` the loops.
+`sums` and `fixed_point` hold the two kinds of arithmetic, `nest` the loops and `plan` the costs.
 """

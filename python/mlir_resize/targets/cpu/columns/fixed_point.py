@@ -14,10 +14,10 @@ from operator import or_
 from mlir_resize.builder.control import Variable, branch
 from mlir_resize.builder.value import Type, Value, coerce, constant, int_type, vector_type
 from mlir_resize.builder.vectors import bitcast, from_lanes, part, shuffle
-from mlir_resize.targets.cpu.columns.records import USUAL_SHIFT, Format, Record
 from mlir_resize.targets.cpu.columns.sums import Read, Sums, accumulate
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS
 from mlir_resize.targets.cpu.machine import Machine
+from mlir_resize.targets.cpu.records import USUAL_SHIFT, Format, Record
 from resize_core.quantities import Quantity, clamp, is_int, minimum
 
 # The high half of a byte times 256, times a weight with the usual shift, has just these.

@@ -9,21 +9,21 @@ for each block of `height` output rows:
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 from mlir_resize.builder.control import Variable, branch, loop, rarely
 from mlir_resize.builder.value import Value, index
 from mlir_resize.builder.vectors import Buffer, bitcast, joined, part, transposed_quads
-from mlir_resize.targets.cpu.columns.records import Record, Records
 from mlir_resize.targets.cpu.columns.sums import Sums, accumulate
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Layout
 from mlir_resize.targets.cpu.machine import Machine
+from mlir_resize.targets.cpu.records import Record, Records
 from mlir_resize.targets.cpu.rows import blended
 from mlir_resize.targets.cpu.source import Axes, Source
 from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
-from resize_core.quantities import Quantity, certainly, is_int, maximum, minimum
+from resize_core.quantities import Quantity, ceil_div, certainly, is_int, maximum, minimum
 
 _COLUMN_BYTES, _STAGE_BYTES, _BATCH_ELEMENTS = 18 * 1024, 4 * 1024, 128
 _PREFETCH_BYTES = 1024
@@ -137,33 +137,51 @@ class ColumnNest:
     def _fill(self, axes: Axes, top: Quantity, bottom: Quantity, pixels: Span) -> None:
         """Rows past `bottom` repeat it."""
         sizes, channels, width = self._sizes, self._layout.channels, self._layout.in_width
-        start, stop = pixels.start * channels, minimum(pixels.stop * channels, width)
-        with loop(start, stop, sizes.stage) as left:
+        # Taps of no weight may lie past the row, and get whatever the columns hold.
+        start, stop = (minimum(each * channels, width) for each in (pixels.start, pixels.stop))
+
+        def transpose(left: Quantity, right: Quantity, rows: Sequence[Load]) -> None:
+            with loop(left, right, sizes.block) as offset:
+                self._transpose_in(rows, offset, (offset - start) // self._sums.PIXELS)
+
+        def row(lane: Quantity) -> Load:
+            return self._blend(axes, minimum(top + lane, bottom))
+
+        # Rows that need no blending need no stage either, short of their last, partial block.
+        staged_from = start
+        if self._across is None and not any(taps.sums for taps, _ in axes):
+            blocks = minimum(ceil_div(stop - start, sizes.block), (width - start) // sizes.block)
+            staged_from = start + blocks * sizes.block
+            transpose(start, staged_from, [row(lane) for lane in range(sizes.height)])
+        with loop(staged_from, stop, sizes.stage) as left:
             right = minimum(left + sizes.stage, stop)
             with loop(0, sizes.height) as lane:
-                load = self._blend(axes, minimum(top + lane, bottom))
-                origin = lane * self._pitch + sizes.vector - left
+                self._stage_row(row(lane), lane, left, right)
+            transpose(left, right, [partial(self._staged, n, left) for n in range(sizes.height)])
 
-                def by(lanes: int) -> None:
-                    with loop(left, right, lanes) as offset:
-                        offset = minimum(offset, width - lanes)
-                        self._stage.store(origin + offset, load(offset, lanes))
+    def _stage_row(self, load: Load, lane: Quantity, left: Quantity, right: Quantity) -> None:
+        sizes, width = self._sizes, self._layout.in_width
+        origin = lane * self._pitch + sizes.vector - left
 
-                short = 4 * self._sums.PIXELS**2
-                narrow = partial(branch, width >= short, partial(by, short), partial(by, 1))
-                branch(width >= sizes.vector, partial(by, sizes.vector), narrow)
-            with loop(0, right - left, sizes.block) as offset:
-                self._transpose_in(offset, (left - start + offset) // self._sums.PIXELS)
+        def by(lanes: int) -> None:
+            with loop(left, right, lanes) as offset:
+                offset = minimum(offset, width - lanes)
+                self._stage.store(origin + offset, load(offset, lanes))
 
-    def _transpose_in(self, offset: Quantity, slot: Quantity) -> None:
+        short = 4 * self._sums.PIXELS**2
+        narrow = partial(branch, width >= short, partial(by, short), partial(by, 1))
+        branch(width >= sizes.vector, partial(by, sizes.vector), narrow)
+
+    def _staged(self, lane: int, left: Quantity, offset: Quantity, lanes: int) -> Value:
+        return self._stage.load(lane * self._pitch + self._sizes.vector - left + offset, lanes)
+
+    def _transpose_in(self, rows: Sequence[Load], offset: Quantity, slot: Quantity) -> None:
         sizes, sums, quad = self._sizes, self._sums, 128 // self._sums.staged_bits
 
         @cache
         def transposed(number: int) -> list[Value]:
-            start = sizes.vector + number * quad + offset
-            places = (row * self._pitch + start for row in range(sizes.height))
-            rows = [bitcast(self._stage.load(at, quad), sums.lane) for at in places]
-            return transposed_quads([joined(rows[n::4]) for n in range(4)])
+            words = [bitcast(load(offset + number * quad, quad), sums.lane) for load in rows]
+            return transposed_quads([joined(words[n::4]) for n in range(4)])
 
         for number in range(sizes.block // sums.PIXELS):
             column = sums.column(lambda n: transposed(n // 4)[n % 4], number, self._layout.channels)

@@ -32,7 +32,7 @@ def plan(layout: Layout, machine: Machine, arithmetic: Arithmetic) -> ColumnSche
         sums = FixedPoint(arithmetic.element, machine, len(steps) > 1, saturates)
     elif isinstance(arithmetic, Copy):
         raise MatchFailure("it multiplies, which nearest must not")
-    elif not (layout.pixels.step or layout.rows.has_wide_run_time_filter):
+    elif layout.pixels.step is None:
         raise MatchFailure("the rows need no transpose")
     return ColumnSchedule(layout, Tiling(WIDEST_TILE), machine, sums, _cost(layout, machine, sums))
 
@@ -53,11 +53,13 @@ def _cost(layout: Layout, machine: Machine, sums: Sums) -> float:
     planes = int(np.prod([extent.taps for extent in layout.planes]))
     converts = sums.element.bits != 32
     across = ceil_div(layout.rows.taps, pixels) * planes * (3 if converts else 1.5) + 1
+    if isinstance(sums, FixedPoint):
+        across = layout.rows.taps * (0.9 if sums.saturates else 0.65) + 0.5
     if layout.pixels.step is None:
         return across / height
     along = ceil_div(layout.pixels.taps + pixels - 1, pixels) * (1.5 + 1 / layout.channels)
     inputs = (across + 4 / pixels) / layout.pixels.growth
-    cost = (inputs + along + 3 + 4 / layout.channels + 5 / sums.OUTPUTS) / height
+    cost = (inputs + along + 1 + 4 / layout.channels + 5 / sums.OUTPUTS) / height
     rows, width = layout.rows.out_length, layout.out_width
     if is_int(rows):
         cost *= ceil_div(rows, height) * height / rows

@@ -14,8 +14,8 @@ from mlir_resize.builder.value import (
     vector_type,
 )
 from mlir_resize.targets.cpu.arithmetic import Arithmetic, Float
-from mlir_resize.targets.cpu.columns.records import Format, Record
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS
+from mlir_resize.targets.cpu.records import Format, Record
 from resize_core.quantities import Quantity, certainly, equal, is_int, minimum
 
 Read = Callable[[Quantity], Value]

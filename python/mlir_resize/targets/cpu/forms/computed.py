@@ -74,7 +74,7 @@ def _exact_cycle(
     sample = SampledAxis(length, int(length / distance), step.sampling)
     if not sample.is_static:
         return None
-    cycle = find_cycle(static_step(step.dimension, sample), channels, machine, lanes, element)
+    cycle = find_cycle(static_step(step.dimension, sample), channels, machine, lanes, element, 2)
     return cycle if cycle and fits(cycle.body) else None
 
 

@@ -45,8 +45,10 @@ class BlockTable:
         """Permutes `count` vectors of a row of this width or, with none, fetches elements."""
         if count:
             base = minimum(self.lowest(block), width - count * BLOCK)
-            whole, starts = load(base, count * BLOCK), range(0, count * BLOCK, BLOCK)
-            window = [vectors.shuffle(whole, whole, range(at, at + BLOCK)) for at in starts]
+            # LLVM splits only powers of two well, and each load costs a prefetch.
+            sizes = [2 * BLOCK] * (count // 2) + [BLOCK] * (count % 2)
+            loaded = [load(base + 2 * BLOCK * n, size) for n, size in enumerate(sizes)]
+            window = [vectors.part(loaded[n // 2], n % 2 * BLOCK, BLOCK) for n in range(count)]
         terms = []
         for tap in range(known(self.step.taps)):
             if count:

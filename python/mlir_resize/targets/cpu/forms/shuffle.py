@@ -71,7 +71,7 @@ def plan(
 
 
 def find_cycle(
-    step: StaticStep, channels: int, machine: Machine, lanes: int, element: Element
+    step: StaticStep, channels: int, machine: Machine, lanes: int, element: Element, unroll: int = 1
 ) -> Cycle | None:
     found = find_period(step, element, _MAX_PERIOD)
     if found is None:
@@ -80,6 +80,7 @@ def find_cycle(
     start, period, stride = pixel * channels, run.period * channels, run.stride * channels
     # Whole vectors are best. Where that takes too many, the last one overlaps.
     size = math.lcm(period, lanes)
+    size *= unroll if size == lanes else 1
     if size // lanes * step.taps > _FEW_SHUFFLES:
         size = period * ceil_div(4 * lanes, period)
     if not may_fit(size, step.taps, lanes):

@@ -85,6 +85,10 @@ class Record:
     words: Quantity
     word: Callable[[Quantity], Value]
 
+    def weight(self, tap: Quantity) -> Value:
+        """Where the words are floats."""
+        return self.word(tap).convert("arith.bitcast", float_type())
+
 
 class Records:
     """Reads one axis's table inside a kernel."""
