@@ -16,6 +16,7 @@ import numpy as np
 from resize_core.elements import Element
 from resize_core.failure import MatchFailure
 from resize_core.fidelity import Fidelity
+from resize_core.quantities import known
 from resize_core.steps import StaticStep, Step, static
 from resize_core.tables import Array, Table, merge_taps
 
@@ -78,10 +79,10 @@ def find_runs(step: Step, element: Element, max_period: int) -> list[Run]:
 
 def candidate_ratios(step: StaticStep, max_period: int) -> list[Fraction]:
     """Candidates for stride / period."""
-    table = step.table
-    ratios = [Fraction(table.in_length, table.out_length)]
-    if table.out_length > 1:
-        ratios.append(Fraction(table.in_length - 1, table.out_length - 1))
+    inputs, outputs = step.table.in_length, known(step.axis.whole_length)
+    ratios = [Fraction(inputs, outputs)]
+    if outputs > 1:
+        ratios.append(Fraction(inputs - 1, outputs - 1))
     if distance := step.sampling.coordinates.step:
         ratio = Fraction(1 / distance if step.axis.transposed else distance)
         nearby = ratio.limit_denominator(max_period)

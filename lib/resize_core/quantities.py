@@ -133,22 +133,31 @@ def certainly(condition: Quantity) -> bool:
 
 
 def substitute(tree: T, replace: Callable[[Any], Any]) -> T:
-    """Copies nested dataclasses and containers, with `replace` applied to every `Symbolic`."""
-    result: Any = tree
-    if isinstance(tree, Symbolic):
-        result = replace(tree)
-    elif isinstance(tree, tuple | list):
-        result = type(tree)(substitute(item, replace) for item in tree)
-    elif isinstance(tree, dict):
-        result = {key: substitute(item, replace) for key, item in tree.items()}
-    elif dataclasses.is_dataclass(tree):
-        names = [field.name for field in dataclasses.fields(tree)]
-        changes = {name: substitute(getattr(tree, name), replace) for name in names}
-        if any(changes[name] is not getattr(tree, name) for name in names):
-            result = dataclasses.replace(result, **changes)
-    elif isinstance(tree, FunctionType | partial) and not is_settled(_captured(tree)):
-        raise TypeError(f"{tree} holds a run-time value, which cannot be replaced; use a field")
-    return result
+    """Copies nested dataclasses and containers, with `replace` applied to every `Symbolic`.
+
+    A dataclass that is reached twice is copied once.
+    """
+    copies: dict[int, Any] = {}
+
+    def copy(item: Any) -> Any:
+        if isinstance(item, Symbolic):
+            return replace(item)
+        if isinstance(item, tuple | list):
+            return type(item)(map(copy, item))
+        if isinstance(item, dict):
+            return {key: copy(value) for key, value in item.items()}
+        if isinstance(item, FunctionType | partial) and not is_settled(_captured(item)):
+            raise TypeError(f"{item} holds a run-time value, which cannot be replaced; use a field")
+        if not dataclasses.is_dataclass(item) or isinstance(item, type):
+            return item
+        if id(item) not in copies:
+            old = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+            new = copy(old)
+            is_same = all(new[name] is old[name] for name in old)
+            copies[id(item)] = item if is_same else dataclasses.replace(item, **new)
+        return copies[id(item)]
+
+    return copy(tree)
 
 
 def is_settled(tree: object) -> bool:

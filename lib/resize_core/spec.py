@@ -46,6 +46,16 @@ class SampledAxis(Axis):
     sampling: Sampling
     transposed: bool = False
     """Set for a gradient: `sampling` then describes the resize from `out_length` to `in_length`."""
+    sliced: tuple[Quantity, Quantity] | None = None
+    """Where only a slice of the outputs is wanted: its start, and how many there are in all."""
+
+    @property
+    def whole_length(self) -> Quantity:
+        return self.out_length if self.sliced is None else self.sliced[1]
+
+    @property
+    def first_output(self) -> Quantity:
+        return 0 if self.sliced is None else self.sliced[0]
 
     @property
     def forward(self) -> "SampledAxis":
@@ -55,10 +65,11 @@ class SampledAxis(Axis):
 
     @property
     def taps(self) -> Quantity:
-        return self.sampling.window.taps(self.in_length, self.out_length)
+        return self.sampling.window.taps(self.in_length, self.whole_length)
 
     def footprint(self, output: Quantity) -> Footprint:
-        sampling, lengths = self.sampling, (self.in_length, self.out_length)
+        sampling, lengths = self.sampling, (self.in_length, self.whole_length)
+        output = output + self.first_output
         return sampling.window.at(Sample(output, sampling.coordinates, *lengths, sampling.copies))
 
     def is_outside(self, output: Quantity) -> Any:

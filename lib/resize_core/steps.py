@@ -26,11 +26,11 @@ class _Step:
     def growth(self) -> float:
         """Outputs per input, or a guess where only the run will tell."""
         axis = self.axis
-        if is_int(axis.in_length) and is_int(axis.out_length):
-            return axis.out_length / axis.in_length
+        if is_int(axis.in_length) and is_int(axis.whole_length):
+            return axis.whole_length / axis.in_length
         step = self.sampling.coordinates.step
         # Images of any size are mostly shrunk to a fixed one, and feature maps enlarged.
-        return 1 / abs(step) if step else 0.5 if is_int(axis.out_length) else 2.0
+        return 1 / abs(step) if step else 0.5 if is_int(axis.whole_length) else 2.0
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,13 @@ def lower(
     strict: bool = True,
     cpu: str | None = None,
     triple: str | None = None,
+    fuse: bool = True,
 ) -> list[Outcome]:
     """Runs the pipeline of `target` in place, and says what became of each resize."""
     check_choice("target", target, list(PIPELINES))
     check_choice("strategy", strategy, strategies_of(target))
     given: dict[str, Any] = {"strategy": strategy, "lanes": lanes, "strict": strict}
-    given |= {"cpu": cpu, "triple": triple}
+    given |= {"cpu": cpu, "triple": triple, "fuse": fuse}
     pipeline = PIPELINES[target]
     return pipeline(**{each.name: given[each.name] for each in fields(pipeline)}).run(module)
 
@@ -46,13 +47,14 @@ def compile_module(
     triple: str | None = None,
     flags: Sequence[str] = (),
     driver: str = "local-task",
+    fuse: bool = True,
 ) -> CompiledModel:
     """Lowers `module` in place and compiles it for an LLVM CPU, which sets the lane count.
 
     `flags` go to `iree-compile`. The driver `local-sync` runs on the calling thread alone.
     """
     platform = Platform.cpu(cpu, triple, flags)
-    return Build(module, target, platform, strategy=strategy).compile(driver)
+    return Build(module, target, platform, strategy=strategy, fuse=fuse).compile(driver)
 
 
 class Build:

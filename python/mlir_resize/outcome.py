@@ -62,6 +62,8 @@ class Outcome:
     """Why it was left as it was."""
     caveat: str | None = None
     """What has to be told to the compiler that comes next, for the result to be right."""
+    fused: tuple[str, ...] = ()
+    """The ops that were lowered together with it. `declined` says why others were not."""
 
     @property
     def lowered(self) -> bool:

@@ -23,6 +23,7 @@ def explain(outcome: Outcome, path: str) -> None:
     lines = [
         ("read", outcome.description),
         ("chose", outcome.form),
+        ("fused", ", ".join(outcome.fused)),
         *(("declined", reason) for reason in outcome.declined),
         ("refused", outcome.reason),
     ]

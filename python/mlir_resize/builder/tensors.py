@@ -130,6 +130,25 @@ def expanded(source: Tensor, groups: Sequence[Sequence[Quantity]]) -> Tensor:
     return Tensor(value, shape)
 
 
+def reshaped(x: Tensor, shape: Sequence[Quantity]) -> Tensor:
+    """The same elements in another rank. With the same rank, `x` already has that shape."""
+    if len(shape) == len(x.shape):
+        return x
+    return expanded(collapsed(x, [len(x.shape)]), [shape])
+
+
+def inserted(part: Tensor, into: Tensor, dimension: int, start: Quantity) -> Tensor:
+    offsets = [start if d == dimension else 0 for d in range(len(into.shape))]
+    value = emit(
+        "tensor.insert_slice",
+        [part.value, into.value, *dynamic(offsets), *dynamic(part.shape)],
+        into.value.type,
+        **segments(1, 1, len(dynamic(offsets)), len(dynamic(part.shape)), 0),
+        **slice_attributes(offsets, part.shape),
+    )
+    return Tensor(value, into.shape)
+
+
 def around(x: Tensor, dimension: int) -> Tensor:
     """A view as [outer, length, inner]."""
     groups = _unit_padded(x.shape, dimension)

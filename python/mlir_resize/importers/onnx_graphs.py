@@ -1,12 +1,15 @@
 """Rewrites the other legal spellings of an ONNX graph into the one that torch-mlir reads."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import onnx
-from onnx import inliner, version_converter
+from onnx import inliner, numpy_helper, version_converter
 
 # onnxruntime's own ops that mean what the standard's ops of the same name do.
 _SAME_AS_STANDARD = {("com.microsoft", op) for op in ("QuantizeLinear", "DequantizeLinear", "Gelu")}
+_MAKE_PADS = ("Constant", "ConstantOfShape", "Concat", "Reshape", "Slice", "Transpose", "Cast")
 
 
 def graphs_in(root: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.GraphProto]:
@@ -35,6 +38,7 @@ def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
         model = inliner.inline_local_functions(model, convert_version=True)
     if any(node.op_type == "Upsample" and len(node.input) == 1 for node in nodes_in(model.graph)):
         model = _with_scales_as_operands(model)
+    _fold_pads(model)
     for node in nodes_in(model.graph):
         _check_domain(node)
         # The name is the op's location in every message.
@@ -64,6 +68,32 @@ def _with_scales_as_operands(model: onnx.ModelProto) -> onnx.ModelProto:
             del getattr(after, field)[:]
             getattr(after, field).extend(getattr(before, field))
     return converted
+
+
+def _fold_pads(model: onnx.ModelProto) -> None:
+    """PyTorch's older exporter reorders constant pads with six ops that torch-mlir cannot fold."""
+    graph = model.graph
+    makers = {name: node for node in graph.node for name in node.output}
+    constants = {each.name: each for each in graph.initializer if not each.data_location}
+    opsets = {each.domain: each.version for each in model.opset_import}
+
+    def value(name: str) -> Any:
+        if name in constants:
+            return numpy_helper.to_array(constants[name])
+        if (node := makers[name]).op_type not in _MAKE_PADS:
+            raise KeyError(name)
+        feeds = {each: value(each) for each in node.input if each}
+        (result,) = ReferenceEvaluator(node, opsets=opsets).run(None, feeds)
+        return result
+
+    for node in graph.node:
+        if node.op_type == "Pad" and len(node.input) > 1 and node.input[1] in makers:
+            from onnx.reference import ReferenceEvaluator
+
+            with suppress(KeyError):
+                name = f"{node.output[0]}.pads"
+                graph.initializer.append(numpy_helper.from_array(value(node.input[1]), name))
+                node.input[1] = name
 
 
 def _check_domain(node: onnx.NodeProto) -> None:

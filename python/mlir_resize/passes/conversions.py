@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import partial
 
 from torch_mlir import ir
 from torch_mlir.rewrite import PatternRewriter, RewritePatternSet
@@ -22,21 +21,23 @@ from mlir_resize.torch_ir.upstream import ops_in
 class ConversionPass(TargetLowering):
     pools: bool = False
     """Also lowers adaptive average pools, which is how an area resize arrives."""
+    fuse: bool = False
+    """Also lowers those neighbours of a resize that gain by it."""
 
     @abstractmethod
     def _plan(self, chain: Chain) -> Plan: ...
 
     def populate(self, patterns: RewritePatternSet, report: Report = warn_if_refused) -> None:
-        """Adds the patterns to a set of the current context. `strict` has no effect on them."""
+        """Adds the patterns to a set of the current context. They ignore `strict` and `fuse`."""
         self._prepare(ir.Context.current)
 
         def pattern(end: ir.OpView, rewriter: PatternRewriter) -> bool:
             # A walk may erase only ops that it has passed, so a chain is rewritten from its end.
             op = neighbours.resize_behind(end.operation)
-            found = self._match(op) if op is not None and self._takes(op) else None
+            found = self._match(op, False) if op is not None and self._takes(op) else None
             if isinstance(found, rewrite.Match) and found.chain.end == end.operation:
                 rewrite.replace(found, rewriter.erase_op)
-                report(found.outcome)
+                report(*found.outcomes)
                 return False
             if isinstance(found, Outcome) and op == end.operation:
                 report(found)
@@ -49,14 +50,19 @@ class ConversionPass(TargetLowering):
     def _apply(self, op: ir.Operation, report: Report) -> None:
         self._prepare(op.context)
         refusals = []
-        for resize in list(filter(self._takes, ops_in(op))):
-            found = self._match(resize)
+        waiting = dict.fromkeys(filter(self._takes, ops_in(op)))
+        while waiting:
+            del waiting[resize := next(iter(waiting))]
+            found = self._match(resize, self.fuse)
             if isinstance(found, Outcome):
                 refusals.append(Diagnostic.of(found))
                 report(found)
             else:
+                for joined in found.chain.resizes:
+                    waiting.pop(joined, None)
                 rewrite.replace(found, lambda each: each.erase())
-                report(found.outcome)
+                for outcome in found.outcomes:
+                    report(outcome)
         if refusals and self.strict:
             raise LoweringError(refusals)
 
@@ -67,6 +73,6 @@ class ConversionPass(TargetLowering):
     def _takes(self, op: ir.Operation) -> bool:
         return frontends.is_resize(op) and (self.pools or not frontends.is_pool(op))
 
-    def _match(self, op: ir.Operation) -> rewrite.Match | Outcome:
-        chains = partial(neighbours.chains_around, quantised=self.TARGET.takes_quantised)
-        return rewrite.match(op, chains, self._plan)
+    def _match(self, op: ir.Operation, fuses: bool) -> rewrite.Match | Outcome:
+        reach = neighbours.Reach(self.TARGET.takes_quantised, fuses, self._takes)
+        return rewrite.match(op, reach, self._plan)

@@ -25,6 +25,7 @@ class Pipeline(TargetLowering):
     """It gets the pipeline's options."""
 
     strict: bool = True
+    fuse: bool = True
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         load_dialects(op.context)
@@ -51,7 +52,9 @@ class Pipeline(TargetLowering):
             _mend_onnx_ops(module)
             run_passes(module, "func.func(convert-torch-onnx-to-torch)")
             unsigned.widen_arithmetic(module)
-            run_passes(module, _FROM_ONNX)
+            # IREE decomposes too, later. Until then a softmax can be told from its parts.
+            options = "" if self.TARGET.finish else "{decompose-complex-ops=false}"
+            run_passes(module, _FROM_ONNX + options)
         shapes.refine(module)
 
     def _convert_resizes(self, module: ir.Operation, report: Report) -> bool:

@@ -2,82 +2,98 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 from torch_mlir import ir
 
 from mlir_resize import frontends
+from mlir_resize.builder import tensors
 from mlir_resize.builder.value import coerce, constants_before, create, int_type
-from mlir_resize.frontends.neighbours.chain import Chain
+from mlir_resize.frontends.neighbours import Reach, chains_around
+from mlir_resize.frontends.neighbours.chain import Chain, erase_unused
 from mlir_resize.outcome import Outcome, Place
 from mlir_resize.targets.plan import Plan
 from mlir_resize.torch_ir import bridge
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
-from resize_core.spec import Resize
 
 
 @dataclass(frozen=True)
 class Match:
     """A plan for a chain. Making one changes no IR."""
 
-    outcome: Outcome
+    outcomes: tuple[Outcome, ...]
+    """One for each of its resizes."""
     chain: Chain
     plan: Plan
 
 
-def match(
-    op: ir.Operation,
-    chains: Callable[[ir.Operation, Resize], Iterable[Chain]],
-    planner: Callable[[Chain], Plan],
-) -> Match | Outcome:
-    """The first of `chains` that has a plan, or else the refusal."""
+def match(op: ir.Operation, reach: Reach, planner: Callable[[Chain], Plan]) -> Match | Outcome:
+    """The longest chain around `op` that has a plan, or else the refusal."""
     name, location, description = op_name(op), Place.of(op.location), None
+    notes: list[str] = []
     try:
         resize = frontends.read(op)
         description = str(resize)
-        chain, plan, declined = _first_planned(chains(op, resize), planner)
+        chain, plan = _first_planned(chains_around(op, resize, reach, notes.append), planner, notes)
     except MatchFailure as failure:
         return Outcome(name, location, description, reason=str(failure))
     except MemoryError:
         reason = "its tables do not fit in memory; resize in pieces or in two steps"
         return Outcome(name, location, description, reason=reason)
-    declined += plan.declined
-    outcome = Outcome(name, location, description, plan.form, declined, caveat=plan.caveat)
-    return Match(outcome, chain, plan)
+    declined = (*dict.fromkeys(notes), *plan.declined)
+    outcomes = [
+        Outcome(
+            op_name(each),
+            Place.of(each.location),
+            description if each == op else str(frontends.read(each)),
+            plan.form,
+            declined,
+            caveat=plan.caveat,
+            fused=tuple(op_name(other) for other in chain.ops if other != each),
+        )
+        for each in chain.resizes
+    ]
+    return Match(tuple(outcomes), chain, plan)
 
 
 def _first_planned(
-    chains: Iterable[Chain], planner: Callable[[Chain], Plan]
-) -> tuple[Chain, Plan, tuple[str, ...]]:
-    *longer, alone = chains
-    declined: list[str] = []
-    for chain in longer:
+    chains: Iterable[Chain], planner: Callable[[Chain], Plan], notes: list[str]
+) -> tuple[Chain, Plan]:
+    failures: list[tuple[Chain, MatchFailure]] = []
+    for chain in chains:
         try:
-            return chain, planner(chain), tuple(declined)
+            plan = planner(chain)
         except MatchFailure as failure:
-            declined.append(f"int8: {failure}")
-    return alone, planner(alone), tuple(declined)
+            failures.append((chain, failure))
+            continue
+        # The shortest chain that has an op and fails says best why that op stays outside.
+        reasons = {op: str(why) for c, why in failures for op in c.ops if op not in chain.ops}
+        for reason, ops in groupby(reasons, reasons.__getitem__):
+            is_quantised = failures[0][0].region.change is not None
+            notes.append(f"{'int8' if is_quantised else ', '.join(map(op_name, ops))}: {reason}")
+        return chain, plan
+    raise failures[-1][1]
 
 
 def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
-    chain, resize, end = found.chain, found.chain.region.resize, found.chain.end
-    source = most_refined(chain.sources[0])
-    # Only a quantised result can have another element type than its source.
-    types = filter(None, map(TensorType.of, (end.result, source)))
+    chain, region, result = found.chain, found.chain.region, found.chain.result
+    sources = [most_refined(each) for each in chain.sources]
+    types = filter(None, map(TensorType.of, (result, sources[0])))
     element = next(ELEMENTS[each.element] for each in types if each.element in ELEMENTS)
-    with end.location, ir.InsertionPoint(end):
-        builtin = bridge.to_builtin(source)
+    with chain.end.location, ir.InsertionPoint(chain.end):
+        builtin = bridge.to_builtin(sources[0])
         with constants_before(producer(builtin.raw)):
-            values = bridge.RunTimeValues(source, builtin)
-            for check in values.resolve(resize.checks):
-                create(
-                    "cf.assert",
-                    [coerce(check.holds, int_type(1))],
-                    msg=ir.StringAttr.get(check.message),
-                )
-            x = bridge.with_lengths(builtin, values.resolve(resize.in_shape))
-            result = found.plan.emit(x, values.resolve)
-            replacement = bridge.to_torch(result, element, end.result.type)
-    end.result.replace_all_uses_with(replacement)
-    chain.erase(erase_op)
+            values = bridge.RunTimeValues(sources, builtin)
+            for check in values(region.checks):
+                holds = coerce(check.holds, int_type(1))
+                create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
+            if region.is_one_resize:
+                x = bridge.with_lengths(builtin, values(region.resize.in_shape))
+            else:
+                x = values.source(0)
+            tensor = tensors.reshaped(found.plan.emit(x, values), values(chain.shape))
+            replacement = bridge.to_torch(tensor, element, result.type)
+    result.replace_all_uses_with(replacement)
+    erase_unused(chain.ops, erase_op)

@@ -17,6 +17,9 @@ class Resolver(Protocol):
     def __call__(self, tree: T) -> T:
         """A copy of `tree` with SSA values for what is known only at run time."""
 
+    def source(self, number: int) -> Tensor:
+        """One of the tensors that the region reads."""
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -1,5 +1,6 @@
 """Crosses between the torch dialect and builtin tensors, and reads run-time operands."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -69,11 +70,18 @@ def _on_host(name: str, operands: list[Any]) -> Value:
 class RunTimeValues:
     """Emits the computations that frontends recorded, each of them once."""
 
-    def __init__(self, source: ir.Value, builtin: Value) -> None:
-        self._tensors = {source: builtin}
+    def __init__(self, sources: Sequence[ir.Value], first: Value) -> None:
+        """`first` is the first source, as a builtin tensor."""
+        self._sources, self._tensors = sources, {sources[0]: first}
         self._values: dict[Deferred, Value] = {}
 
-    def resolve(self, tree: T) -> T:
+    def source(self, number: int) -> Tensor:
+        source = self._sources[number]
+        shape = enumerate(TensorType.ranked(source).shape or ())
+        lengths = tuple(self._length(source, d) if n is None else n for d, n in shape)
+        return Tensor(self._tensor(source), lengths)
+
+    def __call__(self, tree: T) -> T:
         """A copy of `tree` with a `Value` in the place of each `Deferred`."""
         return substitute(tree, self._value)
 

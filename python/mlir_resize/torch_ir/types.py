@@ -59,6 +59,13 @@ def producer(value: ir.Value) -> ir.Operation | None:
     return None if isinstance(value.owner, ir.Block) else value.owner.operation
 
 
+def uncast(value: ir.Value) -> ir.Value:
+    """The same tensor from before all casts that only change what is known of its shape."""
+    op = producer(value)
+    is_cast = op is not None and op.name == "torch.tensor_static_info_cast"
+    return uncast(op.operands[0]) if op is not None and is_cast else value
+
+
 def most_refined(value: ir.Value) -> ir.Value:
     """The same tensor from before any casts that only forget its shape."""
     best = value

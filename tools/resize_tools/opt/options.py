@@ -44,6 +44,7 @@ def describe_passes() -> str:
         "",
         "With strict, a resize that cannot be lowered is an error and not a warning.",
         "With pools, adaptive average pools are lowered too, as every pipeline does.",
+        "With fuse, so are the neighbours of a resize that gain by it.",
         "Any other flag names a pass of MLIR or torch-mlir, such as --canonicalize.",
         "Passes run in the order given.",
     ]

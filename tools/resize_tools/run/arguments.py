@@ -61,6 +61,12 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--target", choices=PIPELINES, default="iree-cpu", help="the lowering (default iree-cpu)")
     strategies = dict.fromkeys(each for target in PIPELINES for each in strategies_of(target))
     add("--strategy", choices=strategies, default="auto", help="for linalg and tosa")
+    add(
+        "--fuse",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="lower the neighbours of a resize with it",
+    )
     add("--cpu", default="host", help="the LLVM CPU to compile for, which sets the lane count")
     add("--triple", help="the LLVM triple, to cross-compile with --compile-only")
     add("--check", action="store_true", help="compare with onnxruntime or PyTorch")

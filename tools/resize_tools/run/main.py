@@ -81,7 +81,9 @@ def _build(
         module = model.to_mlir(shapes)
     with stage("lowering"):
         platform = Platform.cpu(arguments.cpu, arguments.triple)
-        build = Build(module, arguments.target, platform, strategy=arguments.strategy)
+        build = Build(
+            module, arguments.target, platform, strategy=arguments.strategy, fuse=arguments.fuse
+        )
     for outcome in build.outcomes if arguments.explain else ():
         reporting.explain(outcome, arguments.model)
     compiled = None

@@ -1,23 +1,69 @@
 """The ops around a resize that can be lowered together with it. Nothing here changes the IR."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
 
 from torch_mlir import ir
 
 from mlir_resize import frontends
+from mlir_resize.frontends.neighbours import matcher
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.quantised import quantisers_around
 from mlir_resize.torch_ir.types import most_refined, op_name, producer
+from resize_core.failure import MatchFailure
 from resize_core.region import Region
 from resize_core.spec import Resize
 
 
-def chains_around(op: ir.Operation, resize: Resize, quantised: bool) -> Iterator[Chain]:
-    """The chains that could stand for the resize `op`, the best first. The last is `op` alone."""
-    if quantised and (found := quantisers_around(op)):
-        ops = found.dequantize, op, found.quantize
-        yield Chain(Region(resize, found.change), op, (found.dequantize.operands[0],), ops)
-    yield Chain(Region(resize), op, (op.operands[0],), (op,))
+@dataclass(frozen=True)
+class Reach:
+    """What a chain may take in."""
+
+    quantisers: bool
+    neighbours: bool
+    takes: Callable[[ir.Operation], bool]
+    """Whether another resize may join."""
+
+
+def chains_around(
+    op: ir.Operation, resize: Resize, reach: Reach, note: Callable[[str], None]
+) -> Iterator[Chain]:
+    """The chains that could stand for the resize `op`, the longest first. The last is `op` alone.
+
+    `note` is told why a neighbour is in none of them.
+    """
+    if reach.quantisers and (found := quantisers_around(op)):
+        region, sources = Region.of_resize(resize, found.change), (found.dequantize.operands[0],)
+        yield Chain(region, resize.out_shape, sources, (found.dequantize, op, found.quantize))
+    elif reach.neighbours:
+        yield from _fused(op, reach, note)
+    yield Chain(Region.of_resize(resize), resize.out_shape, (op.operands[0],), (op,))
+
+
+def _fused(op: ir.Operation, reach: Reach, note: Callable[[str], None]) -> Iterator[Chain]:
+    readable: list[list[ir.Operation]] = []
+    for inside in matcher.ends_after(op, note):
+        try:
+            matcher.Reader(inside, reach.takes, True, note).chain()
+        except MatchFailure as failure:
+            if len(inside) > 1:
+                culprit = inside[len(readable[-1])] if readable else inside[-1]
+                note(f"{op_name(culprit)}: {failure}")
+            break
+        readable.append(inside)
+    seen = {(op,)}
+    for inside, reads_before, takes in product(readable[::-1], (True, False), (reach.takes, _none)):
+        with suppress(MatchFailure):
+            chain = matcher.Reader(inside, takes, reads_before, lambda _: None).chain()
+            if chain.ops not in seen:
+                seen.add(chain.ops)
+                yield chain
+
+
+def _none(_: ir.Operation) -> bool:
+    return False
 
 
 def resize_behind(end: ir.Operation) -> ir.Operation | None:

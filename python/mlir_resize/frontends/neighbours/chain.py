@@ -1,18 +1,24 @@
-"""A run of ops that one rewrite replaces, and the eraser that removes it."""
+"""The ops that one rewrite replaces, and the eraser that removes them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from mlir_resize.torch_ir.types import producer
+from mlir_resize import frontends
+from mlir_resize.frontends.neighbours.users import ASSERTION
+from resize_core.expressions import Shape
 from resize_core.region import Region
+
+# What lies between the ops of a chain.
+_GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
 
 
 @dataclass(frozen=True)
 class Chain:
     region: Region
-    resize: ir.Operation
+    shape: Shape
+    """That of its result."""
     sources: tuple[ir.Value, ...]
     """The tensors that the region reads."""
     ops: tuple[ir.Operation, ...]
@@ -22,24 +28,32 @@ class Chain:
     def end(self) -> ir.Operation:
         return self.ops[-1]
 
-    def erase(self, erase_op: Callable[[ir.Operation], None]) -> None:
-        """Call it once `end` has no users. An op that has another user stays."""
-        for op in reversed(self.ops):
-            operands = list(op.operands)
-            if not _is_used(op):
-                erase_op(op)
-                for operand in dict.fromkeys(operands):
-                    _erase_casts(operand, erase_op)
+    @property
+    def result(self) -> ir.Value:
+        """Of a max's values and indices, the one that is used."""
+        return next((each for each in self.end.results if _users(each)), self.end.results[0])
+
+    @property
+    def resizes(self) -> list[ir.Operation]:
+        return [op for op in self.ops if frontends.is_resize(op)]
 
 
-def _is_used(op: ir.Operation) -> bool:
-    return any(True for result in op.results for _ in result.uses)
+def erase_unused(ops: tuple[ir.Operation, ...], erase_op: Callable[[ir.Operation], None]) -> None:
+    """Each of `ops` has to come after those that it uses. One that has another user stays."""
+    for op in reversed(ops):
+        _erase_if_unused(op, erase_op)
 
 
-def _erase_casts(value: ir.Value, erase_op: Callable[[ir.Operation], None]) -> None:
-    """Those between two ops of a chain, which only change what is known of the shape."""
-    op = producer(value)
-    if op is not None and op.name == "torch.tensor_static_info_cast" and not _is_used(op):
-        operand = op.operands[0]
+def _users(*values: ir.Value) -> list[ir.Operation]:
+    return list(dict.fromkeys(use.owner.operation for value in values for use in value.uses))
+
+
+def _erase_if_unused(op: ir.Operation, erase_op: Callable[[ir.Operation], None]) -> None:
+    if all(_is_idle(user) for user in _users(*op.results)):
+        while users := _users(*op.results):
+            _erase_if_unused(users[0], erase_op)
         erase_op(op)
-        _erase_casts(operand, erase_op)
+
+
+def _is_idle(op: ir.Operation) -> bool:
+    return op.name in _GLUE and all(map(_is_idle, _users(*op.results)))

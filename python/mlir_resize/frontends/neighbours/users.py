@@ -10,13 +10,24 @@ _ELEMENTWISE = {
 }
 
 
+ASSERTION = "torch.aten._assert_tensor_metadata"
+"""Export writes it before a cast. It only repeats the type, and goes with the op that it names."""
+
+
+def users_of(op: ir.Operation) -> list[ir.Operation]:
+    """It looks past casts that only change what is known of the shape."""
+    found: dict[ir.Operation, None] = {}
+    for user in (use.owner.operation for result in op.results for use in result.uses):
+        if user.name == "torch.tensor_static_info_cast":
+            found |= dict.fromkeys(users_of(user))
+        elif user.name != ASSERTION:
+            found[user] = None
+    return list(found)
+
+
 def only_user(op: ir.Operation) -> ir.Operation | None:
-    """Looks past casts that only change what is known of the shape."""
-    uses = list(op.result.uses)
-    if len(uses) != 1:
-        return None
-    user = uses[0].owner.operation
-    return only_user(user) if user.name == "torch.tensor_static_info_cast" else user
+    users = users_of(op)
+    return users[0] if len(users) == 1 else None
 
 
 def feeds_elementwise_op(op: ir.Operation) -> bool:

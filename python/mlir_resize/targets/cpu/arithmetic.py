@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from mlir_resize.builder.casts import narrow, stored_type, widen
-from mlir_resize.builder.value import Type, Value, float_type, int_type
-from mlir_resize.builder.vectors import bitcast
+from mlir_resize.builder.pointwise import loaded, stored
+from mlir_resize.builder.value import Type, Value, float_type
 from mlir_resize.targets.cpu.dispatch import held_type
 from mlir_resize.targets.plan import Steps
 from resize_core.elements import Element
@@ -69,7 +69,7 @@ class Copy(Arithmetic):
 
 @dataclass(frozen=True)
 class Float(Arithmetic):
-    """Sums in f32. bf16 is held as integers, and converted by shifts."""
+    """Sums in f32."""
 
     rounds: bool = False
 
@@ -86,16 +86,9 @@ class Float(Arithmetic):
         return self.rounds
 
     def decode(self, vector: Value) -> Value:
-        if self.element.name != "bf16":
-            return widen(vector, self.element)
-        return bitcast(vector.convert("arith.extui", int_type(32)) * 2**16, float_type())
+        is_float = self.element.is_float
+        return loaded(vector, self.element) if is_float else widen(vector, self.element)
 
     def encode(self, vector: Value) -> Value:
-        return _to_bfloat(vector) if self.element.name == "bf16" else narrow(vector, self.element)
-
-
-def _to_bfloat(vector: Value) -> Value:
-    """Rounds to even. A NaN made from bf16 inputs has no low bits to carry, so it needs no test."""
-    bits = bitcast(vector, int_type(32))
-    rounded = (bits + ((bits >> 16) & 1) + 0x7FFF) >> 16
-    return rounded.convert("arith.trunci", int_type(16))
+        is_float = self.element.is_float
+        return stored(vector, self.element) if is_float else narrow(vector, self.element)

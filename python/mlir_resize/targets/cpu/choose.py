@@ -21,15 +21,14 @@ from mlir_resize.targets.cpu.forms import (
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Extent, Layout
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.schedule import ALIGNMENT, Order, RowSchedule, Schedule
-from mlir_resize.targets.cpu.tiles import WIDEST_TILE, Tiling, cut
+from mlir_resize.targets.cpu.source import SourceCosts
+from mlir_resize.targets.cpu.tiles import Room, Tiling, at_edges, cut
 from mlir_resize.targets.plan import Steps
 from resize_core.elements import Element
+from resize_core.expressions import Resized
 from resize_core.failure import MatchFailure
-from resize_core.quantities import is_known
-from resize_core.spec import Resize
+from resize_core.quantities import is_known, known
 
-# IREE allows 32 KiB.
-_STACK_BYTES = 30 * 1024
 _MAX_FILTERED_AXES = 4
 _MAX_LOAD_SITES = 192
 _MAX_TAPS_BEFORE_LOOKUP = 4
@@ -39,14 +38,16 @@ _ROW_COST, _CACHED_ROW_COST = 4, 12
 _ORDERS = [Order(caches, stages) for caches in (False, True) for stages in (False, True)]
 
 
-def choose(resize: Resize, steps: Steps, machine: Machine) -> tuple[Schedule, tuple[str, ...]]:
-    """Also says why each other form lost."""
-    _check(resize.element, steps)
-    layout = Layout.of(resize, steps, machine.lanes())
-    model = _Model(layout, machine, Arithmetic.of(resize.element, steps))
+def choose(
+    term: Resized, steps: Steps, layout: Layout, machine: Machine, room: Room, may_fold: bool
+) -> tuple[Schedule, tuple[str, ...]]:
+    """Also says why each other form lost. `may_fold` allows a plane to be seen as one row."""
+    _check(term.element, steps)
+    source = SourceCosts.of(term, layout)
+    model = _Model(layout, machine, Arithmetic.of(term.element, steps), source, room, may_fold)
     nests: dict[str, Callable[[], Schedule]] = {
         **{name: partial(model.schedule, plan) for name, plan in model.forms().items()},
-        "columns": partial(columns.plan, layout, machine, model.arithmetic),
+        "columns": partial(columns.plan, layout, machine, model.arithmetic, source, room),
     }
     found: dict[str, Schedule] = {}
     declined = []
@@ -81,6 +82,9 @@ class _Model:
     layout: Layout
     machine: Machine
     arithmetic: Arithmetic
+    source: SourceCosts
+    room: Room
+    may_fold: bool
 
     @property
     def lanes(self) -> int:
@@ -101,7 +105,7 @@ class _Model:
             "lookup": partial(lookup.plan, layout, step),
             "dot": partial(dot.plan, layout, lanes, element),
         }
-        if layout.rows.step and not self.arithmetic.is_order_visible:
+        if self.may_fold and layout.rows.step and not self.arithmetic.is_order_visible:
             forms["plane"] = partial(plane.plan, layout, machine, lanes)
         return forms
 
@@ -121,7 +125,14 @@ class _Model:
             else:
                 cost = self._cost(form, order)
                 return RowSchedule(
-                    self.layout, tiling, self.machine, self.arithmetic, cost, form, order
+                    self.layout,
+                    tiling,
+                    self.machine,
+                    self.arithmetic,
+                    cost,
+                    form,
+                    order,
+                    self.source.period,
                 )
         raise MatchFailure(reason)
 
@@ -148,14 +159,16 @@ class _Model:
         if order.stages:
             return form.resamples
         # A wide blend at each of a form's many loads would be too much code.
-        is_wide = taps > MAX_UNROLLED_TAPS or taps * form.load_sites > _MAX_LOAD_SITES
+        code = taps * form.load_sites * max(self.source.load / 2, 1)
+        is_wide = taps > MAX_UNROLLED_TAPS or code > _MAX_LOAD_SITES
         return not form.overrun and not (form.resamples and is_wide)
 
     def _cost(self, form: RowForm, order: Order) -> float:
         """Instructions per element of the output."""
         layout, vector = self.layout, 1 / self.lanes
         converts = self.arithmetic.element.bits != self.arithmetic.working_bits
-        load = (3 if converts else 1) * math.prod(each.taps for each in self._blended_first(order))
+        load = (self.source.staged_load if order.stages else self.source.load) + 2 * converts
+        load *= math.prod(each.taps for each in self._blended_first(order))
         row = form.work + form.loads * (1 if order.stages else load)
         if order.stages:
             row += (load + 1) * vector / layout.pixels.growth
@@ -168,18 +181,26 @@ class _Model:
 
     def _widest(self, order: Order, stack_per_output: int = 0) -> int:
         cached = self.layout.rows.taps * self.arithmetic.working_bits // 8 * order.caches_rows
-        room = (_STACK_BYTES * 3 // 4 if order.stages else _STACK_BYTES) - ALIGNMENT * cached
-        return max(min(room // max(cached + stack_per_output, 1), WIDEST_TILE), 0)
+        stack = self.room.stack_bytes
+        left = (stack * 3 // 4 if order.stages else stack) - ALIGNMENT * cached
+        return max(min(left // max(cached + stack_per_output, 1), self.room.widest), 0)
 
     def _tiling(self, form: RowForm, order: Order) -> Tiling:
-        widest = self._widest(order, form.stack_per_output)
-        if widest < ALIGNMENT:
+        layout, room, widest = self.layout, self.room, self._widest(order, form.stack_per_output)
+        shared = room.tiling(layout)
+        if widest < (shared.widest if shared else ALIGNMENT):
             raise MatchFailure("its filter is too tall for a workgroup's stack")
         if form.cuts is None:
-            return Tiling(widest)
-        room = _STACK_BYTES // 4 if order.caches_rows else _STACK_BYTES
-        staged = room // (self.arithmetic.working_bits // 8)
+            return shared or Tiling(widest)
+        stage_bytes = room.stack_bytes // (4 if order.caches_rows else 1)
+        staged = stage_bytes * 8 // self.arithmetic.working_bits
         widest_input = staged - form.overrun if order.stages else math.inf
         # Forms load whole vectors, which can start before the first input that they need.
         margin = max(2 * self.lanes, lookup.BLOCK * lookup.MAX_VECTORS)
-        return cut(self.layout, form.cuts, margin, widest, widest_input)
+        tiled = partial(at_edges, layout, margin=margin, period=self.source.period)
+        if (edges := room.edges(layout)) is None:
+            return cut(known(layout.out_width), form.cuts, tiled, widest, widest_input)
+        tiling = tiled(edges)
+        if tiling.widest_input > widest_input or not all(int(e) in form.cuts for e in edges[1:-1]):
+            raise MatchFailure("it cannot be cut where the kernel's tiles end")
+        return tiling

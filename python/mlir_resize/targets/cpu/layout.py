@@ -1,6 +1,7 @@
 """Any resize as planes of rows, where a row is contiguous in memory."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from mlir_resize.targets.plan import Steps
@@ -19,6 +20,7 @@ class Extent:
 
     in_length: Quantity
     out_length: Quantity
+    dimensions: tuple[int, ...] = ()
     step: Step | None = None
 
     @property
@@ -48,25 +50,37 @@ class Layout:
     pixels: Extent
     channels: int
     """The elements of a pixel. Many channels make a row of their own, with nothing to resample."""
+    channel_dimensions: tuple[int, ...] = ()
 
     @staticmethod
-    def of(resize: Resize, steps: Steps, lanes: int) -> "Layout":
+    def of(resize: Resize, steps: Steps, lanes: int, apart: Collection[int] = ()) -> "Layout":
+        """The dimensions in `apart` are not merged with others, as if they were resized."""
         by_dimension = {step.dimension: step for step in steps}
+        apart = {*apart, *by_dimension}
         extents: list[Extent] = []
-        for dimension, axis in enumerate(resize.axes):
-            if step := by_dimension.get(dimension):
-                extents.append(Extent(axis.in_length, axis.out_length, step))
-            elif extents and extents[-1].step is None:
-                length = extents.pop().in_length * axis.in_length
-                extents.append(Extent(length, length))
+
+        def ends_in_a_run() -> bool:
+            return bool(extents) and extents[-1].dimensions[0] not in apart
+
+        for d, axis in enumerate(resize.axes):
+            if d in apart:
+                extents.append(Extent(axis.in_length, axis.out_length, (d,), by_dimension.get(d)))
+            elif ends_in_a_run():
+                run = extents.pop()
+                length = run.in_length * axis.in_length
+                extents.append(Extent(length, length, (*run.dimensions, d)))
             elif not certainly(equal(axis.in_length, 1)):
-                extents.append(Extent(axis.in_length, axis.in_length))
-        channels = 1
-        if extents[-1].step is None and certainly(extents[-1].in_length < max(lanes, 8)):
-            channels = known(extents.pop().in_length)
+                extents.append(Extent(axis.in_length, axis.in_length, (d,)))
+        has_channels = ends_in_a_run() and certainly(extents[-1].in_length < max(lanes, 8))
+        channels = extents.pop() if has_channels else Extent(1, 1)
         pixels = extents.pop()
         rows = extents.pop() if extents else Extent(1, 1)
-        return Layout(tuple(extents), rows, pixels, channels)
+        return Layout(tuple(extents), rows, pixels, known(channels.in_length), channels.dimensions)
+
+    @property
+    def row_dimensions(self) -> tuple[int, ...]:
+        """Those that run along a row."""
+        return (*self.pixels.dimensions, *self.channel_dimensions)
 
     @property
     def pixel_step(self) -> Step:
@@ -79,7 +93,8 @@ class Layout:
         """Sees each plane as one row."""
         *planes, rows = self.planes or [Extent(1, 1)]
         lengths = self.rows.in_length * self.in_width, self.rows.out_length * self.out_width
-        return Layout(tuple(planes), rows, Extent(*lengths), 1)
+        dimensions = (*self.rows.dimensions, *self.row_dimensions)
+        return Layout(tuple(planes), rows, Extent(*lengths, dimensions), 1)
 
     @property
     def in_width(self) -> Quantity:

@@ -137,7 +137,10 @@ def computed(step: Step, format_: Format) -> Tensor:
             _compute(step, format_, output, record)
 
     outputs = step.axis.out_length
-    size, workgroups = outputs * format_.pitch(step), ceil_div(outputs, _OUTPUTS_PER_WORKGROUP)
+    size, workgroups = (
+        maximum(outputs, 1) * format_.pitch(step),
+        ceil_div(outputs, _OUTPUTS_PER_WORKGROUP),
+    )
     return dispatch([], (size,), int_type(32), workgroups, step, body)
 
 

@@ -1,17 +1,18 @@
 """The loop nest that makes one row at a time: whole rows are blended, and a form resamples."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.value import Value, constant, index, vector_type
 from mlir_resize.builder.vectors import Buffer
+from mlir_resize.targets.cpu.access import Position
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.records import Records
 from mlir_resize.targets.cpu.rows import Taps, blended
 from mlir_resize.targets.cpu.schedule import RowSchedule, padded
-from mlir_resize.targets.cpu.source import Axes, Source
+from mlir_resize.targets.cpu.source import Source
 from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.tiles import Tile
 from resize_core.quantities import Quantity, is_int, maximum, select
@@ -30,7 +31,7 @@ class RowNest:
     ) -> None:
         self._schedule, self._layout, self._tile = schedule, layout, tile
         self._source, self._arithmetic = source, schedule.arithmetic
-        self._records = records
+        self._records, self._inputs_per_256 = records, round(256 / layout.pixels.growth)
         self._stage = self._new_stage() if schedule.order.stages else None
         self._cache, self._cached_width = None, padded(schedule.tiling.widest)
         if schedule.order.caches_rows:
@@ -54,16 +55,16 @@ class RowNest:
         return stage
 
     def emit(self, plane: Quantity, rows: Span, target: Callable[[Quantity], Store]) -> None:
-        axes = self._source.plane_axes(plane)
+        axes = self._source.plane_taps(plane)
         if self._cache is not None:
             self._cache_rows(self._cache, axes, rows, target)
             return
         with loop(rows.start, rows.stop) as row:
-            taps = Taps(self._layout.rows, row, self._records), self._source.row_stride
+            taps = Taps(self._layout.rows, row, self._records)
             self._resample(self._row([*axes, taps]), target(row))
 
     def _cache_rows(
-        self, cache: Buffer, axes: Axes, rows: Span, target: Callable[[Quantity], Store]
+        self, cache: Buffer, axes: Sequence[Taps], rows: Span, target: Callable[[Quantity], Store]
     ) -> None:
         """Input row `r` is kept in slot `r % taps`. Those from `low` up to `high` are there."""
         low, high = Variable(index(0)), Variable(index(0))
@@ -72,7 +73,7 @@ class RowNest:
             continues = (taps.first >= low.value) & (taps.first <= high.value)
             missing = select(continues, high.value, taps.first)
             with loop(missing, taps.last + 1) as source:
-                load = self._row(axes, self._source.row_start(source))
+                load = self._row(axes, source)
                 self._resample(load, self._keep(cache, source, axes))
             high.value = maximum(missing, taps.last + 1)
             oldest = select(continues, low.value, taps.first)
@@ -83,26 +84,29 @@ class RowNest:
     def _slot(self, row: Quantity) -> Quantity:
         return row % self._layout.rows.taps * self._cached_width - self._tile.outputs.start
 
-    def _keep(self, cache: Buffer, row: Quantity, axes: Axes) -> Store:
+    def _keep(self, cache: Buffer, row: Quantity, axes: Sequence[Taps]) -> Store:
         slot, layout, source = self._slot(row), self._layout, self._source
 
         def store(offset: Quantity, vector: Value) -> None:
             if self._stage is not None:
                 # Staging is one burst of loads, so the next row is fetched while the form works.
-                below = sum(
-                    (taps.first * stride for taps, stride in axes), (row + 1) * source.row_stride
-                )
+                below = (*(taps.first for taps in axes), row + 1)
                 count = min(math.ceil((vector.lanes or 1) / layout.pixels.growth), _MAX_PREFETCH)
-                source.prefetch(below, offset * layout.in_width // layout.out_width, count)
+                source.prefetch(below, self._input_at(offset), count)
             cache.store(slot + offset, self._arithmetic.between_passes(vector))
 
         return store
 
+    def _input_at(self, offset: Quantity) -> Quantity:
+        """Roughly where in the row an output reads."""
+        outputs, inputs = self._tile.outputs, self._tile.inputs
+        return inputs.start + (offset - outputs.start) * self._inputs_per_256 // 256
+
     def _recall(self, cache: Buffer, taps: Taps, offset: Quantity, lanes: int) -> Value:
         return taps.blend(lambda row: cache.load(self._slot(row) + offset, lanes), lanes)
 
-    def _row(self, axes: Axes, start: Quantity = 0) -> Load:
-        """The row that the form reads: a blend of the source's rows along `axes`."""
+    def _row(self, axes: Sequence[Taps], *row: Quantity) -> Load:
+        """The row that the form reads: a blend of the source's rows along `axes`, at `row`."""
         source, lines = self._source, set[int]()
 
         def load(offset: Quantity, lanes: int) -> Value:
@@ -111,20 +115,22 @@ class RowNest:
             is_new_line = line not in lines or lanes > self._schedule.lanes
             lines.update([] if line is None else [line])
 
-            def read(row: Quantity) -> Value:
+            def read(position: Position) -> Value:
                 if is_new_line and lanes > 1 and (self._stage is None or self._cache is None):
-                    source.prefetch(row + source.read_ahead, offset, lanes)
-                return source.load(row, offset, lanes)
+                    source.prefetch_below((*position, *row), offset, lanes)
+                return source.load((*position, *row), offset, lanes, self._stage is not None)
 
-            return blended(axes, read, lanes, self._arithmetic.between_passes, start)
+            return blended(axes, read, lanes, self._arithmetic.between_passes)
 
         stage, span = self._stage, self._tile.inputs
         if stage is None:
             return load
+        lanes = self._schedule.lanes * self._schedule.period
         sweep(
             span,
-            self._schedule.lanes,
+            lanes,
             load,
             lambda at, vector: stage.store(at - span.start, vector),
+            4 // self._schedule.period or 1,
         )
         return lambda offset, lanes: stage.load(offset - span.start, lanes)

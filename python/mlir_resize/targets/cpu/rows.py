@@ -97,19 +97,19 @@ def _sum(count: Quantity, term: Callable[[Quantity], Value], type_: Type) -> Val
 
 
 def blended(
-    axes: Sequence[tuple[Taps, Quantity]],
-    read: Callable[[Quantity], Value],
+    axes: Sequence[Taps],
+    read: Callable[[tuple[Quantity, ...]], Value],
     lanes: int,
-    after_each: Callable[[Value], Value],
-    offset: Quantity = 0,
+    after_each: Callable[[Value], Value] = lambda vector: vector,
+    position: tuple[Quantity, ...] = (),
 ) -> Value:
-    """Blends along each axis, given with its stride, the last one first."""
+    """Blends along each axis, the last one first. `read` gets an input's index on each."""
     if not axes:
-        return read(offset)
-    (taps, stride), *inner = axes
+        return read(position)
+    taps, *inner = axes
 
     def read_inner(index: Quantity) -> Value:
-        value = blended(inner, read, lanes, after_each, offset + index * stride)
-        return after_each(value) if inner and inner[0][0].sums and taps.sums else value
+        value = blended(inner, read, lanes, after_each, (*position, index))
+        return after_each(value) if inner and inner[0].sums and taps.sums else value
 
     return taps.blend(read_inner, lanes)

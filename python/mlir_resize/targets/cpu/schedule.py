@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from mlir_resize.targets.cpu.arithmetic import Arithmetic
 from mlir_resize.targets.cpu.columns.fixed_point import FixedPoint
+from mlir_resize.targets.cpu.columns.nest import Sizes
 from mlir_resize.targets.cpu.columns.sums import Sums
 from mlir_resize.targets.cpu.forms import RowForm
 from mlir_resize.targets.cpu.layout import Layout
@@ -40,6 +41,8 @@ class RowSchedule:
     """An estimate of the instructions per element of the output."""
     form: RowForm
     order: Order
+    period: int
+    """A stage is filled this many elements at a time, or a multiple."""
 
     @property
     def lanes(self) -> int:
@@ -58,6 +61,7 @@ class ColumnSchedule:
     machine: Machine
     arithmetic: Sums
     cost: float
+    sizes: Sizes
 
     def __str__(self) -> str:
         name = "columns" if self.layout.pixels.step else "blend"

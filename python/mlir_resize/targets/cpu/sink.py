@@ -1,28 +1,75 @@
-"""Where a kernel's rows go: encoded, into the output in memory."""
+"""Where a kernel's rows go: into the output in memory, or into a band on the stack.
 
-from mlir_resize.builder.value import Value
+The last vector of a row overlaps its neighbour, so an element may arrive twice. So no sink adds
+in place.
+"""
+
+from mlir_resize.builder import pointwise
+from mlir_resize.builder.value import Type, Value, coerce, float_type, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer
-from mlir_resize.targets.cpu.arithmetic import Arithmetic
-from mlir_resize.targets.cpu.layout import Layout
-from mlir_resize.targets.cpu.sweep import Store
-from resize_core.quantities import Quantity
+from mlir_resize.targets.cpu.access import Access, Position
+from mlir_resize.targets.cpu.schedule import padded
+from mlir_resize.targets.cpu.sweep import Span
+from resize_core.expressions import Best
+from resize_core.quantities import Quantity, equal, select
 
 
-class Sink:
-    """The last vector of a row overlaps its neighbour, so an element may be stored twice."""
+class Output:
+    def __init__(self, access: Access, write_ahead: Quantity) -> None:
+        self._access, self._write_ahead = access, write_ahead
 
-    def __init__(
-        self, buffer: Buffer, layout: Layout, arithmetic: Arithmetic, write_ahead: Quantity
-    ) -> None:
-        self._buffer, self._layout, self._arithmetic = buffer, layout, arithmetic
-        self._write_ahead = write_ahead
+    def store(self, position: Position, offset: Quantity, vector: Value) -> None:
+        buffer, at = self._access.buffer, self._access.start(position) + offset
+        buffer.prefetch(at + self._write_ahead, vector.lanes or 1, to_write=True)
+        buffer.store(at, vector)
 
-    def row(self, plane: Quantity, row: Quantity) -> Store:
-        start = (plane * self._layout.rows.out_length + row) * self._layout.out_width
 
-        def store(offset: Quantity, vector: Value) -> None:
-            ahead = start + self._write_ahead + offset
-            self._buffer.prefetch(ahead, vector.lanes or 1, to_write=True)
-            self._buffer.store(start + offset, self._arithmetic.encode(vector))
+class Band:
+    """One element for each that a workgroup makes of a plane."""
 
-        return store
+    def __init__(self, element: Type, rows: Span, outputs: Span, size: tuple[int, int]) -> None:
+        self._pitch, self._top, self._left = padded(size[1]), rows.start, outputs.start
+        self._buffer = Buffer.on_stack(size[0] * self._pitch, element)
+
+    def _place(self, row: Quantity, offset: Quantity) -> Quantity:
+        return (row - self._top) * self._pitch - self._left + offset
+
+    def load(self, row: Quantity, offset: Quantity, lanes: int) -> Value:
+        return self._buffer.load(self._place(row, offset), lanes)
+
+    def store(self, row: Quantity, offset: Quantity, vector: Value) -> None:
+        self._buffer.store(self._place(row, offset), vector)
+
+
+class Contest:
+    """Keeps the best score so far, and its channel. The scores themselves are never stored."""
+
+    def __init__(self, best: Best, rows: Span, outputs: Span, size: tuple[int, int]) -> None:
+        self._best, self._element = best, best.inner.element
+        score = float_type() if self._element.is_float else int_type(32)
+        self._scores = Band(score, rows, outputs, size)
+        self._labels = Band(int_type(32), rows, outputs, size) if best.gives == "index" else None
+
+    def enter(self, channel: Quantity, row: Quantity, offset: Quantity, vector: Value) -> None:
+        score, lanes = pointwise.loaded(vector, self._element), vector.lanes or 1
+        leader, compare = (
+            self._scores.load(row, offset, lanes),
+            pointwise.FUNCTIONS[self._best.beats],
+        )
+        wins = compare(score, leader)
+        if self._best.nan_wins and score.is_float:
+            # The first NaN wins, and stays.
+            loses = pointwise.FUNCTIONS[{"gt": "le", "lt": "ge"}[self._best.beats]](score, leader)
+            wins = pointwise.negated(loses | pointwise.is_nan(leader))
+        wins = wins | coerce(equal(channel, 0), wins.type)
+        self._scores.store(row, offset, select(wins, score, leader))
+        if self._labels:
+            label = coerce(channel, vector_type(lanes, int_type(32)))
+            self._labels.store(
+                row, offset, select(wins, label, self._labels.load(row, offset, lanes))
+            )
+
+    def winners(self, row: Quantity, offset: Quantity, lanes: int) -> Value:
+        """As they are stored."""
+        vector = (self._labels or self._scores).load(row, offset, lanes)
+        return pointwise.stored(vector, self._best.element)

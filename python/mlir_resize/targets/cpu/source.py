@@ -1,44 +1,70 @@
-"""Where a kernel's rows come from: the input in memory, decoded into working numbers."""
+"""Where a nest's rows come from: the ops before the resize, applied as their inputs are loaded."""
+
+import math
+from dataclasses import dataclass
 
 from mlir_resize.builder.value import Value
-from mlir_resize.builder.vectors import Buffer
+from mlir_resize.targets.cpu.access import COSTS, Addressing, Position
 from mlir_resize.targets.cpu.arithmetic import Arithmetic
+from mlir_resize.targets.cpu.formula import Formula
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import Taps
 from mlir_resize.targets.cpu.tiles import unravel
-from resize_core.quantities import Quantity, ceil_div, maximum
+from resize_core.expressions import Apply, Resized, View, leaves
+from resize_core.quantities import Quantity, ceil_div, known, maximum
 
 _PREFETCH_BYTES = 2048
 
-Axes = list[tuple[Taps, Quantity]]
-"""The taps along some outer axes, each with the distance in memory between its inputs."""
+
+@dataclass(frozen=True)
+class SourceCosts:
+    """What planning has to know of a source. Costs are instructions for one vector."""
+
+    load: float
+    staged_load: float
+    """A stage is filled in whole pixels, which a planar source can interleave with shuffles."""
+    period: int
+    """The elements of such a pixel."""
+    shared_planes: int
+    """How many planes lie interleaved in memory, and so are best made by one workgroup."""
+    is_plain: bool
+
+    @staticmethod
+    def of(term: Resized, layout: Layout) -> "SourceCosts":
+        views = [Addressing(v, term.resize.in_shape, layout) for v in leaves(term.source, View)]
+        work = sum(1 for _ in leaves(term.source, Apply))
+        return SourceCosts(
+            work + sum(COSTS["gather" if each.kind == "planar" else each.kind] for each in views),
+            work + sum(COSTS[each.kind] for each in views),
+            math.lcm(*(each.period for each in views if each.kind == "planar")),
+            max((known(each.along(1)) for each in views if each.kind == "strided"), default=1),
+            isinstance(term.source, View) and term.source.is_whole,
+        )
 
 
 class Source:
-    """A row is known by the offset of its first element."""
+    def __init__(self, formula: Formula, layout: Layout, arithmetic: Arithmetic) -> None:
+        self._formula, self._layout, self._arithmetic = formula, layout, arithmetic
 
-    def __init__(self, buffer: Buffer, layout: Layout, arithmetic: Arithmetic) -> None:
-        self._buffer, self._layout, self._arithmetic = buffer, layout, arithmetic
-        self.row_stride = layout.in_width
-        rows_per_output = ceil_div(layout.rows.in_length, maximum(layout.rows.out_length, 1))
-        least = _PREFETCH_BYTES * 8 // arithmetic.element.bits
-        self.read_ahead = maximum(layout.in_width * rows_per_output, least)
-
-    def plane_axes(self, plane: Quantity) -> Axes:
+    def plane_taps(self, plane: Quantity) -> list[Taps]:
         """What one plane of the output reads."""
         extents = self._layout.planes
-        positions = unravel(plane, tuple(extent.out_length for extent in extents))
-        axes, stride = [], self._layout.rows.in_length * self.row_stride
-        for extent, position in zip(extents[::-1], positions[::-1], strict=True):
-            axes.append((Taps(extent, position), stride))
-            stride = stride * extent.in_length
-        return axes[::-1]
+        return list(map(Taps, extents, unravel(plane, tuple(each.out_length for each in extents))))
 
-    def row_start(self, row: Quantity) -> Quantity:
-        return row * self.row_stride
+    def load(
+        self, row: Position, offset: Quantity, lanes: int, whole_pixels: bool = False
+    ) -> Value:
+        return self._arithmetic.decode(self._formula(row, offset, lanes, {}, whole_pixels))
 
-    def load(self, row: Quantity, offset: Quantity, lanes: int) -> Value:
-        return self._arithmetic.decode(self._buffer.load(row + offset, lanes))
+    def prefetch(self, row: Position, offset: Quantity, lanes: int) -> None:
+        for access in self._formula.accesses.values():
+            access.prefetch(row, offset, lanes, 0)
 
-    def prefetch(self, row: Quantity, offset: Quantity, lanes: int) -> None:
-        self._buffer.prefetch(row + offset, lanes, to_write=False)
+    def prefetch_below(self, row: Position, offset: Quantity, lanes: int) -> None:
+        """Fetches what the next row of the output will read here."""
+        rows = self._layout.rows
+        distance = ceil_div(rows.in_length, maximum(rows.out_length, 1))
+        distance = math.ceil(1 / rows.growth) if rows.table else distance
+        for view, access in self._formula.accesses.items():
+            least = _PREFETCH_BYTES * 8 // max(view.element.bits, 8)
+            access.prefetch(row, offset, lanes, maximum(access.row_stride * distance, least))

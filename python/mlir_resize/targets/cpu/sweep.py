@@ -25,9 +25,9 @@ class Span:
     """Bounds on a tile's length, where that is known only at run time."""
 
 
-def sweep(span: Span, lanes: int, load: Load, store: Store) -> None:
+def sweep(span: Span, lanes: int, load: Load, store: Store, unroll: int = _UNROLL) -> None:
     """Copies a span. The last vector overlaps its neighbour, and so ends on the edge."""
-    start, stop, wide = span.start, span.stop, _UNROLL * lanes
+    start, stop, wide = span.start, span.stop, unroll * lanes
 
     def by(
         width: int, first: Quantity = start, last: Quantity = stop, divides: bool = False

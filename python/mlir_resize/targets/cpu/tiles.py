@@ -1,5 +1,6 @@
 """Cuts the work into tiles of a row, bands of rows and groups of planes: one each per workgroup."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,11 @@ from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.rows import entry
 from mlir_resize.targets.cpu.sweep import Span
 from resize_core.failure import MatchFailure
-from resize_core.quantities import Quantity, ceil_div, is_known, known, maximum, minimum
+from resize_core.quantities import Quantity, ceil_div, is_int, is_known, known, maximum, minimum
 from resize_core.tables import Array
 
+STACK_BYTES = 29 * 1024
+"""IREE allows 32 KiB. The rest is for alignment, and for repeating operands."""
 WIDEST_TILE = 2**14
 """Wider rows are cut even if they need no stack, so that threads can share one long signal."""
 
@@ -43,16 +46,16 @@ class Tiling:
 
     def count(self, layout: Layout) -> Quantity:
         if self.bounds is None:
-            return maximum(ceil_div(layout.out_width, self.widest), 1)
+            return maximum(ceil_div(layout.pixels.out_length, self.widest // layout.channels), 1)
         return len(self.bounds)
 
     def tile(self, layout: Layout, number: Quantity) -> Tile:
         if self.bounds is None:
-            width, count = layout.out_width, self.count(layout)
-            at_least = width // count if is_known(width) else 0
-            outputs = Span(
-                number * width // count, (number + 1) * width // count, at_least, self.widest
-            )
+            width, count = layout.pixels.out_length, self.count(layout)
+            at_least = width // count * layout.channels if is_known(width) else 0
+            pixels, channels = layout.pixels.out_length, layout.channels
+            start, stop = (n * pixels // count * channels for n in (number, number + 1))
+            outputs = Span(start, stop, at_least, self.widest)
             return Tile(outputs, outputs)
         outputs, inputs = (
             Span(entry(starts, number), entry(stops, number), min(lengths), max(lengths))
@@ -62,28 +65,72 @@ class Tiling:
         return Tile(outputs, inputs)
 
 
-def cut(layout: Layout, cuts: range, margin: int, widest: int, widest_input: float) -> Tiling:
+@dataclass(frozen=True)
+class Room:
+    """What a nest gets of its workgroup."""
+
+    stack_bytes: int = STACK_BYTES
+    tile_width: int | None = None
+    """Set where nests share their tiles with each other, or with a buffer on the stack."""
+
+    def edges(self, layout: Layout) -> Array | None:
+        if self.tile_width is None or not is_int(width := layout.out_width):
+            return None
+        # A short rest joins the tile before it, which `widest` allows for.
+        return np.array([*range(0, max(width - self.tile_width // 4, 1), self.tile_width), width])
+
+    @property
+    def widest(self) -> int:
+        return WIDEST_TILE if self.tile_width is None else self.tile_width * 5 // 4
+
+    def tiling(self, layout: Layout) -> Tiling | None:
+        """For a nest that can be cut anywhere."""
+        if (edges := self.edges(layout)) is None:
+            return None if self.tile_width is None else Tiling(self.tile_width)
+        return Tiling(int(np.diff(edges).max()), np.stack([edges[:-1], edges[1:]] * 2, axis=1))
+
+
+def at_edges(layout: Layout, edges: Array, margin: int, period: int) -> Tiling:
+    """Each tile's inputs reach `margin` further than its taps, and on to whole periods."""
+    table, channels, width = layout.pixels.table, layout.channels, known(layout.in_width)
+    starts, stops = edges[:-1], edges[1:]
+    lows, highs = np.zeros_like(starts), np.full_like(stops, width)
+    if table is not None:
+        pixels, ends = starts // channels, (stops - 1) // channels
+        lows = np.minimum(np.minimum.reduceat(table.first, pixels), table.first[ends])
+        highs = np.maximum(np.maximum.reduceat(table.last, pixels), table.last[ends]) + 1
+        lows = np.maximum(lows * channels - margin, 0) // period * period
+        highs = np.minimum(ceil_div(highs * channels + margin, period) * period, width)
+    return Tiling(int((stops - starts).max()), np.stack([starts, stops, lows, highs], axis=1))
+
+
+def cut(
+    width: int, cuts: range, tiled: Callable[[Array], Tiling], widest: int, widest_input: float
+) -> Tiling:
     """The fewest tiles, of nearly one width, that end at `cuts` and are within both limits."""
-    width, channels = known(layout.out_width), layout.channels
-    table = layout.pixels.table
     count = min(ceil_div(width, widest), len(cuts) + 1)
     while True:
         chosen = np.arange(1, count) * (len(cuts) + 1) // count - 1
-        edges = np.concatenate([[0], cuts.start + chosen * cuts.step, [width]])
-        starts, stops = edges[:-1], edges[1:]
-        lows, highs = np.zeros_like(starts), np.full_like(stops, layout.in_width)
-        if table is not None:
-            pixels, ends = starts // channels, (stops - 1) // channels
-            lows = np.minimum(np.minimum.reduceat(table.first, pixels), table.first[ends])
-            highs = np.maximum(np.maximum.reduceat(table.last, pixels), table.last[ends]) + 1
-            lows = np.maximum(lows * channels - margin, 0)
-            highs = np.minimum(highs * channels + margin, known(layout.in_width))
-        tiling = Tiling(int((stops - starts).max()), np.stack([starts, stops, lows, highs], axis=1))
+        tiling = tiled(np.concatenate([[0], cuts.start + chosen * cuts.step, [width]]))
         if tiling.widest <= widest and tiling.widest_input <= widest_input:
             return tiling
         if count > len(cuts):
             raise MatchFailure("its narrowest tile does not fit a workgroup's stack")
         count = min(count + max(count // 8, 1), len(cuts) + 1)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """What a kernel asks of the way in which its work is shared out."""
+
+    caches_rows: bool
+    block_rows: int
+    """A band is a multiple of this."""
+    most_rows: int | None
+    planes: int
+    """A group has at least these."""
+    passes: Quantity
+    """How many planes are resized for each one that is stored."""
 
 
 @dataclass(frozen=True)
@@ -93,20 +140,23 @@ class Grid:
     band_rows: Quantity
     groups: Quantity
     group_planes: Quantity
+    planes: Quantity
 
     @staticmethod
-    def of(layout: Layout, tiling: Tiling, caches_rows: bool, block_rows: int) -> "Grid":
+    def of(layout: Layout, tiling: Tiling, planes: Quantity, shares: Shares) -> "Grid":
         tiles, rows = tiling.count(layout), maximum(layout.rows.out_length, 1)
         per_plane = layout.in_width * layout.rows.in_length + layout.out_width * rows
-        per_plane = maximum(per_plane // tiles, 1)
-        shortest = (_WINDOWS_PER_BAND if caches_rows else 2) * (layout.rows.taps - 1)
+        per_plane = maximum(per_plane // tiles, 1) * shares.passes
+        shortest = (_WINDOWS_PER_BAND if shares.caches_rows else 2) * (layout.rows.taps - 1)
         shortest = maximum(shortest * rows // maximum(layout.rows.in_length, 1), 1)
         bands = maximum(minimum(per_plane // _WORKGROUP_ELEMENTS, rows // shortest), 1)
-        band_rows = ceil_div(rows, bands * block_rows) * block_rows
-        planes = layout.out_planes
-        group_planes = maximum(minimum(_WORKGROUP_ELEMENTS // per_plane, planes), 1)
+        band_rows = ceil_div(rows, bands * shares.block_rows) * shares.block_rows
+        if shares.most_rows:
+            band_rows = minimum(rows, shares.most_rows)
+            per_plane = maximum(per_plane * band_rows // rows, 1)
+        group_planes = maximum(minimum(_WORKGROUP_ELEMENTS // per_plane, planes), shares.planes)
         groups = ceil_div(planes, group_planes)
-        return Grid(tiles, ceil_div(rows, band_rows), band_rows, groups, group_planes)
+        return Grid(tiles, ceil_div(rows, band_rows), band_rows, groups, group_planes, planes)
 
     @property
     def size(self) -> Quantity:
@@ -116,7 +166,7 @@ class Grid:
         """A workgroup's tile number, rows and planes."""
         tile, band, group = unravel(number, (self.groups, self.bands, self.tiles))[::-1]
         rows = _piece(band, self.band_rows, layout.rows.out_length)
-        return tile, rows, _piece(group, self.group_planes, layout.out_planes)
+        return tile, rows, _piece(group, self.group_planes, self.planes)
 
 
 def unravel(number: Quantity, lengths: tuple[Quantity, ...]) -> list[Quantity]:

@@ -38,7 +38,10 @@ def plan(region: Region, strategy: str) -> Plan:
     steps = tuple(map(static, split_into_steps(region.resize)))
     if region.change:
         return _quantised(region.resize, steps, strategy, region.change)
-    return _plain(region.resize, steps, strategy)
+    chosen = _plain(region.resize, steps, strategy)
+    if any(step.axis.sliced for step in steps) and chosen.declined:
+        raise MatchFailure("the slice of the table would fit no tosa.resize")
+    return chosen
 
 
 def _plain(resize: Resize, steps: StaticSteps, strategy: str) -> Plan:

@@ -141,7 +141,7 @@ def _scaling(step: StaticStep, element: Element, nearest: bool) -> Scaling:
 
 
 def _candidates(step: StaticStep, table: Table, nearest: bool) -> Iterator[Scaling]:
-    origin = known_real(step.sampling.coordinates(0))
+    origin = known_real(step.sampling.coordinates(step.axis.first_output))
     for ratio in candidate_ratios(step, _MAX_NUMERATOR):
         # Doubling makes half pixels whole. Ethos-U55 takes only that form, centred, so it is first.
         n, d = 2 * ratio.denominator, 2 * max(ratio.numerator, 1)

@@ -16,16 +16,18 @@ from functools import cache, partial
 from mlir_resize.builder.control import Variable, branch, loop, rarely
 from mlir_resize.builder.value import Value, index
 from mlir_resize.builder.vectors import Buffer, bitcast, joined, part, transposed_quads
+from mlir_resize.targets.cpu.access import Position
 from mlir_resize.targets.cpu.columns.sums import Sums, accumulate
 from mlir_resize.targets.cpu.layout import MAX_UNROLLED_TAPS, Layout
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.records import Record, Records
-from mlir_resize.targets.cpu.rows import blended
-from mlir_resize.targets.cpu.source import Axes, Source
+from mlir_resize.targets.cpu.rows import Taps, blended
+from mlir_resize.targets.cpu.source import Source
 from mlir_resize.targets.cpu.sweep import Load, Span, Store, sweep
+from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, ceil_div, certainly, is_int, maximum, minimum
 
-_COLUMN_BYTES, _STAGE_BYTES, _BATCH_ELEMENTS = 18 * 1024, 4 * 1024, 128
+_STAGE_SHARE, _BATCH_ELEMENTS = 7, 128
 _PREFETCH_BYTES = 1024
 # That of a photo's thumbnail. It sets how much is fetched ahead where the run decides.
 _LIKELY_GROWTH = 1 / 7
@@ -46,21 +48,28 @@ class Sizes:
     batch: int
 
     @staticmethod
-    def of(machine: Machine, sums: Sums, channels: int) -> "Sizes":
+    def of(machine: Machine, sums: Sums, channels: int, stack_bytes: int) -> "Sizes":
         height, pixels = min(machine.lanes(), 8), sums.PIXELS
         vector = 4 * height * pixels
         block = math.lcm(128 // sums.staged_bits, 2 * channels if pixels > 1 else 1)
-        unit = math.lcm(vector, block)
-        stage = unit * max(_STAGE_BYTES * 8 // (sums.staged_bits * height) // unit, 1)
-        capacity = stage * (_COLUMN_BYTES * pixels // (4 * height) // stage)
-        unit = math.lcm(height * sums.OUTPUTS, channels)
-        return Sizes(height, vector, block, stage, capacity, unit * max(_BATCH_ELEMENTS // unit, 1))
+        unit, stage_bytes = math.lcm(vector, block), sums.staged_bits * height // 8
+        stage = unit * max(stack_bytes // _STAGE_SHARE // stage_bytes // unit, 1)
+        unit, batch_bytes = (
+            math.lcm(height * sums.OUTPUTS, channels),
+            height * (4 + 4 // sums.OUTPUTS),
+        )
+        batch = unit * max(min(_BATCH_ELEMENTS, stack_bytes // 4 // batch_bytes) // unit, 1)
+        left = stack_bytes - (stage + vector) * stage_bytes - batch * batch_bytes
+        capacity = stage * (left * pixels // (4 * height) // stage)
+        if capacity < 4 * MAX_UNROLLED_TAPS * channels:
+            raise MatchFailure("its columns do not fit a workgroup's stack")
+        return Sizes(height, vector, block, stage, capacity, batch)
 
 
 class ColumnNest:
     def __init__(
         self,
-        machine: Machine,
+        sizes: Sizes,
         sums: Sums,
         layout: Layout,
         outputs: Span,
@@ -70,7 +79,7 @@ class ColumnNest:
         """`tables` are those of the rows and of the pixels, where they are resized."""
         self._sums, self._layout, self._outputs, self._source = sums, layout, outputs, source
         self._across, self._along = tables
-        self._sizes = sizes = Sizes.of(machine, sums, layout.channels)
+        self._sizes = sizes
         if self._along:
             height = sizes.height
             # The last vector of a row may start before the stage does.
@@ -81,7 +90,7 @@ class ColumnNest:
             self._rows = Buffer.on_stack(height * sizes.batch, sums.working)
 
     def emit(self, plane: Quantity, rows: Span, target: Callable[[Quantity], Store]) -> None:
-        axes, sizes = self._source.plane_axes(plane), self._sizes
+        axes, sizes = self._source.plane_taps(plane), self._sizes
         if self._along is None:
             with loop(rows.start, rows.stop) as row:
                 load = self._blend(axes, row)
@@ -106,35 +115,34 @@ class ColumnNest:
     def _pixels_held(self) -> int:
         return self._sizes.capacity // self._layout.channels // 2 * 2
 
-    def _fetch_ahead(self, axes: Axes, row: Quantity, pixel: Quantity) -> None:
+    def _fetch_ahead(self, axes: Sequence[Taps], row: Quantity, pixel: Quantity) -> None:
         """A refill is one burst of loads, so each output fetches a little of the next one."""
         sizes, layout = self._sizes, self._layout
         growth = layout.pixels.growth if layout.pixels.table else _LIKELY_GROWTH
         count = math.ceil(sizes.height * layout.channels / growth)
-        start = sum((taps.first * stride for taps, stride in axes), self._source.row_start(row))
+        start = (*(taps.first for taps in axes), row)
         self._source.prefetch(
             start, pixel * layout.channels + sizes.capacity, min(count, sizes.stage)
         )
 
-    def _blend(self, axes: Axes, row: Quantity) -> Load:
+    def _blend(self, axes: Sequence[Taps], row: Quantity) -> Load:
         source, record = self._source, self._across[row] if self._across else None
         ahead = _PREFETCH_BYTES * 8 // self._sums.element.bits
 
         def load(offset: Quantity, lanes: int) -> Value:
-            def read(start: Quantity) -> Value:
+            def read(number: Quantity, plane: Position) -> Value:
                 if record and lanes >= self._sizes.vector // 2:
-                    source.prefetch(start, offset + ahead, lanes)
-                return source.load(start, offset, lanes)
+                    source.prefetch((*plane, number), offset + ahead, lanes)
+                return source.load((*plane, number), offset, lanes)
 
             def read_row(number: Quantity) -> Value:
-                start = source.row_start(number if record else row)
-                return blended(axes, read, lanes, lambda vector: vector, start)
+                return blended(axes, partial(read, number if record else row), lanes)
 
             return self._sums.blend_rows(record, read_row, lanes)
 
         return load
 
-    def _fill(self, axes: Axes, top: Quantity, bottom: Quantity, pixels: Span) -> None:
+    def _fill(self, axes: Sequence[Taps], top: Quantity, bottom: Quantity, pixels: Span) -> None:
         """Rows past `bottom` repeat it."""
         sizes, channels, width = self._sizes, self._layout.channels, self._layout.in_width
         # Taps of no weight may lie past the row, and get whatever the columns hold.
@@ -149,7 +157,7 @@ class ColumnNest:
 
         # Rows that need no blending need no stage either, short of their last, partial block.
         staged_from = start
-        if self._across is None and not any(taps.sums for taps, _ in axes):
+        if self._across is None and not any(taps.sums for taps in axes):
             blocks = minimum(ceil_div(stop - start, sizes.block), (width - start) // sizes.block)
             staged_from = start + blocks * sizes.block
             transpose(start, staged_from, [row(lane) for lane in range(sizes.height)])

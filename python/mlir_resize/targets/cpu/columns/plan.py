@@ -4,11 +4,13 @@ import numpy as np
 
 from mlir_resize.targets.cpu.arithmetic import Arithmetic, Copy
 from mlir_resize.targets.cpu.columns.fixed_point import FixedPoint
+from mlir_resize.targets.cpu.columns.nest import Sizes
 from mlir_resize.targets.cpu.columns.sums import FloatSums, Sums
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.schedule import ColumnSchedule
-from mlir_resize.targets.cpu.tiles import WIDEST_TILE, Tiling
+from mlir_resize.targets.cpu.source import SourceCosts
+from mlir_resize.targets.cpu.tiles import WIDEST_TILE, Room, Tiling
 from resize_core.failure import MatchFailure
 from resize_core.quantities import ceil_div, is_int
 from resize_core.steps import Step
@@ -18,7 +20,9 @@ _MAX_FIXED_TAPS, _MAX_GAIN = 4096, 1.9
 _MAX_CHANNELS = 7
 
 
-def plan(layout: Layout, machine: Machine, arithmetic: Arithmetic) -> ColumnSchedule:
+def plan(
+    layout: Layout, machine: Machine, arithmetic: Arithmetic, source: SourceCosts, room: Room
+) -> ColumnSchedule:
     steps = [each.step for each in (layout.rows, layout.pixels) if each.step]
     if arithmetic.is_order_visible:
         raise MatchFailure("it would round the passes in another order")
@@ -34,7 +38,13 @@ def plan(layout: Layout, machine: Machine, arithmetic: Arithmetic) -> ColumnSche
         raise MatchFailure("it multiplies, which nearest must not")
     elif layout.pixels.step is None:
         raise MatchFailure("the rows need no transpose")
-    return ColumnSchedule(layout, Tiling(WIDEST_TILE), machine, sums, _cost(layout, machine, sums))
+    sizes, cost = (
+        Sizes.of(machine, sums, layout.channels, room.stack_bytes),
+        _cost(layout, machine, sums, source),
+    )
+    return ColumnSchedule(
+        layout, room.tiling(layout) or Tiling(WIDEST_TILE), machine, sums, cost, sizes
+    )
 
 
 def _suits_integers(layout: Layout, steps: list[Step]) -> bool:
@@ -47,7 +57,7 @@ def _suits_integers(layout: Layout, steps: list[Step]) -> bool:
     return not any(each.step for each in layout.planes) and all(map(is_tame, steps))
 
 
-def _cost(layout: Layout, machine: Machine, sums: Sums) -> float:
+def _cost(layout: Layout, machine: Machine, sums: Sums, source: SourceCosts) -> float:
     """Instructions per element of the output, in the units of the row forms."""
     height, pixels = min(machine.lanes(), 8), sums.PIXELS
     planes = int(np.prod([extent.taps for extent in layout.planes]))
@@ -55,6 +65,7 @@ def _cost(layout: Layout, machine: Machine, sums: Sums) -> float:
     across = ceil_div(layout.rows.taps, pixels) * planes * (3 if converts else 1.5) + 1
     if isinstance(sums, FixedPoint):
         across = layout.rows.taps * (0.9 if sums.saturates else 0.65) + 0.5
+    across += (source.load - 1) * layout.rows.taps * planes
     if layout.pixels.step is None:
         return across / height
     along = ceil_div(layout.pixels.taps + pixels - 1, pixels) * (1.5 + 1 / layout.channels)

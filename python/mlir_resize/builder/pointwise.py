@@ -1,0 +1,154 @@
+"""Elementwise functions on vectors. Floats are f32 here, integers i32 and bools i1."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from mlir_resize.builder.casts import stored_type
+from mlir_resize.builder.value import (
+    Value,
+    constant,
+    emit,
+    float_type,
+    int_type,
+    integer,
+    vector_type,
+)
+from mlir_resize.builder.vectors import bitcast
+from resize_core.elements import Element
+from resize_core.quantities import ceil, equal, floor, select
+
+_UNORDERED = 14
+
+
+def loaded(vector: Value, element: Element) -> Value:
+    """From memory, where bf16 is its bits and a bool a byte."""
+    if element.name == "bf16":
+        return bitcast(vector.convert("arith.extui", int_type(32)) << 16, float_type())
+    if element.is_float:
+        return vector.convert("arith.extf", float_type())
+    if element.kind == "bool":
+        return vector.convert("arith.trunci", int_type(1))
+    if element.bits > 32:
+        return vector.convert("arith.trunci", int_type(32))
+    return vector.convert(
+        "arith.extsi" if element.kind == "signed" else "arith.extui", int_type(32)
+    )
+
+
+def stored(vector: Value, element: Element) -> Value:
+    if element.name == "bf16":
+        # It rounds to even. A NaN that comes of bf16 inputs has no low bits that could carry.
+        bits = bitcast(vector, int_type(32))
+        return ((bits + ((bits >> 16) & 1) + 0x7FFF) >> 16).convert("arith.trunci", int_type(16))
+    if element.kind == "bool":
+        return vector.convert("arith.extui", int_type(8))
+    narrows = "arith.truncf" if element.is_float else "arith.trunci"
+    return vector.convert("arith.extsi" if element.bits > 32 else narrows, stored_type(element))
+
+
+def rounded(vector: Value, element: Element) -> Value:
+    """What the element type keeps of a result."""
+    return loaded(stored(vector, element), element) if element.bits in (8, 16) else vector
+
+
+def number(value: float, element: Element, lanes: int) -> Value:
+    type_ = float_type() if element.is_float else int_type(1 if element.kind == "bool" else 32)
+    return rounded(constant(value, vector_type(lanes, type_)), element)
+
+
+def converted(vector: Value, element: Element) -> Value:
+    """A cast, which truncates a float towards zero."""
+    is_bool = vector.element.width == 1
+    if element.kind == "bool":
+        return vector if is_bool else _differ(vector, constant(0, vector.type))
+    vector = vector.convert("arith.extui", int_type(32)) if is_bool else vector
+    if element.is_float:
+        return rounded(vector.convert("arith.sitofp", float_type()), element)
+    return rounded(vector.convert("arith.fptosi", int_type(32)), element)
+
+
+def is_nan(x: Value) -> Value:
+    return emit("arith.cmpf", [x, x], x.like(int_type(1)), predicate=integer(_UNORDERED))
+
+
+def negated(x: Value) -> Value:
+    return emit("arith.xori", [x, constant(1, x.type)], x.type)
+
+
+def _differ(a: Value, b: Value) -> Value:
+    return negated(equal(a, b))
+
+
+def _math(name: str) -> Callable[[Value], Value]:
+    return lambda x: emit(f"math.{name}", [x], x.type)
+
+
+def _at_least(x: Value, low: Any) -> Value:
+    """A NaN in `x` stays."""
+    return select(x < low, low, x)
+
+
+def _at_most(x: Value, high: Any) -> Value:
+    return select(x > high, high, x)
+
+
+def _extreme(pick: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
+    return lambda a, b: select(is_nan(b), b, pick(a, b)) if b.is_float else pick(a, b)
+
+
+_exp, _tanh, _erf, _log1p, _sqrt = map(_math, ("exp", "tanh", "erf", "log1p", "sqrt"))
+
+
+def _sigmoid(x: Value) -> Value:
+    return 1 / (1 + _exp(-x))
+
+
+def _softplus(x: Value) -> Value:
+    return _at_least(x, 0) + _log1p(_exp(-abs(x)))
+
+
+def _hard_sigmoid(x: Value, slope: Any = 1 / 6, offset: Any = 0.5) -> Value:
+    return _at_most(_at_least(x * slope + offset, 0), 1)
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": lambda x: x * -1,
+    "abs": abs,
+    "max": _extreme(_at_least),
+    "min": _extreme(_at_most),
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": equal,
+    "ne": _differ,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": negated,
+    "where": select,
+    "floor": floor,
+    "ceil": ceil,
+    "round": _math("roundeven"),
+    "exp": _exp,
+    "erf": _erf,
+    "tanh": _tanh,
+    "log1p": _log1p,
+    "sqrt": _sqrt,
+    "relu": lambda x: _at_least(x, 0),
+    "leaky_relu": lambda x, slope: select(x < 0, x * slope, x),
+    "elu": lambda x, alpha: select(x > 0, x, (_exp(x) - 1) * alpha),
+    "sigmoid": _sigmoid,
+    "silu": lambda x: x * _sigmoid(x),
+    "softplus": _softplus,
+    "mish": lambda x: x * _tanh(_softplus(x)),
+    "hardsigmoid": _hard_sigmoid,
+    "hardswish": lambda x: x * _hard_sigmoid(x),
+    "gelu": lambda x: x * 0.5 * (1 + _erf(x * math.sqrt(0.5))),
+    "gelu_tanh": lambda x: x * _sigmoid((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)),
+}
