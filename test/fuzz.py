@@ -7,8 +7,7 @@ from collections import Counter
 from functools import partial
 
 import mlir_resize
-from resize_tools.tolerance import mismatch
-from support import batch, generate, graphs, long_rows, spellings
+from support import batch, generate, graphs, long_rows, models, spellings
 from support.onnx_node import NO_KERNEL
 
 BATCH, GRAPH_BATCH = 25, 5
@@ -40,29 +39,31 @@ def _faults(cases, target, **options):
     return [fault for half in halves for fault in _faults(half, target, **options)]
 
 
-def run_graphs(seed, target, counts, neighbours=graphs.NEIGHBOURS, **options):
+def run_graphs(seed, target, counts, make=graphs.graph, **options):
     """Gives a line for each wrong result. A refusal is counted by its cause."""
     rng = random.Random(seed)
     opset = rng.choice(graphs.OPSETS) if seed % 3 else None
-    cases = [graphs.graph(rng, opset, neighbours) for _ in range(GRAPH_BATCH)]
-    return _graph_faults(cases, target, counts, **options)
+    return _graph_faults([make(rng, opset) for _ in range(GRAPH_BATCH)], target, counts, **options)
 
 
 def _graph_faults(cases, target, counts, **options):
     try:
-        module, expected = spellings.imported(cases)
-        got = batch.compile_guarded(module, target, **options)(*(each.input() for each in cases))
+        inputs = [each.input() for each in cases]
+        module = models.imported(spellings.model_of(cases), inputs)
+        compiled = batch.compile_guarded(module, target, **options)
+        got = compiled(*inputs)
+        problems = spellings.problems(cases, got if len(cases) > 1 else [got])
     except (mlir_resize.ResizeError, *NO_KERNEL) as error:
         if len(cases) > 1:
             return [f for case in cases for f in _graph_faults([case], target, counts, **options)]
         cause = str(error).splitlines()[0].rpartition("error: ")[2][:150]
-        counts[
-            f"refused ({cause})" if isinstance(error, mlir_resize.ResizeError) else "no oracle"
-        ] += 1
+        is_ours = isinstance(error, mlir_resize.ResizeError)
+        counts[f"refused ({cause})" if is_ours else "no oracle"] += 1
         return []
     counts["graphs"] += len(cases)
-    results = zip(cases, got if len(cases) > 1 else [got], expected, strict=True)
-    return [f"{g}: {problem}" for g, a, b in results if (problem := mismatch(a, b, g.error))]
+    counts["fused ops"] += sum(len(each.fused) for each in compiled.outcomes)
+    counts["moved convolutions"] += sum("low resolution" in str(o.fused) for o in compiled.outcomes)
+    return [f"{g}: {problem}" for g, problem in zip(cases, problems, strict=True) if problem]
 
 
 def run_long_row(seed, target, counts, **options):
@@ -75,6 +76,8 @@ KINDS = {
     "resizes": (run_batch, BATCH),
     "areas": (partial(run_batch, make=generate.area_case), BATCH),
     "graphs": (run_graphs, GRAPH_BATCH),
+    "chains": (partial(run_graphs, make=graphs.chain), GRAPH_BATCH),
+    "blocks": (partial(run_graphs, make=graphs.block), GRAPH_BATCH),
     "rows": (run_long_row, 1),
 }
 
@@ -90,6 +93,7 @@ def main():
     add("--longest", type=int, help="for resizes: the longest side of an image (default 100)")
     add("--cpu", default="host", help="an LLVM CPU that this machine can run")
     add("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
+    add("--fuse", action=argparse.BooleanOptionalAction, help="as in the pipelines (default on)")
     add("--guarded", action="store_true", help="crash if a kernel leaves a buffer")
     options = {key: value for key, value in vars(parser.parse_args()).items() if value is not None}
     run, size = KINDS[options.pop("kind")]

@@ -233,3 +233,31 @@ class _Mean(Footprint):
     def _weight(self, tap: Quantity) -> Quantity:
         share = 1 / self._sample.real(self._last - self._start + 1)
         return select(self._start + tap <= self._last, share, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """Taps that were worked out before, for a static axis: each output's first, and its weights."""
+
+    first: Any
+    weights: Any
+    picks = False
+    overshoots = True
+
+    def __str__(self) -> str:
+        return "shifted sum"
+
+    def taps(self, in_length: Quantity, out_length: Quantity) -> Quantity:
+        return int(self.weights.shape[1])
+
+    def at(self, sample: Sample) -> Footprint:
+        return _InList(self, sample)
+
+
+class _InList(Footprint):
+    def __init__(self, window: Listed, sample: Sample) -> None:
+        super().__init__(sample, window.first[sample.output], sample.in_length - 1)
+        self._weights = window.weights
+
+    def _weight(self, tap: Quantity) -> Quantity:
+        return self._weights[self._sample.output, tap]

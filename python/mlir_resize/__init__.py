@@ -7,6 +7,7 @@ from mlir_resize.api import compile_module, lower
 from mlir_resize.importers.onnx_model import import_onnx
 from mlir_resize.importers.torch_program import import_torch
 from mlir_resize.outcome import LoweringError, Outcome, ResizeError, ResizeWarning
+from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
 from mlir_resize.passes.registry import (
     ConvertResizeToIreeCpu,
     ConvertResizeToLinalg,
@@ -25,6 +26,7 @@ __all__ = [
     "ConvertResizeToTosa",
     "LoweringError",
     "Outcome",
+    "ReorderResizeAndConvolution",
     "ResizeError",
     "ResizeToIreeCpuPipeline",
     "ResizeToLinalgPipeline",

@@ -51,9 +51,10 @@ def test_every_form_is_right(runner, tmp_path):
     check_every_form(compile_)
 
 
-@pytest.mark.parametrize("case", BYTES, ids=range(len(BYTES)))
+@pytest.mark.parametrize("case", [each for each in BYTES if each.dynamic])
 def test_byte_kernels_use_widening_multiply_adds(case, tmp_path):
     flags = [f"--iree-hal-dump-executable-intermediates-to={tmp_path}"]
-    mlir_resize.compile_module(parse([case]), flags=flags, **TARGET)
+    (outcome,) = mlir_resize.compile_module(parse([case]), flags=flags, **TARGET).outcomes
+    assert "fixed-point" in outcome.form
     assembly = "".join(path.read_text() for path in tmp_path.glob("*.s"))
     assert re.search(r"\b[su]mlal2?\s+v\d+\.4s, v\d+\.[48]h", assembly)

@@ -23,6 +23,8 @@ class Graph:
     in_dtype: str
     steps: list = field(default_factory=list)
     error: float = 0
+    decision: tuple | None = None
+    """An argmax or a threshold after the steps."""
 
     def __post_init__(self):
         self.shape, self.dtype = self.in_shape, self.in_dtype
@@ -44,6 +46,13 @@ class Graph:
         if self.in_dtype == "float32":
             return rng.uniform(0, 255, self.in_shape).astype(np.float32)
         return rng.integers(*RANGES[self.in_dtype], self.in_shape, self.in_dtype, endpoint=True)
+
+    def __str__(self):
+        def brief(item):
+            return f"{item.dtype}{list(item.shape)}" if isinstance(item, np.ndarray) else item
+
+        steps = [tuple(map(brief, step)) for step in self.steps]
+        return f"opset {self.opset}, {self.in_dtype}{list(self.in_shape)}, {steps}, {self.decision}"
 
     def rounded(self, gain=1.0):
         """The bound after an f32 op that multiplies what it gets by at most `gain`."""
@@ -158,6 +167,134 @@ def requantise(g, rng):
 
 NEIGHBOURS = [to_float, to_integer, arithmetic, arithmetic, activation]
 NEIGHBOURS += [transpose, crop, pad, concat, requantise]
+
+
+def function(g, rng):
+    """Each changes by at most 1.2 times what its argument does."""
+    names = [
+        "sigmoid",
+        "tanh",
+        "abs",
+        "neg",
+        "leaky_relu",
+        "elu",
+        "softplus",
+        "hardsigmoid",
+        "swish",
+    ]
+    if g.is_float:
+        # Most of them bend near 0.
+        g.add("mul", np.array(8 / g.largest, "f4"), error=g.rounded() * 8 / g.largest, largest=8.0)
+        g.add("sub", np.array(2, "f4"), largest=10.0)
+        g.add(rng.choice(names), error=g.rounded(1.2))
+
+
+def other_tensor(g, rng):
+    if g.is_float:
+        shape = [length if rng.random() < 0.7 else 1 for length in g.shape][rng.randint(0, 2) :]
+        other = np.random.default_rng(rng.getrandbits(32)).uniform(0, g.largest, shape).astype("f4")
+        g.add(
+            rng.choice(["add", "sub", "max"][: 2 + g.has(8)]),
+            other,
+            error=g.rounded(),
+            largest=2 * g.largest,
+        )
+
+
+def second_resize(g, rng):
+    if g.is_float and not (g.shape[2] % 2 or g.shape[3] % 2):
+        shape = (*g.shape[:2], g.shape[2] // 2, g.shape[3] // 2)
+        other = np.random.default_rng(0).uniform(0, g.largest, shape).astype("f4")
+        mode = rng.choice(["nearest", "linear"])
+        g.add("add_resized", other, mode, error=g.rounded(2), largest=2 * g.largest)
+
+
+def second_user(g, rng):
+    if g.is_float:
+        g.add("add_mean", error=g.rounded(2), largest=2 * g.largest)
+
+
+def greatest(g, rng):
+    if g.is_float:
+        axis = rng.choice([1, 1, 3])
+        g.add("amax", axis, shape=_with(g.shape, axis, 1))
+
+
+FUSIBLE = [*NEIGHBOURS, function, function, other_tensor, second_resize, second_resize]
+FUSIBLE += [second_user, greatest, transpose, crop, pad]
+ENDINGS = ["labels", "labels", "mask", "tokens", *[None] * 5]
+
+
+def end(g, rng):
+    """Labels and masks are checked against the scores, which `spellings` gives as well."""
+    ending = rng.choice(ENDINGS)
+    if ending == "tokens":
+        n, c, h, w = g.shape
+        g.add("tokens", (n, c, h * w), shape=(n, h * w, c))
+    elif ending == "labels" and g.is_float:
+        g.decision = ("labels", rng.choice([1, 1, 3]), g.has(13) and rng.random() < 0.5)
+    elif ending == "mask" and g.is_float and g.has(9):
+        g.decision = ("mask", np.float32(g.largest / 4))
+
+
+def convolution(g, rng):
+    channels, numbers = g.shape[1], np.random.default_rng(rng.getrandbits(32))
+    groups = rng.choice([n for n in (1, 1, 1, 1, 1, 1, 2, channels) if channels % n == 0])
+    size = rng.choice([(1, 1), (1, 1), (3, 3), (3, 3), (rng.randint(1, 5), rng.randint(1, 4))])
+    stride, dilation = rng.choice([1] * 7 + [2]), [rng.choice([1, 1, 1, 2, 3]) for _ in size]
+    pads = [rng.choice([k // 2, k // 2, rng.randint(0, 3)]) for k in size * 2]
+    pads = pads if g.opset else pads[:2] * 2
+    spans = [
+        n + a + b - d * (k - 1)
+        for n, a, b, d, k in zip(g.shape[2:], pads, pads[2:], dilation, size, strict=False)
+    ]
+    if min(spans) < 1:
+        return
+    weights = numbers.standard_normal((groups * rng.randint(1, 8), channels // groups, *size), "f4")
+    weights /= np.abs(weights).sum(axis=(1, 2, 3), keepdims=True)
+    bias = numbers.standard_normal(len(weights), "f4") * 20
+    shape = (g.shape[0], len(weights), *(-(-span // stride) for span in spans))
+    g.add(
+        "conv",
+        weights,
+        bias,
+        stride,
+        pads,
+        dilation,
+        groups,
+        shape=shape,
+        error=g.rounded(),
+        largest=g.largest + 80,
+    )
+
+
+def block(rng, opset):
+    """A resize with a convolution on one side, and at times something in between."""
+    shape = (rng.randint(1, 2), rng.choice([4, 24, 32, 48]), rng.randint(2, 9), rng.randint(2, 14))
+    g = Graph(opset, shape, "float32")
+
+    def joined(g, rng):
+        other = np.random.default_rng(0).uniform(0, 255, _with(g.shape, 1, 4)).astype("f4")
+        g.add("concat", 1, other, rng.random() < 0.5, shape=_with(g.shape, 1, g.shape[1] + 4))
+
+    def normalised(g, rng):
+        numbers = np.random.default_rng(1).uniform(0.7, 1.4, (4, g.shape[1])).astype("f4")
+        g.add("batch_norm", *numbers, error=g.rounded(2), largest=2 * g.largest + 5)
+
+    between = rng.sample(
+        [joined, joined, normalised, normalised, arithmetic, activation],
+        rng.choice([0, 0, 1, 1, 2]),
+    )
+    steps = [convolution, resize] if rng.random() < 0.2 else [resize, *between, convolution]
+    for step in [*steps, *rng.sample([activation, convolution, arithmetic], rng.randint(0, 1))]:
+        step(g, rng)
+    return g
+
+
+def chain(rng, opset):
+    g = graph(rng, opset, FUSIBLE)
+    end(g, rng)
+    return g
 
 
 def graph(rng, opset, neighbours=NEIGHBOURS):

@@ -1,12 +1,19 @@
 """The steps of `graphs` as an ONNX model of any opset, and as a PyTorch module."""
 
+import copy
+
 import numpy as np
 import torch
 from onnx import helper
 from torch.nn import functional
 
-import mlir_resize
-from support.onnx_node import make_model, run_onnxruntime, tensor_info
+from resize_tools.tolerance import mismatch
+from support.models import expected_of
+from support.onnx_node import make_model, tensor_info
+
+
+def steps_of(graph):
+    return [*graph.steps, *filter(None, [graph.decision])]
 
 
 class OnnxWriter:
@@ -25,7 +32,7 @@ class OnnxWriter:
 
     def write(self, graph, x):
         self.dtype = graph.in_dtype
-        for name, *arguments in graph.steps:
+        for name, *arguments in steps_of(graph):
             if hasattr(self, name):
                 x = getattr(self, name)(x, *arguments)
             else:
@@ -71,6 +78,44 @@ class OnnxWriter:
     def concat(self, x, axis, other, is_first):
         return self.node("Concat", *([x, other] if is_first else [other, x]), axis=axis)
 
+    def swish(self, x):
+        return self.node("Mul", x, self.node("Sigmoid", x))
+
+    def leaky_relu(self, x):
+        return self.node("LeakyRelu", x)
+
+    def hardsigmoid(self, x):
+        return self.node("HardSigmoid", x, alpha=1 / 6)
+
+    def add_resized(self, x, other, mode):
+        return self.node("Add", x, self.resize(other, mode, [2.0, 2.0], False))
+
+    def reduced(self, op, x, axis):
+        return self.node(op, x, axes=[axis]) if self.opset < 18 else self.node(op, x, [axis])
+
+    def add_mean(self, x):
+        return self.node("Add", self.node("Relu", x), self.reduced("ReduceMean", x, 2))
+
+    def amax(self, x, axis):
+        return self.reduced("ReduceMax", x, axis)
+
+    def tokens(self, x, shape):
+        return self.node("Transpose", self.node("Reshape", x, shape), perm=(0, 2, 1))
+
+    def labels(self, x, axis, through_softmax):
+        x = self.node("Softmax", x, axis=axis) if through_softmax else x
+        return self.node("ArgMax", x, axis=axis)
+
+    def mask(self, x, bound):
+        return self.node("Greater", x, bound)
+
+    def batch_norm(self, x, *numbers):
+        return self.node("BatchNormalization", x, *numbers)
+
+    def conv(self, x, weights, bias, stride, pads, dilations, group):
+        options = {"strides": [stride] * 2, "pads": pads, "dilations": dilations, "group": group}
+        return self.node("Conv", x, weights, bias, **options)
+
     def requantise(self, x, scale, zero):
         return self.node(
             "DequantizeLinear", self.node("QuantizeLinear", x, scale, zero), scale, zero
@@ -93,6 +138,20 @@ def _torch_requantise(x, scale, zero):
 TORCH_STEPS = {
     "resize": _torch_resize,
     "requantise": _torch_requantise,
+    **{
+        name: getattr(functional, name) for name in ("leaky_relu", "elu", "softplus", "hardsigmoid")
+    },
+    "swish": functional.silu,
+    "add_resized": lambda x, y, mode: x + _torch_resize(y, mode, [2.0, 2.0], False),
+    "add_mean": lambda x: x.relu() + x.mean(2, keepdim=True),
+    "amax": lambda x, axis: x.amax(axis, keepdim=True),
+    "tokens": lambda x, shape: x.reshape(shape).transpose(1, 2),
+    "labels": lambda x, axis, soft: (x.softmax(axis) if soft else x).argmax(axis, keepdim=True),
+    "mask": lambda x, bound: x > float(bound),
+    "batch_norm": lambda x, scale, bias, *moments: functional.batch_norm(x, *moments, scale, bias),
+    "conv": lambda x, w, b, stride, pads, *rest: functional.conv2d(
+        x, w, b, stride, pads[:2], *rest
+    ),
     "cast": lambda x, dtype: x.to(getattr(torch, dtype)),
     "transpose": torch.permute,
     "slice": lambda x, axis, start, stop: x[(slice(None),) * axis + (slice(start, stop),)],
@@ -107,7 +166,10 @@ class TorchGraphs(torch.nn.Module):
     def __init__(self, graphs):
         super().__init__()
         self.programs = [
-            [[torch.from_numpy(a) if isinstance(a, np.ndarray) else a for a in s] for s in g.steps]
+            [
+                [torch.from_numpy(a) if isinstance(a, np.ndarray) else a for a in s]
+                for s in steps_of(g)
+            ]
             for g in graphs
         ]
 
@@ -120,19 +182,39 @@ class TorchGraphs(torch.nn.Module):
         return tuple(results)
 
 
-def imported(graphs):
-    """One module for graphs of one opset, side by side, and the framework's results."""
-    inputs, opset = [graph.input() for graph in graphs], graphs[0].opset
-    if opset is None:
-        module, tensors = TorchGraphs(graphs), [torch.from_numpy(x) for x in inputs]
-        return mlir_resize.import_torch(module, *tensors), [y.numpy() for y in module(*tensors)]
-    writer = OnnxWriter(opset)
-    infos = [tensor_info(f"x{n}", x.dtype, x.shape) for n, x in enumerate(inputs)]
-    outputs = [
-        tensor_info(
-            writer.write(graph, info.name), np.dtype(graph.dtype), [None] * len(graph.shape)
-        )
-        for graph, info in zip(graphs, infos, strict=True)
-    ]
-    model = make_model(writer.nodes, infos, outputs, writer.constants, opset)
-    return mlir_resize.import_onnx(model), run_onnxruntime(model, inputs)
+def model_of(graphs):
+    """One model for graphs of one opset, side by side."""
+    if graphs[0].opset is None:
+        return TorchGraphs(graphs)
+    writer = OnnxWriter(graphs[0].opset)
+    infos = [tensor_info(f"x{n}", np.dtype(g.in_dtype), g.in_shape) for n, g in enumerate(graphs)]
+    outputs = []
+    for graph, info in zip(graphs, infos, strict=True):
+        dtype = {"labels": "int64", "mask": "bool"}.get((graph.decision or [0])[0], graph.dtype)
+        name = writer.write(graph, info.name)
+        outputs.append(tensor_info(name, np.dtype(dtype), [None] * len(graph.shape)))
+    return make_model(writer.nodes, infos, outputs, writer.constants, graphs[0].opset)
+
+
+def problems(graphs, results):
+    """For each graph, how its result is wrong, if it is."""
+    undecided = [copy.copy(graph) for graph in graphs]
+    for graph in undecided:
+        graph.decision = None
+    values = expected_of(model_of(undecided), [graph.input() for graph in graphs])
+    return list(map(_problem, graphs, results, values))
+
+
+def _problem(graph, got, values):
+    if graph.decision is None:
+        return mismatch(got, values, graph.error)
+    kind, argument, *_ = graph.decision
+    if kind == "mask":
+        expected, may_differ = values > argument, np.abs(values - argument) <= graph.error
+    else:
+        expected, best = values.argmax(argument, keepdims=True), values.max(argument, keepdims=True)
+        if got.shape != expected.shape or not 0 <= got.min() <= got.max() < values.shape[argument]:
+            return "the labels have the wrong shape or range"
+        gap = best - np.take_along_axis(values, got, argument)
+        may_differ = (gap <= 2 * graph.error) & (graph.error > 0)
+    return mismatch(np.where(may_differ, expected, got), expected, 0)

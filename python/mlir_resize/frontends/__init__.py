@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from torch_mlir import ir
 
+from mlir_resize.frontends import shifted_sum
 from mlir_resize.frontends.aten import interpolate, pools, upsample
 from mlir_resize.frontends.onnx import reader as onnx
 from mlir_resize.torch_ir.types import op_name
@@ -13,6 +14,7 @@ _READERS: dict[str, Callable[[ir.Operation], Resize]] = {
     **dict.fromkeys(onnx.NAMES, onnx.read),
     **dict.fromkeys(upsample.OVERLOADS, upsample.read),
     **dict.fromkeys(pools.DIMENSIONS, pools.read),
+    shifted_sum.NAME: shifted_sum.read,
     interpolate.NAME: interpolate.read,
 }
 

@@ -50,16 +50,16 @@ class ConversionPass(TargetLowering):
     def _apply(self, op: ir.Operation, report: Report) -> None:
         self._prepare(op.context)
         refusals = []
-        waiting = dict.fromkeys(filter(self._takes, ops_in(op)))
+        # No set would do: an op's hash changes with its operands.
+        waiting = list(filter(self._takes, ops_in(op)))
         while waiting:
-            del waiting[resize := next(iter(waiting))]
-            found = self._match(resize, self.fuse)
+            found = self._match(waiting.pop(0), self.fuse)
             if isinstance(found, Outcome):
                 refusals.append(Diagnostic.of(found))
                 report(found)
             else:
-                for joined in found.chain.resizes:
-                    waiting.pop(joined, None)
+                if len(joined := found.chain.resizes) > 1:
+                    waiting = [each for each in waiting if each not in joined]
                 rewrite.replace(found, lambda each: each.erase())
                 for outcome in found.outcomes:
                     report(outcome)

@@ -7,7 +7,7 @@ from torch_mlir import ir
 
 from mlir_resize.mends import opsets, quantisers, unsigned
 from mlir_resize.outcome import Report
-from mlir_resize.passes import shapes
+from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.runtime.interface import record_elements
@@ -34,6 +34,8 @@ class Pipeline(TargetLowering):
         converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
         if converts_first:
             self._convert_other_onnx_ops(op)
+        if self.fuse:
+            convolutions.reorder(op, self.TARGET.has_kernels)
         lowered_all = self._convert_resizes(op, report)
         _mend_onnx_ops(op)
         if not is_onnx:

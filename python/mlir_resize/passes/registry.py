@@ -6,6 +6,7 @@ from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.users import feeds_elementwise_op
 from mlir_resize.passes.base import Lowering, TargetLowering, one_of
 from mlir_resize.passes.conversions import ConversionPass
+from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
 from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.runtime.compiler import Platform
 from mlir_resize.targets import cpu as iree_cpu
@@ -106,6 +107,11 @@ _PIPELINES = (ResizeToIreeCpuPipeline, ResizeToLinalgPipeline, ResizeToTosaPipel
 PIPELINES: dict[str, type[Pipeline]] = {each.TARGET.name: each for each in _PIPELINES}
 """By the name of the target."""
 PASSES: dict[str, type[Lowering]] = {
-    each.NAME: each for each in (*(each.CONVERSION for each in _PIPELINES), *_PIPELINES)
+    each.NAME: each
+    for each in (
+        *(each.CONVERSION for each in _PIPELINES),
+        *_PIPELINES,
+        ReorderResizeAndConvolution,
+    )
 }
 """By flag."""

@@ -49,13 +49,25 @@ def match(op: ir.Operation, reach: Reach, planner: Callable[[Chain], Plan]) -> M
             Place.of(each.location),
             description if each == op else str(frontends.read(each)),
             plan.form,
-            declined,
+            (*_notes(each, "declined"), *declined),
             caveat=plan.caveat,
-            fused=tuple(op_name(other) for other in chain.ops if other != each),
+            fused=(*_notes(each, "fused"), *(op_name(n) for n in chain.ops if n != each)),
         )
         for each in chain.resizes
     ]
     return Match(tuple(outcomes), chain, plan)
+
+
+def add_note(op: ir.Operation, field: str, text: str) -> None:
+    """Leaves a line on a resize, for that field of its `Outcome`."""
+    lines = [ir.StringAttr.get(line) for line in (*_notes(op, field), text)]
+    op.attributes[f"resize.{field}"] = ir.ArrayAttr.get(lines)
+
+
+def _notes(op: ir.Operation, field: str) -> list[str]:
+    lines = op.attributes.get(f"resize.{field}")
+    lines = lines if isinstance(lines, ir.ArrayAttr) else ()
+    return [line.value for line in lines if isinstance(line, ir.StringAttr)]
 
 
 def _first_planned(

@@ -15,3 +15,5 @@ class Target:
     """Makes a context ready for the target's ops."""
     takes_quantised: bool = False
     """Whether it plans a resize together with the quantisers around it."""
+    has_kernels: bool = False
+    """Whether a resize costs little more than its memory, even with many taps."""

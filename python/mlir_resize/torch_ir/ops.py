@@ -76,6 +76,16 @@ def elementwise(name: str, x: ir.Value, *others: Argument) -> ir.Value:
     return aten(name, [x, *others], x.type)
 
 
+def concatenated(parts: Sequence[ir.Value], axis: int) -> ir.Value:
+    if len(parts) == 1:
+        return parts[0]
+    first, lengths = TensorType.ranked(parts[0]), [TensorType.ranked(x).shape or () for x in parts]
+    shape = list(first.shape or ())
+    shape[axis] = sum(each[axis] or 0 for each in lengths)
+    items = _create("prim.ListConstruct", list(parts), ir.Type.parse("!torch.list<vtensor>"))
+    return aten("cat", [items, axis], replace(first, shape=tuple(shape)))
+
+
 def converted(x: ir.Value, element: str) -> ir.Value:
     type_ = TensorType.ranked(x)
     if type_.element == element:

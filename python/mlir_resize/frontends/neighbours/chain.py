@@ -40,7 +40,7 @@ class Chain:
 
 def erase_unused(ops: tuple[ir.Operation, ...], erase_op: Callable[[ir.Operation], None]) -> None:
     """Each of `ops` has to come after those that it uses. One that has another user stays."""
-    for op in reversed(ops):
+    for op in reversed(dict.fromkeys(ops)):
         _erase_if_unused(op, erase_op)
 
 

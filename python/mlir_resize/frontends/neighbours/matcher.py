@@ -32,14 +32,22 @@ from resize_core.region import Concatenation, Region
 from resize_core.spec import Check
 
 _MAX_OPS, _MAX_RESIZES = 48, 6
-_CONCATS = ("onnx.Concat", "aten.cat")
+CONCATS = ("onnx.Concat", "aten.cat")
 _LISTS = "torch.prim.ListConstruct"
 _CONTRACTIONS = ("conv", "matmul", "gemm", "linear", "mm", "addmm", "bmm")
 
 
 def is_neighbour(op: ir.Operation) -> bool:
     name = family(op)
-    return elementwise.is_elementwise(op) or name in (*moves.READERS, *moves.SOFTMAXES, *_CONCATS)
+    return elementwise.is_elementwise(op) or name in (*moves.READERS, *moves.SOFTMAXES, *CONCATS)
+
+
+def parts_of(concatenation: ir.Operation) -> list[ir.Value]:
+    if family(concatenation) == "onnx.Concat":
+        return list(concatenation.operands)
+    if (items := producer(concatenation.operands[0])) is None or items.name != _LISTS:
+        raise MatchFailure("its parts are not listed")
+    return list(items.operands)
 
 
 def ends_after(resize: ir.Operation, note: Callable[[str], None]) -> Iterator[list[ir.Operation]]:
@@ -53,7 +61,7 @@ def ends_after(resize: ir.Operation, note: Callable[[str], None]) -> Iterator[li
         op = next(a for a in waiting if not any(b.is_before_in_block(a) for b in waiting if b != a))
         if op.name == _LISTS and len(joins := users_of(op)) == 1 and joins[0].block == op.block:
             op, waiting = joins[0], [each for each in waiting if each != op]
-        if not is_neighbour(op) or family(inside[-1]) in _CONCATS:
+        if not is_neighbour(op) or family(inside[-1]) in CONCATS:
             blocked = [each for each in waiting if is_neighbour(each)]
             if blocked and not is_lone:
                 note(f"{op_name(blocked[0])}: what it takes has another user, {op_name(op)}")
@@ -79,7 +87,7 @@ class Reader:
 
     def chain(self) -> Chain:
         end = self.inside[-1]
-        region, shape = self._joined(end) if family(end) in _CONCATS else self._ending_in(end)
+        region, shape = self._joined(end) if family(end) in CONCATS else self._ending_in(end)
         ops = (*(op for op in self._done if op != end), end)
         return Chain(region, shape, tuple(self._sources), ops)
 
@@ -89,7 +97,7 @@ class Reader:
 
     def _joined(self, end: ir.Operation) -> tuple[Region, Shape]:
         is_onnx = family(end) == "onnx.Concat"
-        parts = list(end.operands if is_onnx else end.operands[0].owner.operands)
+        parts = parts_of(end)
         ours = [self._is_inside(part) for part in parts]
         x = self._pull(parts[ours.index(True)], is_source=False).merged()
         axis = axis_in(attribute(end, "axis") if is_onnx else constant(end, 1), len(x.shape))

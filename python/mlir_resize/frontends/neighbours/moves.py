@@ -82,17 +82,23 @@ def _is_unit(length: Quantity) -> bool:
     return certainly(equal(length, 1))
 
 
-def _transpose(op: ir.Operation, x: Shaped) -> Shaped:
-    runs, name = x.runs, family(op)
-    order = list(range(len(runs)))
+def order_of(transpose: ir.Operation, rank: int) -> tuple[int, ...]:
+    order, name = list(range(rank)), family(transpose)
     if name == "aten.transpose":
-        a, b = (axis_in(constant(op, number), len(runs)) for number in (1, 2))
+        a, b = (axis_in(constant(transpose, number), rank) for number in (1, 2))
         order[a], order[b] = b, a
+    elif name == "aten.permute":
+        order = [axis_in(axis, rank) for axis in constants(transpose, 1)]
     else:
-        given = constants(op, 1) if name == "aten.permute" else attribute(op, "perm", order[::-1])
-        order = [axis_in(axis, len(runs)) for axis in given]
-    if sorted(order) != list(range(len(runs))):
+        order = [axis_in(axis, rank) for axis in attribute(transpose, "perm", order[::-1])]
+    if sorted(order) != list(range(rank)):
         raise MatchFailure("its order is no permutation")
+    return tuple(order)
+
+
+def _transpose(op: ir.Operation, x: Shaped) -> Shaped:
+    runs = x.runs
+    order = order_of(op, len(runs))
     moved = x.reordered(tuple(axis for number in order for axis in runs[number]))
     return replace(moved, groups=x.groups and tuple(x.groups[number] for number in order))
 
@@ -213,9 +219,10 @@ SOFTMAXES = (
     "onnx.LogSoftmax",
     *(f"aten.{prefix}{name}" for prefix in ("", "_") for name in ("softmax", "log_softmax")),
 )
+TRANSPOSES = ("onnx.Transpose", "aten.permute", "aten.transpose")
 _RESHAPES = "view _unsafe_view reshape flatten squeeze unsqueeze"
 VIEWS: dict[str, Callable[[ir.Operation, Shaped], Shaped]] = {
-    **dict.fromkeys(("onnx.Transpose", "aten.permute", "aten.transpose"), _transpose),
+    **dict.fromkeys(TRANSPOSES, _transpose),
     **dict.fromkeys(("onnx.Slice", "aten.slice"), _slice),
     **dict.fromkeys(("onnx.Reshape", "onnx.Flatten", "onnx.Squeeze", "onnx.Unsqueeze"), _reshape),
     **dict.fromkeys((f"aten.{name}" for name in _RESHAPES.split()), _reshape),

@@ -15,19 +15,20 @@ from mlir_resize.targets import linalg
 from mlir_resize.targets.cpu import kernel
 from mlir_resize.targets.cpu.design import Design, design
 from mlir_resize.targets.cpu.machine import Machine
+from mlir_resize.targets.cpu.source import SourceCosts
 from mlir_resize.targets.linalg import crop, repeat
 from mlir_resize.targets.plan import Plan, Resolver, Steps, first_that_applies
 from mlir_resize.targets.target import Target
-from resize_core.expressions import Apply, Resized, View, leaves, replaced
+from resize_core.expressions import Resized, View, replaced
 from resize_core.failure import MatchFailure
 from resize_core.region import Region
 from resize_core.spec import Axis
 from resize_core.steps import Step, split_into_steps
 
-TARGET = Target("iree-cpu", finish=None, declare=stream_dialect.declare)
+TARGET = Target("iree-cpu", finish=None, declare=stream_dialect.declare, has_kernels=True)
 
 # What it costs to write an element and read it back in another dispatch, in instructions.
-_PASS_COST = 1.5
+_PASS_COST = 2.5
 # The number under which a kernel reads what the kernel before it made.
 _PREVIOUS = -1
 
@@ -57,10 +58,10 @@ def _fused(region: Region, steps: list[Steps], machine: Machine) -> Plan:
         raise MatchFailure("the resize extrapolates, or is empty")
     designs, declined = _kernels(region, steps, machine)
     apart = _PASS_COST * (region.body is not region.terms[0] or region.ending is not None)
-    for term, own in zip(region.terms, steps, strict=True):
+    for term, own, schedule in zip(region.terms, steps, designs[0].schedules, strict=True):
         apart += _cost(_kernels(Region.of_resize(term.resize), [own], machine)[0], own)
         if not (isinstance(term.source, View) and term.source.is_whole):
-            work = sum(1 for _ in leaves(term.source, Apply)) / machine.lanes()
+            work = SourceCosts.of(term, schedule.layout).staged_load / machine.lanes()
             apart += (_PASS_COST + work) / math.prod(step.growth for step in own)
     if (ratio := _cost(designs, steps[0]) / apart) > 1:
         raise MatchFailure(f"fused, it would take an estimated {ratio:.1f}x the instructions")

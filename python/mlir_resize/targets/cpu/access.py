@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from mlir_resize.builder.control import loop
-from mlir_resize.builder.value import Value
-from mlir_resize.builder.vectors import Buffer, from_lanes, joined, shuffle
+from mlir_resize.builder.value import Value, int_type
+from mlir_resize.builder.vectors import Buffer, bitcast, from_lanes, joined, shuffle
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.tiles import unravel
 from resize_core.expressions import Shape, View
@@ -151,7 +151,13 @@ class Access(Addressing):
         size = 1 << (span.bit_length() - 1)
         low, high = (self.buffer.load(first + at, size) for at in (0, span - size))
         places = [n * stride for n in range(lanes)]
-        return shuffle(low, high, [p if p < span // 2 else p + 2 * size - span for p in places])
+        places = [p if p < span // 2 else p + 2 * size - span for p in places]
+        if low.element.width > 8:
+            return shuffle(low, high, places)
+        # Bytes are spread over the lanes that they will be widened to. A shuffle to half a register
+        # would become SSE4a's insertq, which stalls between AVX instructions.
+        spread = shuffle(low, high, [place for place in places for _ in range(4)])
+        return bitcast(spread, int_type(32)).convert("arith.trunci", low.element)
 
     def prefetch(self, position: Position, offset: Quantity, lanes: int, ahead: Quantity) -> None:
         if self._kind in ("contiguous", "strided"):

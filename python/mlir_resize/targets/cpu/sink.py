@@ -4,7 +4,10 @@ The last vector of a row overlaps its neighbour, so an element may arrive twice.
 in place.
 """
 
+from collections.abc import Callable
+
 from mlir_resize.builder import pointwise
+from mlir_resize.builder.control import branch
 from mlir_resize.builder.value import Type, Value, coerce, float_type, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.access import Access, Position
@@ -52,22 +55,25 @@ class Contest:
 
     def enter(self, channel: Quantity, row: Quantity, offset: Quantity, vector: Value) -> None:
         score, lanes = pointwise.loaded(vector, self._element), vector.lanes or 1
-        leader, compare = (
-            self._scores.load(row, offset, lanes),
-            pointwise.FUNCTIONS[self._best.beats],
-        )
-        wins = compare(score, leader)
-        if self._best.nan_wins and score.is_float:
-            # The first NaN wins, and stays.
-            loses = pointwise.FUNCTIONS[{"gt": "le", "lt": "ge"}[self._best.beats]](score, leader)
-            wins = pointwise.negated(loses | pointwise.is_nan(leader))
-        wins = wins | coerce(equal(channel, 0), wins.type)
-        self._scores.store(row, offset, select(wins, score, leader))
-        if self._labels:
-            label = coerce(channel, vector_type(lanes, int_type(32)))
-            self._labels.store(
-                row, offset, select(wins, label, self._labels.load(row, offset, lanes))
-            )
+        label = coerce(channel, vector_type(lanes, int_type(32)))
+
+        def put(pick: Callable[[Value, Band], Value]) -> None:
+            for band, value in ((self._scores, score), (self._labels, label)):
+                if band:
+                    band.store(row, offset, pick(value, band))
+
+        def challenge() -> None:
+            wins = self._wins(score, self._scores.load(row, offset, lanes))
+            put(lambda value, band: select(wins, value, band.load(row, offset, lanes)))
+
+        branch(equal(channel, 0), lambda: put(lambda value, _: value), challenge)
+
+    def _wins(self, score: Value, leader: Value) -> Value:
+        if not (self._best.nan_wins and score.is_float):
+            return pointwise.FUNCTIONS[self._best.beats](score, leader)
+        # The first NaN wins, and stays.
+        loses = score <= leader if self._best.beats == "gt" else score >= leader
+        return pointwise.negated(loses | pointwise.is_nan(leader))
 
     def winners(self, row: Quantity, offset: Quantity, lanes: int) -> Value:
         """As they are stored."""

@@ -1,0 +1,56 @@
+"""A convolution after a resize, as one matrix product before it and one table after.
+
+A resize R acts on each channel alike, and a 1×1 convolution W on each pixel alike, so they commute.
+A wider convolution is one W_t for each tap t, each followed by a shift S_t:
+
+    conv(R x) = Σ_t S_t R (W_t x)
+
+Lay the k products W_t x side by side along the axis, pixel by pixel. The whole sum is then a single
+table over k times the inputs: row o holds the rows o + t · dilation − padding of R, interleaved,
+and a row that the padding would supply is left out. The axes stay separable.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from resize_core.tables import Table
+
+
+@dataclass(frozen=True)
+class Taps:
+    """A convolution along one axis, at stride 1."""
+
+    count: int
+    dilation: int = 1
+    pads: tuple[int, int] = (0, 0)
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.count == 1 and not any(self.pads)
+
+    def out_length(self, length: int) -> int:
+        return length + sum(self.pads) - self.dilation * (self.count - 1)
+
+
+def identity(length: int) -> Table:
+    return Table.trimmed(length, np.arange(length), np.ones((length, 1), np.float32))
+
+
+def shifted_sum(table: Table, taps: Taps) -> Table:
+    """Input `i · count + s` is pixel `i` of the product for tap `count − 1 − s`.
+
+    In that order the inputs of an output adjoin: after nearest 2×, three taps read three inputs.
+    """
+    count, tap = taps.count, np.arange(taps.count)
+    rows = (
+        np.arange(taps.out_length(table.out_length))[:, None] + tap * taps.dilation - taps.pads[0]
+    )
+    is_inside, rows = (rows >= 0) & (rows < table.out_length), rows.clip(0, table.out_length - 1)
+    indices = table.indices[rows] * count + (count - 1 - tap)[:, None]
+    first = indices.min(axis=(1, 2))
+    columns = indices - first[:, None, None]
+    weights = np.zeros((len(rows), columns.max() + 1), np.float32)
+    places = np.arange(len(rows))[:, None, None], columns
+    np.add.at(weights, places, table.weights[rows] * is_inside[..., None])
+    return Table.trimmed(table.in_length * count, first, weights)

@@ -1,0 +1,60 @@
+"""Runs a convolution that is next to a resize on the smaller side of it.
+
+`resize_core.shifts` has the maths. `routes` finds what lies between the two ops, `costs` says
+whether a move pays, and `moves` makes it.
+"""
+
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from mlir_resize import frontends
+from mlir_resize.outcome import Outcome, Place, Report
+from mlir_resize.passes.base import Lowering
+from mlir_resize.passes.convolutions import costs, moves, routes
+from mlir_resize.passes.rewrite import add_note
+from mlir_resize.torch_ir.types import op_name
+from mlir_resize.torch_ir.upstream import ops_in
+from resize_core.failure import MatchFailure
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReorderResizeAndConvolution(Lowering):
+    """Runs a convolution after an enlargement, or before a shrink, at the low resolution."""
+
+    NAME = "reorder-resize-and-convolution"
+
+    shifted_sums: bool = True
+    """Also moves wider convolutions than 1×1. That pays where the resize becomes a kernel."""
+
+    def _apply(self, op: ir.Operation, report: Report) -> None:
+        reorder(op, self.shifted_sums, report)
+
+
+def reorder(module: ir.Operation, has_kernels: bool, report: Report | None = None) -> None:
+    """Without `report`, each decision is noted on its resize, for the lowering to tell."""
+    waiting = list(filter(frontends.is_resize, ops_in(module)))
+    while waiting:
+        op = waiting.pop(0)
+        if (mixer := routes.mixer_near(op)) is None:
+            continue
+        name, subject = op_name(mixer), (op_name(op), Place.of(op.location))
+        try:
+            route = routes.find(op, mixer)
+            before, after = costs.multiplications(route, has_kernels)
+            description = str(frontends.read(op))
+            moving = [part.resize for part in route.parts if part.resize is not None]
+            others = [each for each in waiting if each not in moving]
+            made = moves.make(route)
+        except MatchFailure as failure:
+            if report:
+                report(Outcome(*subject, form="left as it is", declined=(f"{name}: {failure}",)))
+            else:
+                add_note(op, "declined", f"{name}: {failure}")
+            continue
+        form = f"{name} at the low resolution, with {after / before:.0%} of the multiplications"
+        if report:
+            report(Outcome(*subject, description, form))
+        for each in [] if report else made:
+            add_note(each, "fused", form)
+        waiting = [*made, *others]
