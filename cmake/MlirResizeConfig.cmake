@@ -1,6 +1,7 @@
 # mlir_resize_add_model(<name> MODEL <file> [IR <file>] [VMFB <file>]
 #                       [TARGET iree-cpu|linalg|tosa] [STRATEGY <name>] [CPU <name>]
-#                       [TRIPLE <triple>] [DIMS <name>=<length>...] [DEPENDS <file>...])
+#                       [TRIPLE <triple>] [DIMS <name>=<length>...] [DEPENDS <file>...]
+#                       [DEVICE cuda|hip|vulkan] [CHIP <name>] [FLAGS <flag of iree-compile>...])
 #
 # Adds the target <name>, built by default, which turns a .onnx, .pt2 or .mlir model into lowered
 # IR, a compiled module or both.
@@ -15,7 +16,7 @@ endif()
 
 function(mlir_resize_add_model name)
   cmake_parse_arguments(
-    PARSE_ARGV 1 arg "" "MODEL;IR;VMFB;TARGET;STRATEGY;CPU;TRIPLE" "DIMS;DEPENDS")
+    PARSE_ARGV 1 arg "" "MODEL;IR;VMFB;TARGET;STRATEGY;CPU;TRIPLE;DEVICE;CHIP" "DIMS;DEPENDS;FLAGS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "mlir_resize_add_model: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -36,12 +37,14 @@ function(mlir_resize_add_model name)
       list(APPEND outputs "${arg_${kind}}")
     endif()
   endforeach()
-  foreach(option TARGET STRATEGY CPU TRIPLE)
+  foreach(option TARGET STRATEGY CPU TRIPLE DEVICE CHIP)
     if(arg_${option})
       string(TOLOWER ${option} flag)
       list(APPEND flags "--${flag}=${arg_${option}}")
     endif()
   endforeach()
+  list(TRANSFORM arg_FLAGS PREPEND --iree-flag=)
+  list(APPEND flags ${arg_FLAGS})
   if(arg_DIMS)
     list(TRANSFORM arg_DIMS PREPEND --dim=)
     list(APPEND flags --static ${arg_DIMS})

@@ -92,6 +92,8 @@ def main():
     add("--strategy", default="auto")
     add("--longest", type=int, help="for resizes: the longest side of an image (default 100)")
     add("--cpu", default="host", help="an LLVM CPU that this machine can run")
+    add("--device", help="cuda, hip or vulkan, in place of the CPU")
+    add("--chip", help="for a device")
     add("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
     add("--fuse", action=argparse.BooleanOptionalAction, help="as in the pipelines (default on)")
     add("--guarded", action="store_true", help="crash if a kernel leaves a buffer")

@@ -6,12 +6,14 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.outcome import Outcome
+from mlir_resize.importers.mlir_module import import_mlir
+from mlir_resize.outcome import Outcome, ResizeError
 from mlir_resize.passes.base import check_choice
 from mlir_resize.passes.registry import PIPELINES
-from mlir_resize.runtime.compiler import Platform
+from mlir_resize.runtime.compiler import GPUS, Platform
 from mlir_resize.runtime.interface import public_functions
-from mlir_resize.runtime.model import CompiledModel
+from mlir_resize.runtime.model import CompiledModel, Parameters
+from mlir_resize.torch_ir.upstream import ops_in
 
 
 def lower(
@@ -39,7 +41,7 @@ def strategies_of(target: str) -> Sequence[object]:
 
 
 def compile_module(
-    module: ir.Module,
+    module: Any,
     target: str = "iree-cpu",
     *,
     strategy: str = "auto",
@@ -48,13 +50,28 @@ def compile_module(
     flags: Sequence[str] = (),
     driver: str = "local-task",
     fuse: bool = True,
+    device: str = "cpu",
+    chip: str | None = None,
+    parameters: Parameters | None = None,
 ) -> CompiledModel:
-    """Lowers `module` in place and compiles it for an LLVM CPU, which sets the lane count.
+    """Lowers `module` in place and compiles it: for an LLVM CPU, or for a GPU and its `chip`.
 
-    `flags` go to `iree-compile`. The driver `local-sync` runs on the calling thread alone.
+    `flags` go to `iree-compile`. The driver `local-sync` runs on the calling thread alone. What is
+    not a module of torch-mlir goes through `import_mlir` first.
     """
-    platform = Platform.cpu(cpu, triple, flags)
-    return Build(module, target, platform, strategy=strategy, fuse=fuse).compile(driver)
+    module = module if isinstance(module, ir.Module) else import_mlir(module)
+    platform = platform_of(device, cpu, triple, chip, flags)
+    build = Build(module, target, platform, strategy=strategy, fuse=fuse)
+    return build.compile(driver, parameters)
+
+
+def platform_of(
+    device: str, cpu: str, triple: str | None, chip: str | None, flags: Sequence[str]
+) -> Platform:
+    check_choice("device", device, ["cpu", *GPUS])
+    return (
+        Platform.cpu(cpu, triple, flags) if device == "cpu" else Platform.gpu(device, chip, flags)
+    )
 
 
 class Build:
@@ -66,10 +83,22 @@ class Build:
         """With no target, IREE gets the module as it is. `options` go to `lower`."""
         self.module, self._platform = module, platform
         self._functions = public_functions(module)
-        if "lanes" not in options:
+        if platform.device != "cpu":
+            if any(op.name == "stream.executable" for op in ops_in(module.operation)):
+                raise ResizeError("the module holds CPU kernels; lower the original for the GPU")
+            # The default target has nothing for a GPU.
+            target = "linalg" if target == "iree-cpu" else target
+            if target == "linalg" and options.get("strategy", "auto") == "auto":
+                options["strategy"] = "gpu"
+        elif "lanes" not in options:
             options |= {"cpu": platform.cpu_name, "triple": platform.triple}
         self.outcomes = [] if target is None else lower(module, target, **options)
 
-    def compile(self, driver: str = "local-task") -> CompiledModel:
-        vmfb = self._platform.compile(self.module)
-        return CompiledModel(vmfb, self._functions, self.outcomes, driver, platform=self._platform)
+    def compile(
+        self, driver: str = "local-task", parameters: Parameters | None = None
+    ) -> CompiledModel:
+        platform, vmfb = self._platform, self._platform.compile(self.module)
+        driver = driver if platform.device == "cpu" else platform.device
+        return CompiledModel(
+            vmfb, self._functions, self.outcomes, driver, platform=platform, parameters=parameters
+        )

@@ -42,6 +42,10 @@ class Place(str):
 
 
 UNKNOWN_LOCATION = Place("<unknown>")
+NO_RESIZE = (
+    "the module has no resize; if the model has one, its exporter may have decomposed it, which "
+    "import_torch and whole_resizes prevent"
+)
 
 
 @dataclass(frozen=True)
@@ -105,4 +109,7 @@ class LoweringError(ResizeError):
 
 
 class ResizeWarning(UserWarning):
-    """A pass that is not strict left a resize as it was, and had nobody to report to."""
+    """A pass that is not strict left a resize as it was, and had nobody to report to.
+
+    Or a pipeline found no resize at all.
+    """

@@ -18,6 +18,7 @@ def run(*command, **options):
         ("own_pipeline", "linalg.generic"),
         ("segmentation_decoder", "matches PyTorch at (1, 5, 96, 160)"),
         ("training_step", "['aten.upsample_bilinear2d', 'aten.upsample_bilinear2d_backward']"),
+        ("frame_to_labels", "labels match PyTorch"),
         ("int8_to_tosa", '"tosa.rescale"'),
     ],
 )
@@ -58,6 +59,7 @@ def test_a_downstream_cmake_project(root, tmp_path):
     assert "Lowering" in run("cmake", "--build", theirs)
     assert "Lowering" not in run("cmake", "--build", theirs)
     assert '"tosa.resize"' in (theirs / "npu/decoder.mlir").read_text()
+    assert list((theirs / "sources").glob("*resize*"))
     module = f"--module={theirs / 'decoder.vmfb'}"
     assert "1x2x128x192xf32" in run("iree-run-module", module, "--input=1x3x32x48xf32=1")
 

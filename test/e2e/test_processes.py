@@ -10,7 +10,8 @@ import onnx
 import pytest
 
 import mlir_resize
-from resize_tools.files import parse_mlir, print_mlir
+from mlir_resize.importers.mlir_module import parse as parse_mlir
+from resize_tools.files import print_mlir
 from support.batch import compile_cases, parse
 from support.onnx_node import OnnxCase
 

@@ -3,8 +3,7 @@
 from torch_mlir import ir
 
 import mlir_resize
-from mlir_resize.api import Build
-from mlir_resize.runtime.compiler import Platform
+from mlir_resize.api import Build, platform_of
 from resize_tools.tolerance import allowed_error, mismatch
 from support.guards import crash_outside_buffers
 
@@ -20,7 +19,8 @@ def compile_cases(cases, target, **options):
 
 def compile_guarded(module, target, guarded=False, **options):
     """With `lanes`, the kernels are made for that many whatever the CPU has."""
-    platform = Platform.cpu(options.pop("cpu", "host"), options.pop("triple", None))
+    machine = options.pop("device", "cpu"), options.pop("cpu", "host"), options.pop("triple", None)
+    platform = platform_of(*machine, options.pop("chip", None), ())
     build = Build(module, target, platform, **options)
     if guarded:
         crash_outside_buffers(module)

@@ -23,6 +23,7 @@ LAYERS = [
             "targets",
             "passes",
             "api",
+            "dynamo",
         ]
     ),
     "mlir_resize",

@@ -27,3 +27,9 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"needs a positive whole number, but got {text!r}")
     return int(text)
+
+
+def whole(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 19):
+        raise argparse.ArgumentTypeError(f"needs a whole number, but got {text!r}")
+    return int(text)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from torch_mlir import ir
 
-from mlir_resize import LoweringError, ResizeError, create_context
+from mlir_resize import LoweringError, ResizeError
 from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, Place
-from mlir_resize.torch_ir.upstream import lowering_error, ops_in
+from mlir_resize.torch_ir.upstream import ops_in
 
 _BYTECODE_MAGIC = b"ML\xefR"
 
@@ -46,25 +46,25 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == "-" else os.fsencode(path).decode(errors="replace")
 
 
-def parse_mlir(source: str | bytes) -> ir.Module:
-    try:
-        return ir.Module.parse(source, create_context())
-    except ir.MLIRError as error:
-        raise lowering_error(error) from None
-
-
 def in_file(location: Place, path: str) -> Place:
     """MLIR calls what it parses from memory `-`, and has no place for a fault in bytecode."""
-    if location.name not in ("-", UNKNOWN_LOCATION):
+    if location.name not in ("-", "<stdin>", UNKNOWN_LOCATION):
         return location
     return Place(display_name(path), location.line, location.column)
 
 
-def print_mlir(module: ir.Module, generic: bool = False, debug_info: bool = False) -> str:
+def print_mlir(
+    module: ir.Module,
+    generic: bool = False,
+    debug_info: bool = False,
+    elide_above: int | None = None,
+) -> str:
     # Neither IREE nor Arm's tools can parse torch-mlir's custom syntax for TOSA.
     generic = generic or any(op.name.startswith("tosa.") for op in ops_in(module.operation))
     text: str = module.operation.get_asm(
-        print_generic_op_form=generic, enable_debug_info=debug_info
+        print_generic_op_form=generic,
+        enable_debug_info=debug_info,
+        large_elements_limit=elide_above,
     )
     return text
 

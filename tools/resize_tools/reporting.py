@@ -2,11 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
-from mlir_resize import Outcome, ResizeError
-from mlir_resize.outcome import Diagnostic
+from mlir_resize import Outcome, ResizeError, ResizeWarning
+from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic
 from resize_tools.files import in_file
 
 
@@ -30,6 +32,16 @@ def explain(outcome: Outcome, path: str) -> None:
     for label, text in lines:
         if text:
             say(f"  {label + ':':10}{text}")
+
+
+@contextmanager
+def warnings_as_diagnostics() -> Iterator[list[Diagnostic]]:
+    """The list is filled at the end."""
+    found: list[Diagnostic] = []
+    with warnings.catch_warnings(record=True, action="always", category=ResizeWarning) as caught:
+        yield found
+    texts = [str(each.message) for each in caught if each.category is ResizeWarning]
+    found += [Diagnostic(UNKNOWN_LOCATION, text, "warning") for text in texts]
 
 
 def exit_status(tool: str, work: Callable[[], bool]) -> int:

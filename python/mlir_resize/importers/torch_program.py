@@ -22,7 +22,7 @@ def import_torch(
     torch = require("torch", "torch")
     from torch_mlir.extras.fx_importer import FxImporter
 
-    with failing_as("cannot import the PyTorch model"), _without_autograd_decompositions(torch):
+    with failing_as("cannot import the PyTorch model"), whole_resizes():
         if not isinstance(model, torch.export.ExportedProgram):
             model = torch.export.export(
                 model, example_inputs, example_keywords, dynamic_shapes=dynamic_shapes
@@ -41,8 +41,12 @@ def import_torch(
 
 
 @contextmanager
-def _without_autograd_decompositions(torch: Any) -> Iterator[None]:
-    """These decompose the plain bilinear and bicubic overloads, whatever the table says."""
+def whole_resizes() -> Iterator[list[Any]]:
+    """For an export of your own. It gives the ops to take out of its decomposition table.
+
+    Meanwhile it lifts Autograd's rules for plain bilinear and bicubic, which ignore that table.
+    """
+    torch = require("torch", "torch")
     from torch._decomp import decomposition_table
 
     key = torch._C.DispatchKey.Autograd
@@ -52,7 +56,7 @@ def _without_autograd_decompositions(torch: Any) -> Iterator[None]:
     for op in ops:
         op._dispatch_cache.clear()
     try:
-        yield
+        yield [op for op in decomposition_table if any(name in str(op) for name in _KEPT_WHOLE)]
     finally:
         for op, kernel in zip(ops, kernels, strict=True):
             op.py_impl(key)(kernel)

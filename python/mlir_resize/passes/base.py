@@ -9,7 +9,14 @@ from typing import Any, ClassVar, TypeVar
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
-from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report, ResizeWarning
+from mlir_resize.outcome import (
+    Diagnostic,
+    LoweringError,
+    Outcome,
+    Report,
+    ResizeError,
+    ResizeWarning,
+)
 from mlir_resize.targets.target import Target
 
 T = TypeVar("T")
@@ -38,6 +45,8 @@ class Lowering(ABC):
 
     def run(self, module: ir.Module | ir.Operation, report: Report | None = None) -> list[Outcome]:
         """Rewrites a module or a function in place. Raises `LoweringError` if it fails."""
+        if not isinstance(module, ir.Module | ir.Operation | ir.OpView):
+            raise ResizeError("this is no module of torch-mlir's; convert it with import_mlir")
         outcomes: list[Outcome] = []
 
         def record(outcome: Outcome) -> None:

@@ -1,12 +1,13 @@
 """What every `resize-to-*-pipeline` does to a freshly imported module."""
 
+import warnings
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
 from torch_mlir import ir
 
 from mlir_resize.mends import opsets, quantisers, unsigned
-from mlir_resize.outcome import Report
+from mlir_resize.outcome import NO_RESIZE, Report, ResizeWarning
 from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
@@ -30,6 +31,8 @@ class Pipeline(TargetLowering):
     def _apply(self, op: ir.Operation, report: Report) -> None:
         load_dialects(op.context)
         is_onnx = _has_onnx_ops(op)
+        if not shapes.resizes_in(op) and _is_untouched(op):
+            warnings.warn(NO_RESIZE, ResizeWarning, stacklevel=4)
         opsets.upgrade(op)
         converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
         if converts_first:
@@ -68,6 +71,11 @@ class Pipeline(TargetLowering):
 def _mend_onnx_ops(module: ir.Operation) -> None:
     quantisers.expand(module)
     unsigned.expand_casts(module)
+
+
+def _is_untouched(module: ir.Operation) -> bool:
+    """A module that has been lowered before has no resizes either."""
+    return not any(op.name.startswith(("stream.", "linalg.", "tosa.")) for op in ops_in(module))
 
 
 def _has_onnx_ops(module: ir.Operation) -> bool:

@@ -11,10 +11,30 @@ from torch_mlir import ir
 
 from mlir_resize.outcome import ResizeError
 
+_KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 # The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
 _EXTENSION = re.compile(
     r"\+((?:avx|ss+e|fma|f16c|bmi|xop|tbm|gfni|lzcnt|movbe|sve|dotprod|i8mm|bf16|fullfp16)[\w.-]*)"
 )
+
+
+CPU_FLAGS = ("--iree-opt-data-tiling", "--iree-opt-level=O3", "--iree-opt-strip-assertions=false")
+"""The fastest on whole models. O3 alone would strip the checks of run-time values."""
+GPUS = {
+    # The driver compiles this PTX onwards for any later GPU.
+    "cuda": ("--iree-cuda-target", "sm_80"),
+    "hip": ("--iree-rocm-target", None),
+    "vulkan": ("--iree-vulkan-target", None),
+}
+"""The flag that names each one's chip, and its default."""
+
+
+def _overridden(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
+    def name(flag: str) -> str:
+        return flag.lstrip("-").partition("=")[0]
+
+    kept = [flag for flag in (*ours, _KEEP_F64) if name(flag) not in map(name, theirs)]
+    return (*kept, *theirs)
 
 
 @dataclass(frozen=True)
@@ -23,17 +43,27 @@ class Platform:
 
     flags: tuple[str, ...]
 
+    device: str = "cpu"
+
     @staticmethod
     def cpu(cpu: str = "host", triple: str | None = None, flags: Sequence[str] = ()) -> "Platform":
-        return Platform(
-            (
-                "--iree-hal-target-device=local",
-                "--iree-hal-local-target-device-backends=llvm-cpu",
-                f"--iree-llvmcpu-target-cpu={cpu}",
-                *([f"--iree-llvmcpu-target-triple={triple}"] if triple else []),
-                *flags,
-            )
-        )
+        ours = [
+            "--iree-hal-target-device=local",
+            "--iree-hal-local-target-device-backends=llvm-cpu",
+            f"--iree-llvmcpu-target-cpu={cpu}",
+            *([f"--iree-llvmcpu-target-triple={triple}"] if triple else []),
+            *CPU_FLAGS,
+        ]
+        return Platform(_overridden(ours, flags))
+
+    @staticmethod
+    def gpu(device: str, chip: str | None = None, flags: Sequence[str] = ()) -> "Platform":
+        option, default = GPUS[device]
+        if not (chip or default or device == "vulkan"):
+            raise ResizeError(f"{device} code runs on one chip alone; name it, as in gfx1100")
+        ours = [f"--iree-hal-target-device={device}"]
+        ours += [f"{option}={chip or default}"] if chip or default else []
+        return Platform(_overridden(ours, flags), device)
 
     @property
     def lanes(self) -> int:
@@ -49,11 +79,12 @@ class Platform:
         return self._field("target_triple")
 
     def compile(self, module: ir.Module) -> bytes:
-        flags = [*self.flags, "--iree-input-demote-f64-to-f32=false"]
-        return _iree_compile(bytecode(module), flags)
+        return _iree_tool("iree-compile", bytecode(module), self.flags)
 
     def check_runs_here(self) -> None:
         """IREE does not, and the first unknown instruction would kill the process."""
+        if self.device != "cpu":
+            return
         host = Platform.cpu()
         if self.triple.split("-")[0] != host.triple.split("-")[0]:
             raise ResizeError(f"the model is compiled for {self.triple}, and cannot run here")
@@ -74,7 +105,7 @@ class Platform:
 
 @cache
 def _describe_target(flags: tuple[str, ...]) -> str:
-    return _iree_compile(b"module {}", [*flags, "--compile-to=preprocessing"]).decode()
+    return _iree_tool("iree-compile", b"module {}", [*flags, "--compile-to=preprocessing"]).decode()
 
 
 def bytecode(module: ir.Module) -> bytes:
@@ -83,15 +114,19 @@ def bytecode(module: ir.Module) -> bytes:
     return stream.getvalue()
 
 
-def _iree_compile(source: bytes, flags: Sequence[str]) -> bytes:
+def in_generic_form(source: bytes) -> str:
+    """As text that parses without IREE's dialects."""
+    flags = ["--mlir-print-op-generic", "--mlir-print-debuginfo", "--allow-unregistered-dialect"]
+    return _iree_tool("iree-opt", source, flags).decode()
+
+
+def _iree_tool(tool: str, source: bytes, flags: Sequence[str]) -> bytes:
     from iree.compiler.tools.binaries import find_tool
 
-    run = subprocess.run(
-        [find_tool("iree-compile"), "-", *flags], input=source, capture_output=True
-    )
+    run = subprocess.run([find_tool(tool), "-", *flags], input=source, capture_output=True)
     if run.returncode:
         lines = run.stderr.decode(errors="replace").splitlines() or [f"exit {run.returncode}"]
         cause = next((line for line in lines if "error" in line), lines[0])
         name = re.search(r'name = "((?:onnx|torch)\.[^"]+)"', "\n".join(lines))
-        raise ResizeError(f"iree-compile failed: {f'{name[1]}: ' if name else ''}{cause[:400]}")
+        raise ResizeError(f"{tool} failed: {f'{name[1]}: ' if name else ''}{cause[:400]}")
     return run.stdout

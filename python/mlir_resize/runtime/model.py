@@ -1,8 +1,9 @@
 """Calls a compiled module on NumPy arrays."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from resize_core.tables import Array
 # Without a cache, page faults on the fresh output cost more than the resize. Without a cap, it
 # would keep buffers for every image size that it has seen.
 _ALLOCATOR = f"caching:*=*;{128 * 2**20};*"
+
+Parameters: TypeAlias = Mapping[str, str | os.PathLike[str]]
+"""An archive of weights for each scope."""
 
 
 class CompiledModel:
@@ -27,11 +31,12 @@ class CompiledModel:
         driver: str = "local-task",
         *,
         platform: Platform | None = None,
+        parameters: Parameters | None = None,
     ) -> None:
         self.vmfb = vmfb
         """The compiled module, as `iree-run-module` takes it."""
         self.outcomes = tuple(outcomes)
-        self._functions = functions
+        self._functions, self._parameters = functions, parameters or {}
         self._driver, self._platform = driver, platform
 
     def __call__(self, *inputs: Array) -> Any:
@@ -54,7 +59,7 @@ class CompiledModel:
     def _session(self) -> "_Session":
         if self._platform is not None:
             self._platform.check_runs_here()
-        return _Session(self.vmfb, self._driver)
+        return _Session(self.vmfb, self._driver, self._parameters)
 
 
 def check_input(name: str, array: Array, expected: ArrayType) -> None:
@@ -65,19 +70,31 @@ def check_input(name: str, array: Array, expected: ArrayType) -> None:
 
 
 class _Session:
-    def __init__(self, vmfb: bytes, driver: str) -> None:
+    def __init__(self, vmfb: bytes, driver: str, parameters: Parameters) -> None:
         import iree.runtime as rt
 
         self.rt = rt
-        self.device = rt.get_driver(driver).create_default_device(allocators=[_ALLOCATOR])
+        try:
+            self.device = rt.get_driver(driver).create_default_device(allocators=[_ALLOCATOR])
+        except (RuntimeError, ValueError) as error:
+            raise ResizeError(f"there is no {driver} device here: {_cause(error)}") from None
         instance = rt.VmInstance()
         try:
             self.module = rt.VmModule.copy_buffer(instance, vmfb)
-            self.context = rt.VmContext(
-                instance, [rt.create_hal_module(instance, self.device), self.module]
-            )
+            providers = [self._provider(scope, path) for scope, path in parameters.items()]
+            modules = [rt.create_io_parameters_module(instance, *providers)]
+            modules += [rt.create_hal_module(instance, self.device), self.module]
+            self.context = rt.VmContext(instance, modules)
         except (RuntimeError, ValueError) as error:
             raise ResizeError(f"cannot load the compiled model here: {_cause(error)}") from None
+
+    def _provider(self, scope: str, path: str | os.PathLike[str]) -> Any:
+        index = self.rt.ParameterIndex()
+        try:
+            index.load(os.fspath(path))
+        except (RuntimeError, ValueError, OSError) as error:
+            raise ResizeError(f"cannot read {path} as parameters: {_cause(error)}") from None
+        return index.create_provider(scope=scope)
 
     def upload(self, array: Array, type_: ArrayType) -> Any:
         rt, element = self.rt, type_.element

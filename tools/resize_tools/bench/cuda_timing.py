@@ -7,6 +7,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
-_CALLS = 200
+_CALLS = 50
 _ELEMENTS = {"float32": "FLOAT_32", "bfloat16": "BFLOAT_16", "uint8": "INT_8"}
 
 
@@ -60,20 +61,24 @@ def measure(work: dict[str, Any], vmfb: bytes, device: Any) -> list[str]:
     got = torch.from_numpy(np.array(rt.DeviceArray(device, ours()).to_host()).view(np.uint8))
     error = (got.view(x.dtype).double() - pytorch(work, x).double()).abs().max().item()
     cells = [work["id"], f"{error:.1g}", f"{milliseconds(ours):.3f}"]
-    if work["dtype"] == "uint8":
-        return [*cells, "–"]
-    on_gpu = x.cuda()
-    return [
-        *cells,
-        f"{milliseconds(lambda: (pytorch(work, on_gpu), torch.cuda.synchronize())):.3f}",
-    ]
+    half = (x.nbytes + got.nbytes) // 2
+    source, target = (torch.empty(half, dtype=torch.uint8, device="cuda") for _ in range(2))
+    on_gpu, compiled = x.cuda(), torch.compile(partial(pytorch, work), dynamic=False)
+    peers = [partial(pytorch, work, on_gpu), partial(compiled, on_gpu)]
+
+    def timed(call: Callable[[], object]) -> str:
+        return f"{milliseconds(lambda: (call(), torch.cuda.synchronize())):.3f}"
+
+    cells += ["– no such type"] * 2 if work["dtype"] == "uint8" else map(timed, peers)
+    return [*cells, timed(partial(target.copy_, source))]
 
 
 def main() -> None:
     folder = Path(__file__).parent
     device = rt.get_driver("cuda").create_default_device()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print("| Workload | Largest error | linalg (ms) | PyTorch (ms) |\n| --- | ---: | ---: | ---: |")
+    print("| Workload | Largest error | Ours (ms) | PyTorch | torch.compile | A copy |")
+    print("| --- |" + " ---: |" * 5)
     for number, work in enumerate(json.loads((folder / "workloads.json").read_text())):
         cells = measure(work, (folder / f"{number}.vmfb").read_bytes(), device)
         print(f"| {' | '.join(cells)} |", flush=True)

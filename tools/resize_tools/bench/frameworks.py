@@ -1,6 +1,5 @@
 """One workload as each library spells it. Every call writes into memory that it has already."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
@@ -12,11 +11,11 @@ from onnx import helper, numpy_helper
 from torch_mlir import ir
 
 from mlir_resize import import_onnx, import_torch
+from mlir_resize.importers.torch_tensors import to_torch
 from resize_core.tables import Array
 from resize_tools.bench import runtimes
 from resize_tools.bench.runtimes import Contender, Unsupported, writing_to
 from resize_tools.bench.workloads import Workload, allocate
-from resize_tools.run.oracles import to_torch
 
 
 def onnx_model(work: Workload) -> onnx.ModelProto:
@@ -163,17 +162,3 @@ def _check_image(work: Workload, lacks_mode: bool) -> None:
 
 def _images(work: Workload, array: Array) -> Array:
     return array.reshape(-1, *array.shape[-2 - work.channels_last :])
-
-
-def floors(inputs: Sequence[Array], y: Array) -> dict[str, Callable[[], object]]:
-    """Reads each input once and writes the output once, in each library's fastest way."""
-    arrays = [a.reshape(-1).view(np.uint8) for a in (*inputs, allocate(y.shape, y.dtype))]
-    words = [torch.from_numpy(a[: len(a) // 4 * 4].view(np.int32)) for a in arrays]
-
-    def through(buffers: Sequence[Any], fill: Callable[[], object]) -> Callable[[], object]:
-        return lambda: ([each.max() for each in buffers[:-1]], fill())
-
-    return {
-        "numpy": through(arrays, lambda: arrays[-1].fill(0)),
-        "torch": through(words, lambda: words[-1].fill_(1)),
-    }

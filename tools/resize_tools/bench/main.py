@@ -1,6 +1,7 @@
 """The command line. Markdown goes to stdout, and progress to stderr."""
 
 import argparse
+import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,13 +15,18 @@ from resize_tools.command_line import Parser, positive
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="resize-bench", description="Times the lowerings beside their peers.")
     add = parser.add_argument
-    add("suite", nargs="?", default="kernels", choices=["kernels", "models", "tooling", "cuda"])
+    add(
+        "suite",
+        nargs="?",
+        default="kernels",
+        choices=["kernels", "chains", "blocks", "models", "tooling", "cuda"],
+    )
     add("--only", nargs="+", default=[], metavar="NAME", help="workloads or groups, such as core")
     add("--workloads", type=Path, metavar="FILE.json", help="workloads of your own")
     add("--threads", type=positive, default=1, help="for every contender (default 1)")
     add("--cpu", default="host", help="the LLVM CPU that IREE compiles for")
     add("--rounds", type=positive, default=7, help="turns that each contender gets (default 7)")
-    add("--chart", metavar="FILE.svg", help="draw the kernels' results, as .svg or .png")
+    add("--chart", metavar="FILE.svg", help="draw the results, as .svg or .png")
     add("--folder", type=Path, default=Path("build/cuda"), help="where the cuda suite is saved")
     arguments = parser.parse_args(argv)
     if arguments.chart and not arguments.chart.endswith((".svg", ".png")):
@@ -31,38 +37,61 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> bool:
     torch, cv2, *_ = (
         require(name, "bench")
-        for name in ("torch", "cv2", "onnxruntime", "matplotlib", "cykooz_resizer")
+        for name in ("torch", "cv2", "onnxruntime", "matplotlib", "cykooz_resizer", "onnxscript")
     )
     import iree.runtime
 
-    from resize_tools.bench import cuda, kernels, models, report, tooling
+    from resize_tools.bench import chains, cuda, graphs, kernels, models, report, tooling
+    from resize_tools.bench.measuring import Settings
     from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
 
     warnings.simplefilter("ignore", FutureWarning)
+    logging.disable(logging.WARNING)
     torch.set_num_threads(arguments.threads)
     cv2.setNumThreads(arguments.threads)
     iree.runtime.flags.parse_flags(f"--task_topology_group_count={arguments.threads}")
-    settings = kernels.Settings(arguments.threads, arguments.cpu, arguments.rounds)
-    if arguments.suite in ("models", "tooling"):
-        print({"models": models, "tooling": tooling}[arguments.suite].report(settings))
+    settings, suite = Settings(arguments.threads, arguments.cpu, arguments.rounds), arguments.suite
+    if suite == "tooling":
+        print(tooling.report(settings))
+        return True
+    if suite == "models":
+        print(
+            models.report(settings, _chosen(dict.fromkeys(models.NETWORKS, suite), arguments.only))
+        )
         return True
 
-    workloads = load_workloads(arguments.workloads or DEFAULT_WORKLOADS)
-    for name in set(arguments.only) - {name for w in workloads for name in (w.id, w.group)}:
-        raise ResizeError(f"there is no workload or group {name!r}")
-    workloads = [
-        w for w in workloads if not arguments.only or {w.id, w.group} & set(arguments.only)
-    ]
-    if arguments.suite == "cuda":
-        cuda.compile_into(arguments.folder, workloads)
-        reporting.say(f"on a machine with a GPU, run: python {arguments.folder / 'cuda_timing.py'}")
-        return True
+    if suite in ("chains", "blocks"):
+        cases = graphs.CHAINS if suite == "chains" else graphs.BLOCKS
+        names, contenders = (
+            _chosen(dict.fromkeys(cases, suite), arguments.only),
+            (*chains.OURS, *chains.PEERS),
+        )
+        results = (chains.measure(name, suite, cases[name], settings) for name in names)
+    else:
+        workloads = load_workloads(arguments.workloads or DEFAULT_WORKLOADS)
+        names = _chosen({work.id: work.group for work in workloads}, arguments.only)
+        workloads = [work for work in workloads if work.id in names]
+        if suite == "cuda":
+            cuda.compile_into(arguments.folder, workloads)
+            reporting.say(
+                f"on a machine with a GPU, run: python {arguments.folder / 'cuda_timing.py'}"
+            )
+            return True
+        results = (kernels.measure(work, settings) for work in workloads)
+        contenders = (*kernels.OURS, *kernels.PEERS)
     rows = []
-    for work in workloads:
-        rows.append(kernels.measure(work, settings))
-        reporting.say(f"{work.id}: {rows[-1].speedup:.1f}×, {rows[-1].form}")
-    print(report.kernel_report(rows))
+    for row in results:
+        rows.append(row)
+        reporting.say(f"{row.name}: {row.speedup:.1f}×, {row.form}")
+    print(report.report(rows, contenders))
     if arguments.chart:
         title = f"mlir-resize on {arguments.threads} thread{'s' * (arguments.threads > 1)}"
         report.draw_chart(rows, title, arguments.chart)
     return True
+
+
+def _chosen(groups: dict[str, str], only: list[str]) -> list[str]:
+    """`groups` has the group of each name."""
+    for name in set(only) - {*groups, *groups.values()}:
+        raise ResizeError(f"there is no workload or group {name!r}")
+    return [name for name, group in groups.items() if not only or {name, group} & set(only)]

@@ -1,47 +1,85 @@
-"""Whole networks through IREE, with our pass and without it."""
+"""Whole networks: with our passes, without `fuse`, in stock IREE and in two other runtimes."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
-from torch_mlir import fx
+from torch_mlir import ir
 
-from mlir_resize import ResizeError, import_torch
-from resize_tools.bench.kernels import Settings, build
-from resize_tools.bench.networks import DetectorNeck, SegmentationHead, UNet
-from resize_tools.bench.report import table
+from mlir_resize import ReorderResizeAndConvolution, import_torch
+from mlir_resize.frontends.neighbours.arguments import family
+from mlir_resize.torch_ir.types import TensorType
+from mlir_resize.torch_ir.upstream import ops_in
+from resize_tools.bench import networks, runtimes
+from resize_tools.bench.chains import problem_with, stock
+from resize_tools.bench.exporters import export_onnx
+from resize_tools.bench.measuring import Settings, bound, build, checked
+from resize_tools.bench.report import table, times
+from resize_tools.bench.runtimes import Contender
+from resize_tools.bench.workloads import allocate
 from resize_tools.timing import median_seconds
-from resize_tools.tolerance import allowed_model_error, mismatch
 
-_NETWORKS: dict[str, tuple[Callable[[], Any], list[tuple[int, ...]]]] = {
-    "U-Net": (lambda: UNet(16), [(1, 3, 256, 256)]),
-    "detector neck": (lambda: DetectorNeck(64), [(1, 64, n, n) for n in (160, 80, 40)]),
-    "segmentation head": (lambda: SegmentationHead(32), [(1, 3, 512, 512)]),
+_WIDTHS = (48, 96, 192, 384)
+NETWORKS: dict[str, tuple[Callable[[], Any], list[tuple[int, ...]]]] = {
+    "SegFormer-B0": (networks.Segformer, [(1, 3, 256, 256)]),
+    "UperNet-head": (
+        lambda: networks.UperNetHead(_WIDTHS, 128),
+        [(1, width, 48 >> n, 48 >> n) for n, width in enumerate(_WIDTHS)],
+    ),
+    "U-Net": (lambda: networks.UNet(32), [(1, 3, 128, 128)]),
+    "YOLO-neck": (networks.YoloNeck, [(1, 64 << n, 80 >> n, 80 >> n) for n in range(3)]),
+    "upscaler": (networks.upscaler, [(1, 3, 48, 48)]),
 }
+_OURS = ("iree-cpu", "fuse=false")
+_TIMED = (*_OURS, "stock IREE", "onnxruntime", "OpenVINO")
 
 
-def report(settings: Settings) -> str:
-    header = ["Model", "stock IREE (ms)", "linalg (ms)", "iree-cpu (ms)", "Gain of iree-cpu"]
-    return table(header, _rows(settings))
+def report(settings: Settings, names: Collection[str] = NETWORKS) -> str:
+    header = ["Model", "Multiplications (millions)", *_TIMED, "Over stock IREE"]
+    return table(header, (_row(name, settings) for name in names))
 
 
-def _rows(settings: Settings) -> Iterator[list[str]]:
-    for name, (make, shapes) in _NETWORKS.items():
-        torch.manual_seed(0)
-        network, inputs = make().eval(), [torch.randn(shape) for shape in shapes]
-        arrays = [x.numpy() for x in inputs]
-        with torch.no_grad():
-            expected = network(*inputs)
-        last = (expected[-1] if isinstance(expected, tuple) else expected).numpy()
+def _row(name: str, settings: Settings) -> list[str]:
+    torch.manual_seed(0)
+    make, shapes = NETWORKS[name]
+    network, inputs = make().eval(), tuple(torch.randn(shape) for shape in shapes)
+    arrays, program = [x.numpy() for x in inputs], torch.export.export(network, inputs)
+    with torch.no_grad():
+        expected = network(*inputs).numpy()
 
-        calls = {}
-        for target in (None, "linalg", "iree-cpu"):
-            module = (import_torch if target else fx.export_and_import)(network, *inputs)
-            call = build(module, target, settings)[0].bind(*arrays)
-            got = call.results()
-            got = got[-1] if isinstance(got, tuple) else got
-            if problem := mismatch(got, last, allowed_model_error(arrays, last)):
-                raise ResizeError(f"{name} is wrong through {target or 'stock IREE'}: {problem}")
-            calls[str(target)] = call.run
-        stock, *ours = median_seconds(calls, 3 * settings.rounds).values()
-        yield [name, *(f"{each * 1e3:.2f}" for each in (stock, *ours)), f"{stock / ours[-1]:.2f}×"]
+    def through_iree(module: ir.Module, target: str | None, **options: Any) -> Contender:
+        return bound(build(module, target, settings, **options)[0], *arrays)
+
+    model, y = export_onnx(network, inputs, True, 21), allocate(expected.shape, expected.dtype)
+    makers: dict[str, Callable[[], Contender]] = {
+        "iree-cpu": lambda: through_iree(import_torch(program), "iree-cpu"),
+        "fuse=false": lambda: through_iree(import_torch(program), "iree-cpu", fuse=False),
+        "stock IREE": lambda: through_iree(stock(network, inputs), None),
+        "onnxruntime": lambda: runtimes.onnxruntime(model, arrays, y, settings.threads),
+        "OpenVINO": lambda: runtimes.openvino(model, arrays, settings.threads),
+    }
+    calls, untimed = checked(name, makers, _OURS, lambda got: problem_with(got, expected, arrays))
+    seconds = median_seconds(calls, settings.rounds)
+
+    module = import_torch(program)
+    before = _multiplications(module)
+    ReorderResizeAndConvolution().run(module)
+    work = f"{before / 1e6:,.0f} → {_multiplications(module) / 1e6:,.0f}"
+    gain = f"{seconds['stock IREE'] / seconds['iree-cpu']:.2f}×" if "stock IREE" in seconds else "–"
+    return [name, work, *times(_TIMED, seconds, untimed), gain]
+
+
+def _multiplications(module: ir.Module) -> int:
+    """Those of convolutions and matrix products."""
+
+    def shape(value: ir.Value) -> list[int]:
+        return [length or 1 for length in TensorType.ranked(value).shape or ()]
+
+    total = 0
+    for op in ops_in(module.operation):
+        if family(op).startswith("aten.conv"):
+            total += math.prod(shape(op.result)) * math.prod(shape(op.operands[1])[1:])
+        elif family(op) in ("aten.linear", "aten.matmul", "aten.mm", "aten.bmm"):
+            total += math.prod(shape(op.result)) * shape(op.operands[0])[-1]
+    return total

@@ -4,11 +4,8 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean, median
 
-from resize_tools.bench.kernels import OURS, PEERS, Row
+from resize_tools.bench.measuring import Row
 from resize_tools.files import write_atomically
-
-_TIMED = (*OURS, *PEERS, "floor")
-SPREAD = ("Over fastest peer: mean", "Median", "Worst")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -16,42 +13,36 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def kernel_report(rows: Sequence[Row]) -> str:
-    header = ["Workload", *_TIMED, "Over fastest peer", "Of floor", "Compile (s)"]
-    names = dict.fromkeys(row.workload.group for row in rows)
-    groups = {name: [row for row in rows if row.workload.group == name] for name in names}
-    summary = [_summary(*each) for each in (groups | {"all": list(rows)}).items()]
-    summary_header = ["Group", *SPREAD, "Of floor", "linalg over stock"]
-    return "\n\n".join([table(header, map(_cells, rows)), table(summary_header, summary)])
+def report(rows: Sequence[Row], contenders: Sequence[str]) -> str:
+    timed = [*contenders, "floor"]
+    header = ["Workload", *timed, "Over fastest peer", "Of floor", "Compile (s)"]
+    groups = {
+        name: [row for row in rows if row.group == name]
+        for name in dict.fromkeys(row.group for row in rows)
+    }
+    groups |= {"all": list(rows)} if len(groups) > 1 else {}
+    summary = [_summary(*each) for each in groups.items()]
+    summary_header = ["Group", "Over fastest peer: mean", "Median", "Worst", "Of floor"]
+    cells = [_cells(row, timed) for row in rows]
+    return "\n\n".join([table(header, cells), table(summary_header, summary)])
 
 
 def times(names: Sequence[str], seconds: Mapping[str, float], why: Mapping[str, str]) -> list[str]:
     return [f"{seconds[n] * 1e3:.2f}" if n in seconds else f"– {why[n]}" for n in names]
 
 
-def spread(speedups: Mapping[str, float]) -> list[str]:
-    """The cells under `SPREAD`."""
-    ratios, worst = list(speedups.values()), min(speedups, key=speedups.__getitem__)
-    middles = (f"{average(ratios):.2f}×" for average in (geometric_mean, median))
-    return [*middles, f"{speedups[worst]:.2f}× ({worst})"]
-
-
-def _cells(row: Row) -> list[str]:
-    ratios = f"{row.speedup:.1f}×", f"{row.over_floor:.2f}×", f"{row.compile_seconds:.1f}"
-    return [row.workload.id, *times(_TIMED, row.seconds, row.untimed), *ratios]
+def _cells(row: Row, timed: Sequence[str]) -> list[str]:
+    ratios = f"{row.speedup:.2f}×", f"{row.over_floor:.2f}×", f"{row.compile_seconds:.1f}"
+    return [row.name, *times(timed, row.seconds, row.untimed), *ratios]
 
 
 def _summary(name: str, rows: Sequence[Row]) -> list[str]:
-    over_stock = [
-        row.seconds["stock IREE"] / row.seconds["linalg"]
-        for row in rows
-        if {"stock IREE", "linalg"} <= row.seconds.keys()
-    ]
+    speedups, worst = [row.speedup for row in rows], min(rows, key=lambda row: row.speedup)
     return [
         name,
-        *spread({row.workload.id: row.speedup for row in rows}),
+        *(f"{average(speedups):.2f}×" for average in (geometric_mean, median)),
+        f"{worst.speedup:.2f}× ({worst.name})",
         f"{geometric_mean(row.over_floor for row in rows):.2f}×",
-        f"{geometric_mean(over_stock):.2f}×" if over_stock else "– stock fails",
     ]
 
 
@@ -61,18 +52,16 @@ def draw_chart(rows: Sequence[Row], title: str, path: str) -> None:
 
     figure = Figure(figsize=(8, 1.3 + 0.28 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    names = [row.workload.id for row in rows]
+    names = [row.name for row in rows]
     axes.barh(names, [row.speedup - 1 for row in rows], left=1, color="#2b6cb0", label="iree-cpu")
     floors = [row.speedup * row.over_floor for row in rows]
     axes.plot(
         floors, names, "|", color="#dd6b20", markersize=13, markeredgewidth=2, label="memory floor"
     )
     for row, floor in zip(rows, floors, strict=True):
-        axes.text(
-            max(row.speedup, floor) * 1.05, row.workload.id, f"{row.speedup:.1f}×", va="center"
-        )
+        axes.text(max(row.speedup, floor) * 1.05, row.name, f"{row.speedup:.1f}×", va="center")
     axes.set(xscale="log", title=title, xlabel="speed over the fastest peer")
-    ticks = [1, 2, 5, 10, 20, 50]
+    ticks = [1, 2, 5, 10, 20, 50, 100]
     axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
     axes.invert_yaxis()
     axes.margins(y=0.01)

@@ -16,7 +16,7 @@ from mlir_resize import import_onnx, lower
 from mlir_resize.passes.registry import PIPELINES
 from mlir_resize.runtime.compiler import bytecode
 from resize_tools.bench import frameworks
-from resize_tools.bench.kernels import Settings, build
+from resize_tools.bench.measuring import Settings, build
 from resize_tools.bench.report import table
 from resize_tools.bench.workloads import Workload
 from resize_tools.timing import median_seconds

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from resize_tools.command_line import Parser
+from resize_tools.command_line import Parser, whole
 from resize_tools.opt.options import describe_passes
 
 _SWITCHES = {
@@ -14,9 +14,13 @@ _SWITCHES = {
     "--mlir-print-op-generic": "print ops in generic form, as is always done where there is TOSA",
     "--mlir-print-debuginfo": "print locations",
     "--mlir-print-ir-after-all": "print the IR to stderr after each pass",
+    "--mlir-print-ir-before-all": "print the IR to stderr before each pass",
+    "--mlir-timing": "print the time of each pass to stderr",
+    "--mlir-disable-threading": "run MLIR's own passes on one thread",
     "--allow-unregistered-dialect": "always on, because IREE's dialects are not registered",
 }
-_WITH_VALUE = ("-o", "-p", "--pass-pipeline")
+_ELIDE = "--mlir-elide-elementsattrs-if-larger"
+_WITH_VALUE = ("-o", "-p", "--pass-pipeline", _ELIDE)
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -32,6 +36,13 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("-o", dest="output", default="-", help="the file to write (default stdout)")
     parser.add_argument(
         "-p", "--pass-pipeline", metavar="TEXT", help="passes, as in 'builtin.module(a, b{c=d})'"
+    )
+    parser.add_argument(
+        _ELIDE,
+        dest="elide_above",
+        type=whole,
+        metavar="N",
+        help="print no constant of more elements",
     )
     for switch, description in _SWITCHES.items():
         parser.add_argument(switch, action="store_true", help=description)

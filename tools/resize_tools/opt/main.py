@@ -3,14 +3,17 @@
 import argparse
 import re
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from torch_mlir import ir
 
 from mlir_resize import LoweringError, Outcome, ResizeError, create_context
-from mlir_resize.outcome import Diagnostic
+from mlir_resize.importers import mlir_module
+from mlir_resize.outcome import NO_RESIZE, Diagnostic
 from mlir_resize.passes.base import Lowering
+from mlir_resize.passes.shapes import resizes_in
 from mlir_resize.runtime.compiler import bytecode
 from mlir_resize.torch_ir.upstream import run_manager
 from resize_tools import files, reporting
@@ -65,32 +68,53 @@ def _process(
     source: str | bytes, stages: Sequence[Stage], arguments: argparse.Namespace
 ) -> tuple[bytes, list[Diagnostic]]:
     diagnostics: list[Diagnostic] = []
+    seconds: list[float] = []
 
     def keep(diagnostic: ir.Diagnostic) -> bool:
         diagnostics.append(Diagnostic.from_mlir(diagnostic))
         return True
 
     try:
-        module = files.parse_mlir(source)
+        module = mlir_module.parse(source)
+        if arguments.mlir_disable_threading:
+            module.context.enable_multithreading(False)
         with module.context.attach_diagnostic_handler(keep):
             for stage in stages:
+                start = time.perf_counter()
                 if isinstance(stage.action, str):
                     _run_upstream(stage, module, arguments)
                 else:
                     _run_ours(stage.action, stage.targets(module.operation), arguments, diagnostics)
+                seconds.append(time.perf_counter() - start)
     except LoweringError as error:
         return b"", [*diagnostics, *error.diagnostics]
+    if arguments.mlir_timing:
+        _show_timing(stages, seconds)
     if arguments.emit_bytecode:
         return bytecode(module), diagnostics
-    text = files.print_mlir(module, arguments.mlir_print_op_generic, arguments.mlir_print_debuginfo)
-    return text.encode(), diagnostics
+    options = arguments.mlir_print_op_generic, arguments.mlir_print_debuginfo
+    return files.print_mlir(module, *options, arguments.elide_above).encode(), diagnostics
+
+
+def _show_timing(stages: Sequence[Stage], seconds: Sequence[float]) -> None:
+    reporting.say(f"Execution time report\n  Total Execution Time: {sum(seconds):.4f} seconds")
+    for stage, each in zip(stages, seconds, strict=True):
+        name = (
+            stage.action.removesuffix("{}") if isinstance(stage.action, str) else stage.action.NAME
+        )
+        reporting.say(f"  {each:8.4f} ({each / sum(seconds):6.1%})  {name}")
 
 
 def _run_upstream(stage: Stage, module: ir.Module, arguments: argparse.Namespace) -> None:
     manager = stage.manager(module.context)
-    if arguments.mlir_print_ir_after_all:
+    if arguments.mlir_print_ir_before_all or arguments.mlir_print_ir_after_all:
         module.context.enable_multithreading(False)
-        manager.enable_ir_printing(print_generic_op_form=arguments.mlir_print_op_generic)
+        manager.enable_ir_printing(
+            print_before_all=arguments.mlir_print_ir_before_all,
+            print_after_all=arguments.mlir_print_ir_after_all,
+            large_elements_limit=arguments.elide_above,
+            print_generic_op_form=arguments.mlir_print_op_generic,
+        )
     run_manager(module.operation, manager)
 
 
@@ -109,9 +133,21 @@ def _run_ours(
             message = f"{outcome.op}: {outcome.caveat}"
             diagnostics.append(Diagnostic(outcome.location, message, "warning"))
 
+    def dump(op: ir.Operation, when: str) -> None:
+        title = f"IR Dump {when} {type(lowering).__name__} ({lowering.NAME})"
+        text = op.get_asm(
+            print_generic_op_form=arguments.mlir_print_op_generic,
+            large_elements_limit=arguments.elide_above,
+        )
+        reporting.say(f"// -----// {title} //----- //\n{text}")
+
     for op in targets:
-        lowering.run(op, report)
+        if arguments.mlir_print_ir_before_all:
+            dump(op, "Before")
+        with reporting.warnings_as_diagnostics() as warned:
+            outcomes = lowering.run(op, report)
+        diagnostics += warned
+        if arguments.explain and not (outcomes or warned or resizes_in(op)):
+            reporting.say(f"{files.display_name(arguments.input)}: {NO_RESIZE}")
         if arguments.mlir_print_ir_after_all:
-            title = f"IR Dump After {type(lowering).__name__} ({lowering.NAME})"
-            text = op.get_asm(print_generic_op_form=arguments.mlir_print_op_generic)
-            reporting.say(f"// -----// {title} //----- //\n{text}")
+            dump(op, "After")

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from mlir_resize.api import strategies_of
 from mlir_resize.passes.registry import PIPELINES
-from resize_tools.command_line import Parser, positive
+from mlir_resize.runtime.compiler import GPUS
+from resize_tools.command_line import Parser, whole
 
 
 def _dimension(text: str) -> tuple[str, int]:
@@ -24,8 +25,9 @@ def _tolerance(text: str) -> float:
     raise argparse.ArgumentTypeError(f"needs a number that is not negative, but got {text!r}")
 
 
-def _seed(text: str) -> int:
-    return 0 if text == "0" else positive(text)
+def _archive(text: str) -> tuple[str, str]:
+    scope, equals, path = text.partition("=")
+    return (scope, path) if equals and "/" not in scope else ("model", text)
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -49,7 +51,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         help="the value of a dynamic dimension",
     )
     add("--static", action="store_true", help="compile an ONNX model for these lengths alone")
-    add("--seed", type=_seed, default=0, help="for the random inputs (default 0)")
+    add("--seed", type=whole, default=0, help="for the random inputs (default 0)")
     add(
         "-o",
         "--output",
@@ -69,6 +71,24 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--cpu", default="host", help="the LLVM CPU to compile for, which sets the lane count")
     add("--triple", help="the LLVM triple, to cross-compile with --compile-only")
+    add("--device", choices=["cpu", *GPUS], default="cpu", help="what to run on (default cpu)")
+    add("--chip", help="the GPU to compile for, such as sm_90, gfx942 or rdna3")
+    add(
+        "--parameters",
+        action="append",
+        default=[],
+        type=_archive,
+        metavar="[SCOPE=]FILE.irpa",
+        help="an archive of weights (default scope: model)",
+    )
+    add(
+        "-X",
+        "--iree-flag",
+        action="append",
+        default=[],
+        metavar="FLAG",
+        help="for iree-compile, as -X=FLAG; one that starts with --iree- can stand alone",
+    )
     add("--check", action="store_true", help="compare with onnxruntime or PyTorch")
     add("--atol", type=_tolerance, help="for --check: the absolute error to allow")
     add("--rtol", type=_tolerance, help="for --check: the error to allow, relative to each value")
@@ -77,7 +97,12 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
     add("--save-vmfb", metavar="FILE.vmfb", help="save the compiled module")
     add("--compile-only", action="store_true", help="stop once the files are saved")
-    arguments = parser.parse_args(argv)
+    arguments, others = parser.parse_known_args(argv)
+    if unknown := [each for each in others if not each.startswith("--iree-")]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    arguments.iree_flag += others
+    if arguments.chip and arguments.device == "cpu":
+        parser.error("--chip needs a GPU as --device")
     if arguments.strategy not in strategies_of(arguments.target):
         parser.error(f"--target {arguments.target} has no strategy {arguments.strategy}")
     if arguments.compile_only and (arguments.check or arguments.benchmark or arguments.output):

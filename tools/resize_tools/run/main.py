@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlir_resize import CompiledModel, LoweringError, ResizeError
-from mlir_resize.api import Build
-from mlir_resize.runtime.compiler import Platform
+from mlir_resize.api import Build, platform_of
 from mlir_resize.runtime.interface import show
 from resize_core.tables import Array
 from resize_tools import files, reporting
@@ -79,17 +78,20 @@ def _build(
     """Gives nothing if only the IR is wanted."""
     with stage("importing"):
         module = model.to_mlir(shapes)
-    with stage("lowering"):
-        platform = Platform.cpu(arguments.cpu, arguments.triple)
+    with stage("lowering"), reporting.warnings_as_diagnostics() as warned:
+        machine = arguments.device, arguments.cpu, arguments.triple, arguments.chip
+        platform = platform_of(*machine, arguments.iree_flag)
         build = Build(
             module, arguments.target, platform, strategy=arguments.strategy, fuse=arguments.fuse
         )
+    for diagnostic in warned:
+        reporting.show_diagnostic(diagnostic, arguments.model)
     for outcome in build.outcomes if arguments.explain else ():
         reporting.explain(outcome, arguments.model)
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
         with stage("compiling"):
-            compiled = build.compile()
+            compiled = build.compile(parameters=dict(arguments.parameters))
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:

@@ -12,6 +12,7 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import ResizeError, import_onnx, import_torch
+from mlir_resize.importers import mlir_module
 from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.importers.onnx_model import load_onnx
 from mlir_resize.runtime.interface import public_functions
@@ -99,7 +100,7 @@ def _exported_program(path: str) -> Model:
 
 
 def _mlir(path: str) -> Model:
-    module = files.parse_mlir(files.read_mlir(path))
+    module = mlir_module.parse(files.read_mlir(path))
     type_ = next(iter(public_functions(module).values()))
     inputs = [
         Input(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from mlir_resize.importers.foreign import require
+from mlir_resize.importers.torch_tensors import to_numpy, to_torch
 from resize_core.tables import Array
 from resize_tools.run import slack
 
@@ -63,7 +63,7 @@ def of_program(program: Any) -> Oracle:
         with torch.no_grad():
             interpreter.run(*inputs, enable_io_processing=False)
         found = {node.name: value for node, value in interpreter.env.items()}
-        return [_to_numpy(found[name]) for name in names]
+        return [to_numpy(found[name]) for name in names]
 
     slacks = slack.of_fx(module.graph)
     return Oracle(
@@ -72,16 +72,3 @@ def of_program(program: Any) -> Oracle:
         lambda name, arrays: values([name], arrays)[0],
         [slacks[name] for name in results],
     )
-
-
-def to_torch(array: Array) -> Any:
-    torch = require("torch", "torch")
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
-
-
-def _to_numpy(tensor: Any) -> Array:
-    if str(tensor.dtype) == "torch.bfloat16":
-        return np.asarray(tensor.detach().float().numpy(), ml_dtypes.bfloat16)
-    return np.asarray(tensor.detach().numpy())

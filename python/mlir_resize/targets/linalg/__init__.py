@@ -6,7 +6,7 @@ from functools import partial
 
 from mlir_resize.builder.tensors import Tensor, empty
 from mlir_resize.targets import polyphase
-from mlir_resize.targets.linalg import conv, crop, gather, repeat, slices
+from mlir_resize.targets.linalg import conv, crop, gather, gpu, repeat, slices
 from mlir_resize.targets.linalg.step_types import StepTypes
 from mlir_resize.targets.plan import Plan, Resolver, Steps, forced
 from mlir_resize.targets.target import Target
@@ -16,7 +16,7 @@ from resize_core.periods import find_runs
 from resize_core.spec import Resize
 from resize_core.steps import Step
 
-STRATEGIES = ("auto", "gather", "conv")
+STRATEGIES = ("auto", "gather", "conv", "gpu")
 TARGET = Target(
     "linalg",
     finish=partial(run_passes, pipeline="torch-backend-to-linalg-on-tensors-backend-pipeline"),
@@ -42,6 +42,12 @@ def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
             strategy, lambda: [find_runs(s, resize.element, polyphase.MAX_PERIOD) for s in steps]
         )
         return planned("conv", partial(_by_axis, [partial(conv.apply, each) for each in runs]))
+    if strategy == "gpu" and gpu.is_small(steps):
+        types = StepTypes(resize.element, narrows=True)
+        return planned("one gather", lambda _, resolved, x: gpu.at_once(resolved, types, x))
+    if strategy == "gpu":
+        steps = gpu.cheapest_order(steps)
+        return planned("gather", partial(_by_axis, [gather.apply] * len(steps)))
     if strategy == "auto" and repeat.applies(steps):
         return planned("broadcast", lambda _, resolved, x: repeat.apply(resolved, x))
     if gather.is_better_at_once(steps) and not steps[0].rounds:

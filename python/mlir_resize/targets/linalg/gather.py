@@ -1,14 +1,14 @@
 """Applies any table: a `linalg.generic` that reads its taps with `tensor.extract`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mlir_resize.builder.tensors import Position, Tensor, around, empty, generic, restored, zeros
 from mlir_resize.builder.value import Value
 from mlir_resize.targets.linalg import tables
 from mlir_resize.targets.linalg.step_types import StepTypes
-from resize_core.quantities import equal, is_known, known, select
+from resize_core.quantities import Quantity, equal, is_known, known, select
 from resize_core.steps import Step
 
 # More taps than this become a reduction loop.
@@ -55,21 +55,33 @@ def at_once(steps: Sequence[Step], types: StepTypes, x: Tensor) -> Tensor:
             key: given[key] if key in given else column[[at[key[0]]]]
             for key, column in indices.items()
         }
-
-        def blend(remaining: Sequence[Step], moved: dict[int, Value]) -> Value:
-            if not remaining:
-                return types.read(_read(x, at, moved)) if weights else _read(x, at, moved)
-            step, *rest = remaining
-            keys = [(step.dimension, tap) for tap in range(known(step.taps))]
-            terms = [blend(rest, moved | {step.dimension: found[key]}) for key in keys]
-            if not step.is_selection:
-                terms = [_weighed(step, t, factors[k]) for t, k in zip(terms, keys, strict=True)]
-            return sum(terms[1:], terms[0])
-
-        return types.write(blend(steps, {})) if weights else blend(steps, {})
+        return blend_at(steps, types, x, at, found, factors)
 
     result = generic(empty(shape, types.result_type if weights else x.element), inputs, body)
     return types.write_all(result)
+
+
+def blend_at(
+    steps: Sequence[Step],
+    types: StepTypes,
+    x: Tensor,
+    at: Position,
+    indices: Mapping[tuple[int, int], Value],
+    weights: Mapping[tuple[int, int], Quantity],
+) -> Value:
+    """One output. Indices and weights are by dimension and tap. Nearest has no weights."""
+
+    def blend(remaining: Sequence[Step], moved: dict[int, Value]) -> Value:
+        if not remaining:
+            return types.read(_read(x, at, moved)) if weights else _read(x, at, moved)
+        step, *rest = remaining
+        keys = [(step.dimension, tap) for tap in range(known(step.taps))]
+        terms = [blend(rest, moved | {step.dimension: indices[key]}) for key in keys]
+        if not step.is_selection:
+            terms = [_weighed(step, t, weights[k]) for t, k in zip(terms, keys, strict=True)]
+        return sum(terms[1:], terms[0])
+
+    return types.write(blend(steps, {})) if weights else blend(steps, {})
 
 
 def _reduced(step: Step, types: StepTypes, x: Tensor) -> Tensor:
@@ -85,7 +97,7 @@ def _reduced(step: Step, types: StepTypes, x: Tensor) -> Tensor:
     )
 
 
-def _weighed(step: Step, element: Value, weight: Value) -> Value:
+def _weighed(step: Step, element: Value, weight: Quantity) -> Value:
     product = element * weight
     has_empty_rows = step.table and step.table.has_empty_rows
     return select(equal(weight, 0), 0, product) if has_empty_rows else product

@@ -1,0 +1,83 @@
+"""The GPU form. Tests marked `vulkan` run it, and Mesa's software device serves for that."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+from torch.nn.functional import interpolate
+
+import mlir_resize
+from fuzz import run_batch
+from resize_tools.bench import frameworks
+from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
+from support import generate
+from support.aten import AtenCase, overloads
+from support.batch import faults, parse
+from support.models import Function, imported
+from support.node_tests import node_tests
+
+CHIPS = {"cuda": "sm_80", "hip": "gfx942", "vulkan": "rdna3"}
+SMALL = AtenCase.of_interpolate((1, 2, 4, 4), "bilinear", (7, 7))
+
+
+def test_the_form_is_right_on_a_cpu():
+    assert run_batch(2, "linalg", Counter(), strategy="gpu") == []
+
+
+@pytest.mark.parametrize("device", CHIPS)
+def test_a_doubling_and_an_add_are_one_dispatch(device, tmp_path):
+    model = Function(lambda x, y: interpolate(x, scale_factor=2.0, mode="bilinear") + y)
+    module = imported(model, [np.ones((2, 8, n, n), "f4") for n in (32, 64)])
+    path = tmp_path / "statistics.json"
+    flags = [f"--iree-scheduling-dump-statistics-{o}" for o in (f"file={path}", "format=json")]
+    mlir_resize.compile_module(module, device=device, chip=CHIPS[device], flags=flags)
+    assert json.loads(path.read_text())["stream-aggregate"]["execution"]["dispatch-count"] == 1
+
+
+def test_a_missing_driver_gets_one_line(monkeypatch):
+    for name in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"):
+        monkeypatch.setenv(name, "")
+    for device in ("cuda", "hip"):
+        compiled = mlir_resize.compile_module(parse([SMALL]), device=device, chip=CHIPS[device])
+        with pytest.raises(
+            mlir_resize.ResizeError, match=f"^there is no {device} device here: .*$"
+        ):
+            compiled(*SMALL.inputs())
+
+
+def test_cpu_kernels_are_refused_for_a_gpu():
+    module = parse([SMALL])
+    mlir_resize.lower(module)
+    with pytest.raises(mlir_resize.ResizeError, match="holds CPU kernels"):
+        mlir_resize.compile_module(module, device="cuda")
+
+
+@pytest.mark.vulkan
+def test_the_node_tests_on_vulkan():
+    assert faults([test.frozen() for test in node_tests()], "linalg", device="vulkan") == []
+
+
+@pytest.mark.vulkan
+def test_the_overloads_on_vulkan():
+    assert faults(overloads(), "linalg", device="vulkan") == []
+
+
+@pytest.mark.vulkan
+@pytest.mark.parametrize("make", [generate.aten_case, generate.onnx_case, generate.area_case])
+def test_random_resizes_on_vulkan(make):
+    def in_f32(*arguments, **options):
+        """Without a chip, IREE assumes no Vulkan extension for other widths."""
+        while (case := make(*arguments, **options)).dtype != "float32":
+            pass
+        return case
+
+    assert run_batch(0, "linalg", Counter(), make=in_f32, device="vulkan") == []
+
+
+@pytest.mark.vulkan
+@pytest.mark.parametrize("device", ["cuda", "hip"])
+def test_every_workload_compiles(device):
+    for work in load_workloads(DEFAULT_WORKLOADS):
+        module = frameworks.mlir_module(work, work.make_input())
+        assert mlir_resize.compile_module(module, device=device, chip=CHIPS[device]).outcomes

@@ -1,0 +1,140 @@
+"""Convolutions that move to the small side of a resize, and those that stay."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import interpolate
+
+import mlir_resize
+from fuzz import run_graphs
+from resize_tools.bench.graphs import BLOCKS
+from support import graphs
+from support.arrays import random_array
+from support.exporters import importer
+from support.models import ANY_SIZE, TARGETS, Function, assert_right, checked, imported, onnx_text
+
+
+def noise(*shape):
+    return [random_array(shape, "float32")]
+
+
+def has_moved(compiled):
+    return any("at the low resolution" in str(outcome.fused) for outcome in compiled.outcomes)
+
+
+def larger(x):
+    return interpolate(x, scale_factor=2.0, mode="bilinear")
+
+
+@pytest.mark.parametrize("exporter", ["export", "legacy-17", "dynamo-21"])
+@pytest.mark.parametrize("name", BLOCKS)
+def test_blocks_at_odd_sizes(name, exporter):
+    module = BLOCKS[name].module()
+    shapes = [
+        (*shape[:2], shape[2] // 5 * 2 + 1, shape[3] // 4 + 3) for shape in BLOCKS[name].shapes
+    ]
+    # ONNX has no pool whose windows are uneven.
+    shapes = [(1, 128, 18, 30)] if name == "pooling-head" else shapes
+    inputs = tuple(torch.randn(shape) for shape in shapes)
+    compiled = mlir_resize.compile_module(importer(exporter, module, inputs)())
+    assert has_moved(compiled)
+    assert_right(compiled, module, [x.numpy() for x in inputs], allowed=5e-5)
+
+
+def test_random_blocks():
+    counts, options = Counter(), {"make": graphs.block, "guarded": True}
+    assert [f for seed in range(4) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
+    assert counts["moved convolutions"] >= 3
+
+
+@pytest.mark.parametrize(
+    ("mode", "layer", "lengths"),
+    [
+        ("linear", nn.Conv1d(48, 8, 7, padding=9, dilation=3), (33,)),
+        ("bicubic", nn.Conv2d(48, 8, (2, 5), padding="same"), (5, 9)),
+        ("area", nn.Conv2d(48, 8, 3, padding=4, bias=False), (5, 9)),
+        ("trilinear", nn.Conv3d(48, 4, 3, padding=(1, 0, 2)), (3, 4, 5)),
+    ],
+    ids=str,
+)
+def test_borders_are_exact_in_every_rank(mode, layer, lengths):
+    model = nn.Sequential(nn.Upsample([3 * n + 1 for n in lengths], mode=mode), layer)
+    assert has_moved(checked(model, noise(2, 48, *lengths)))
+
+
+def normalised(channels):
+    norm = nn.BatchNorm2d(channels).eval()
+    for each in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+        each.data.uniform_(0.5, 2)
+    return norm
+
+
+POINTWISE = {
+    "batch norm and concat": Function(
+        lambda norm, layer, x: layer(norm(torch.cat([larger(x), larger(x[:, :8]).relu()], 1))),
+        normalised(72),
+        nn.Conv2d(72, 16, 1),
+    ),
+    "linear": Function(lambda layer, x: layer(larger(x).permute(0, 2, 3, 1)), nn.Linear(64, 16)),
+    "shrink": Function(lambda layer, x: interpolate(layer(x), (3, 4)), nn.Conv2d(64, 96, 1)),
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", POINTWISE)
+def test_pointwise_layers_move_on_every_target(name, target):
+    assert has_moved(checked(POINTWISE[name], noise(1, 64, 7, 9), target))
+
+
+def test_dynamic_lengths_move_a_pointwise_layer_alone():
+    options = {"examples": noise(1, 48, 6, 8), "dynamic_shapes": (ANY_SIZE,)}
+    for size in (1, 3):
+        model = nn.Sequential(nn.Upsample(scale_factor=2.0), nn.Conv2d(48, 16, size))
+        assert has_moved(checked(model, noise(1, 48, 5, 11), **options)) == (size == 1)
+
+
+@pytest.mark.parametrize(
+    ("forward", "layer", "reason"),
+    [
+        (lambda f, x: f(larger(x)), nn.Conv2d(32, 32, 3, groups=32), "grouped or depthwise"),
+        (lambda f, x: f(larger(x)), nn.Conv2d(32, 32, 3, stride=2), "it has a stride"),
+        (lambda f, x: f(larger(x[:, :2])), nn.Conv2d(2, 64, 3), "with 2 channels in and 64 out"),
+        (lambda f, x: f(larger(x).relu()), nn.Conv2d(32, 32, 1), "aten.relu stands in between"),
+        (lambda f, x: f(y := larger(x)) + y, nn.Conv2d(32, 32, 1), "has another user"),
+        (lambda f, x: f(larger(x.half())), nn.Conv2d(32, 32, 1).half(), "f16 would be rounded"),
+    ],
+)
+def test_a_convolution_that_stays_says_why(forward, layer, reason):
+    module = imported(Function(forward, layer), noise(1, 32, 6, 6))
+    before = str(module)
+    (outcome,) = mlir_resize.ReorderResizeAndConvolution().run(module)
+    assert reason in outcome.declined[0]
+    assert str(module) == before
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (
+            'b = Resize <coordinate_transformation_mode = "tf_crop_and_resize"> (x, roi, double)',
+            "crop",
+        ),
+        (
+            "a = Resize (x, , double) q = QuantizeLinear (a, step) b = DequantizeLinear (q, step)",
+            "DequantizeLinear stands in between",
+        ),
+    ],
+)
+def test_onnx_ops_with_which_the_algebra_fails(body, reason):
+    model = onnx_text(
+        f"main (float[1,32,6,6] x) => (float[?,?,?,?] y) {{ {body} y = Conv (b, w) }}",
+        double=np.float32([1, 1, 2, 2]),
+        roi=np.float32([0, 0, -1, 0, 1, 1, 1, 2]),
+        step=np.float32(0.1),
+        w=noise(32, 32, 1, 1)[0],
+    )
+    (outcome,) = checked(model, noise(1, 32, 6, 6)).outcomes
+    assert reason in outcome.declined[0]

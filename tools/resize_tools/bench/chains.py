@@ -1,0 +1,82 @@
+"""Measures one graph: ours from each exporter, beside five runtimes and the memory floor."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch_mlir import fx
+
+from mlir_resize import import_onnx, import_torch
+from mlir_resize.importers.foreign import failing_as
+from resize_core.tables import Array
+from resize_tools.bench import runtimes
+from resize_tools.bench.exporters import export_onnx
+from resize_tools.bench.graphs import Graph
+from resize_tools.bench.measuring import Row, Settings, bound, build, checked, time_beside_floor
+from resize_tools.bench.runtimes import Contender, Unsupported
+from resize_tools.bench.workloads import allocate
+from resize_tools.tolerance import allowed_model_error, mismatch
+
+OURS = ("export", "ONNX, dynamo", "ONNX, legacy")
+PEERS = ("stock IREE", "onnxruntime", "OpenVINO", "PyTorch", "torch.compile")
+
+# Of labels, masks and levels: on noise, about a tenth of this lie within rounding of a tie.
+_SHARE_OF_TIES = 1e-3
+
+
+def problem_with(got: Array, expected: Array, inputs: list[Array]) -> str | None:
+    if expected.dtype.kind == "f" or got.shape != expected.shape:
+        return mismatch(got, expected, allowed_model_error(inputs, expected.astype(np.float32)))
+    share = (got != expected).mean()
+    return f"{share:.2%} of its values differ" if share > _SHARE_OF_TIES else None
+
+
+def measure(name: str, group: str, graph: Graph, settings: Settings) -> Row:
+    module, inputs = graph.module(), tuple(graph.inputs())
+    arrays = [x.numpy() for x in inputs]
+    expected = _in_pytorch(module, inputs).result()
+    built = []
+
+    @cache
+    def as_onnx(dynamo: bool) -> Any:
+        try:
+            return export_onnx(module, inputs, dynamo, 21 if dynamo else 17)
+        except torch.onnx.errors.UnsupportedOperatorError:
+            raise Unsupported("no such op") from None
+
+    def ours(load: Callable[[], Any]) -> Contender:
+        built.append(build(load(), "iree-cpu", settings))
+        return bound(built[-1][0], *arrays)
+
+    y, threads = allocate(expected.shape, expected.dtype), settings.threads
+    makers: dict[str, Callable[[], Contender]] = {
+        "export": partial(ours, lambda: import_torch(module, *inputs)),
+        "ONNX, dynamo": partial(ours, lambda: import_onnx(as_onnx(True))),
+        "ONNX, legacy": partial(ours, lambda: import_onnx(as_onnx(False))),
+        "stock IREE": lambda: bound(build(stock(module, inputs), None, settings)[0], *arrays),
+        "onnxruntime": lambda: runtimes.onnxruntime(as_onnx(True), arrays, y, threads),
+        "OpenVINO": lambda: runtimes.openvino(as_onnx(True), arrays, threads),
+        "PyTorch": partial(_in_pytorch, module, inputs),
+        "torch.compile": lambda: _in_pytorch(torch.compile(module, dynamic=False), inputs),
+    }
+    torch.compiler.reset()
+    calls, untimed = checked(name, makers, OURS, lambda got: problem_with(got, expected, arrays))
+    seconds = time_beside_floor(calls, arrays, expected, settings)
+    form, slowest = built[0][0].outcomes[-1].form or "", max(each for _, each in built)
+    return Row(name, group, form, slowest, seconds, untimed, OURS, PEERS)
+
+
+def stock(module: Any, inputs: tuple[Any, ...]) -> Any:
+    with failing_as("torch-mlir cannot import it"):
+        return fx.export_and_import(module, *inputs)
+
+
+def _in_pytorch(module: Any, inputs: tuple[Any, ...]) -> Contender:
+    def run() -> Any:
+        # The others give a dense result too.
+        with torch.no_grad():
+            return module(*inputs).contiguous()
+
+    return Contender(run, lambda: run().numpy())
