@@ -34,7 +34,7 @@ class _Compiled:
 
     def __init__(self, graph: Any, options: dict[str, Any]) -> None:
         self._graph, self._options = graph, options
-        self._examples = [n.meta["example_value"] for n in graph.graph.find_nodes(op="placeholder")]
+        self._examples = [_example(each) for each in graph.graph.find_nodes(op="placeholder")]
         tensors = [each for each in self._examples if torch.is_tensor(each)]
         self._lengths = {
             str(length): (number, axis)
@@ -49,11 +49,12 @@ class _Compiled:
         self._models: dict[tuple[Any, ...], CompiledModel] = {}
 
     def __call__(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
-        tensors = [each.detach() for each in inputs if torch.is_tensor(each)]
+        pairs = list(zip(inputs, self._examples, strict=True))
+        tensors = [given.detach() for given, example in pairs if torch.is_tensor(example)]
         # Any other number is compiled in.
         numbers = tuple(
-            None if torch.is_tensor(given) or str(example) in self._lengths else given
-            for given, example in zip(inputs, self._examples, strict=True)
+            None if torch.is_tensor(example) or str(example) in self._lengths else _number(given)
+            for given, example in pairs
         )
         if numbers not in self._models:
             self._models[numbers] = self._compile(tensors, numbers)
@@ -79,6 +80,17 @@ class _Compiled:
             if program.run_decompositions({}).graph_signature.user_inputs_to_mutate:
                 raise ResizeError("the graph changes an input or a buffer, which IREE would not")
         return compile_module(import_torch(program), **self._options)
+
+
+def _example(argument: Any) -> Any:
+    """None for a number, such as a scale, that Dynamo passes as a tensor and only unwraps."""
+    is_unwrapped = argument.users and all(user.target == "item" for user in argument.users)
+    return None if is_unwrapped else argument.meta["example_value"]
+
+
+def _number(given: Any) -> Any:
+    """A NumPy scalar has `item` too, and can be hashed by value."""
+    return to_numpy(given.detach()).reshape(())[()] if torch.is_tensor(given) else given
 
 
 def _gradients(

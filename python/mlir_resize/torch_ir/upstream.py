@@ -17,6 +17,11 @@ def run_passes(op: ir.Operation, pipeline: str) -> None:
     run_manager(op, PassManager.parse(f"{op.name}({pipeline})", op.context))
 
 
+def run_all_but(op: ir.Operation, pipeline: str, skipped: str) -> None:
+    passes = str(PassManager.parse(f"{op.name}({pipeline})", op.context))
+    run_manager(op, PassManager.parse(passes.replace(f",{skipped}", ""), op.context))
+
+
 def run_manager(op: ir.Operation, manager: PassManager) -> None:
     try:
         manager.run(op)

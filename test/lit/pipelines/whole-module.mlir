@@ -1,6 +1,6 @@
 // RUN: resize-opt %s --resize-to-linalg-pipeline | FileCheck %s --check-prefix=LINALG
 // RUN: resize-opt %s --resize-to-tosa-pipeline | FileCheck %s --check-prefix=TOSA
-// RUN: resize-opt %s --resize-to-iree-cpu-pipeline | FileCheck %s --check-prefix=CPU
+// RUN: resize-opt %s --resize-to-iree-cpu-pipeline=fuse=false | FileCheck %s --check-prefix=CPU
 
 // LINALG-NOT: torch
 // LINALG: func.func @main(%{{.*}}: tensor<1x2x4x4xf32>) -> tensor<1x2x7x7xf32>

@@ -52,23 +52,23 @@ def parts_of(concatenation: ir.Operation) -> list[ir.Value]:
 
 def ends_after(resize: ir.Operation, note: Callable[[str], None]) -> Iterator[list[ir.Operation]]:
     """Ever longer lists of ops, of which only the last has users outside."""
-    inside, waiting = [resize], users_of(resize)
+    inside, waiting, taken = [resize], users_of(resize), 1
     yield list(inside)
     while waiting and len(inside) < _MAX_OPS:
-        is_lone = len(waiting) == 1
         if any(user.block != resize.block for user in waiting):
             return
         op = next(a for a in waiting if not any(b.is_before_in_block(a) for b in waiting if b != a))
         if op.name == _LISTS and len(joins := users_of(op)) == 1 and joins[0].block == op.block:
             op, waiting = joins[0], [each for each in waiting if each != op]
         if not is_neighbour(op) or family(inside[-1]) in CONCATS:
-            blocked = [each for each in waiting if is_neighbour(each)]
-            if blocked and not is_lone:
+            blocked = [each for each in (*inside[taken:], *waiting) if is_neighbour(each)]
+            if blocked and blocked[0] != op and family(blocked[0]) not in moves.SOFTMAXES:
                 note(f"{op_name(blocked[0])}: what it takes has another user, {op_name(op)}")
             return
         inside.append(op)
         waiting = [each for each in waiting if each != op]
         if not waiting and family(op) not in moves.SOFTMAXES:
+            taken = len(inside)
             yield list(inside)
         waiting += [each for each in users_of(op) if each not in waiting]
 

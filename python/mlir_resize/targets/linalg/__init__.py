@@ -4,25 +4,35 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from torch_mlir import ir
+
 from mlir_resize.builder.tensors import Tensor, empty
 from mlir_resize.targets import polyphase
 from mlir_resize.targets.linalg import conv, crop, gather, gpu, repeat, slices
 from mlir_resize.targets.linalg.step_types import StepTypes
 from mlir_resize.targets.plan import Plan, Resolver, Steps, forced
 from mlir_resize.targets.target import Target
-from mlir_resize.torch_ir.upstream import run_passes
+from mlir_resize.torch_ir.upstream import ops_in, run_all_but, run_passes
 from resize_core.failure import MatchFailure
 from resize_core.periods import find_runs
 from resize_core.spec import Resize
 from resize_core.steps import Step
 
 STRATEGIES = ("auto", "gather", "conv", "gpu")
-TARGET = Target(
-    "linalg",
-    finish=partial(run_passes, pipeline="torch-backend-to-linalg-on-tensors-backend-pipeline"),
-)
+_TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
 
 _Pass = Callable[[Step, StepTypes, Tensor], Tensor]
+
+
+def _finish(module: ir.Operation) -> None:
+    if any(op.name.startswith("util.") for op in ops_in(module)):
+        # torch-mlir's contract has no place for IREE's parameters.
+        run_all_but(module, _TO_LINALG, "torch-verify-linalg-on-tensors-backend-contract")
+    else:
+        run_passes(module, _TO_LINALG)
+
+
+TARGET = Target("linalg", finish=_finish)
 
 
 def plan(resize: Resize, steps: Steps, strategy: str = "auto") -> Plan:
