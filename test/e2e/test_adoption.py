@@ -44,6 +44,17 @@ def test_snippets_in_the_docs_run(root, tmp_path, page, language):
     run(*shell, "-c", "\n".join(snippets), cwd=tmp_path)
 
 
+@pytest.mark.parametrize("target", ["linalg", "tosa", "iree-cpu"])
+def test_the_ir_in_the_docs_is_what_comes_out(root, target):
+    page = (root / "docs/before-and-after.md").read_text()
+    before, *afters = re.findall(r"```mlir\n(.*?)```", page, re.DOTALL)
+    command, *shown = next(each for each in afters if f"to-{target}-" in each).splitlines()
+    lines = iter(run(*command.split()[1:], input=before).splitlines())
+    for line in shown:
+        pattern = re.sub(r"%\w+", r"%\\w+", re.escape(line.strip())).replace("…", ".*")
+        assert any(re.fullmatch(pattern, each.strip()) for each in lines), line
+
+
 def test_the_wheel_holds_every_package(root, tmp_path):
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=root)
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())

@@ -1,6 +1,6 @@
 // RUN: resize-opt %s --reorder-resize-and-convolution --explain 2>%t | FileCheck %s
 // RUN: FileCheck %s --check-prefix=WHY < %t
-// RUN: resize-opt %s --reorder-resize-and-convolution=shifted_sums=false | FileCheck %s --check-prefix=STAYS
+// RUN: resize-opt %s --reorder-resize-and-convolution=shifted-sums=false | FileCheck %s --check-prefix=STAYS
 
 // WHY: chose: onnx.Conv at the low resolution, with 25% of the multiplications
 // STAYS: "onnx.Resize"

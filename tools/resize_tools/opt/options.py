@@ -10,9 +10,13 @@ from mlir_resize.passes.registry import PASSES
 _BOOLS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
+def _spelt(field: dataclasses.Field[object]) -> str:
+    return field.name.replace("_", "-")
+
+
 def create_pass(name: str, options: str) -> Lowering:
     """`options` is as in `strategy=conv strict`."""
-    defaults = {field.name: field.default for field in dataclasses.fields(PASSES[name])}
+    defaults = {_spelt(field): field.default for field in dataclasses.fields(PASSES[name])}
     values: dict[str, object] = {}
     for option in filter(None, re.split(r"[\s,]+", options.strip("{} "))):
         key, _, text = option.partition("=")
@@ -26,7 +30,7 @@ def create_pass(name: str, options: str) -> Lowering:
         else:
             raise ResizeError(f"{name}: option {key!r} must be true or false, but is {text!r}")
     try:
-        return PASSES[name](**values)  # type: ignore[arg-type]
+        return PASSES[name](**{k.replace("-", "_"): v for k, v in values.items()})  # type: ignore[arg-type]
     except ValueError as error:
         raise ResizeError(f"{name}: {error}") from None
 
@@ -38,7 +42,7 @@ def describe_passes() -> str:
         for field in dataclasses.fields(lowering):
             others = ("true", "false") if isinstance(field.default, bool) else ("NAME",)
             values = lowering.choices().get(field.name, others)
-            spelling = f"{field.name}={'|'.join(map(str, values))}"
+            spelling = f"{_spelt(field)}={'|'.join(map(str, values))}"
             lines.append(f"      {spelling:36}(default {str(field.default).lower()})")
     lines += [
         "",
