@@ -6,6 +6,8 @@ import sys
 from collections import Counter
 from functools import partial
 
+import torch
+
 import mlir_resize
 from support import batch, generate, graphs, long_rows, models, spellings
 from support.onnx_node import NO_KERNEL
@@ -39,23 +41,33 @@ def _faults(cases, target, **options):
     return [fault for half in halves for fault in _faults(half, target, **options)]
 
 
-def run_graphs(seed, target, counts, make=graphs.graph, **options):
+def run_graphs(seed, target, counts, make=graphs.graph, dynamic=False, **options):
     """Gives a line for each wrong result. A refusal is counted by its cause."""
     rng = random.Random(seed)
     opset = rng.choice(graphs.OPSETS) if seed % 3 else None
-    return _graph_faults([make(rng, opset) for _ in range(GRAPH_BATCH)], target, counts, **options)
+    cases = [make(rng, opset) for _ in range(GRAPH_BATCH)]
+    axes = rng.choice([(0,), (3,), (2, 3), (0, 2, 3), (0, 2, 3)]) if dynamic else ()
+    return _graph_faults(cases, axes, target, counts, **options)
 
 
-def _graph_faults(cases, target, counts, **options):
+def _imported(cases, inputs, dynamic_axes):
+    model, options = spellings.model_of(cases, dynamic_axes), {}
+    if dynamic_axes and cases[0].opset is None:
+        axes = dict.fromkeys(dynamic_axes, torch.export.Dim.AUTO)
+        options["dynamic_shapes"] = ((axes,) * len(cases),)
+    return models.imported(model, inputs, **options)
+
+
+def _graph_faults(cases, axes, target, counts, **options):
     try:
         inputs = [each.input() for each in cases]
-        module = models.imported(spellings.model_of(cases), inputs)
-        compiled = batch.compile_guarded(module, target, **options)
+        compiled = batch.compile_guarded(_imported(cases, inputs, axes), target, **options)
         got = compiled(*inputs)
         problems = spellings.problems(cases, got if len(cases) > 1 else [got])
     except (mlir_resize.ResizeError, *NO_KERNEL) as error:
         if len(cases) > 1:
-            return [f for case in cases for f in _graph_faults([case], target, counts, **options)]
+            each = (_graph_faults([case], axes, target, counts, **options) for case in cases)
+            return [fault for faults in each for fault in faults]
         cause = str(error).splitlines()[0].rpartition("error: ")[2][:150]
         is_ours = isinstance(error, mlir_resize.ResizeError)
         counts[f"refused ({cause})" if is_ours else "no oracle"] += 1
@@ -96,6 +108,7 @@ def main():
     add("--chip", help="for a device")
     add("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
     add("--fuse", action=argparse.BooleanOptionalAction, help="as in the pipelines (default on)")
+    add("--dynamic", action="store_const", const=True, help="for graphs: lengths left to the run")
     add("--guarded", action="store_true", help="crash if a kernel leaves a buffer")
     options = {key: value for key, value in vars(parser.parse_args()).items() if value is not None}
     run, size = KINDS[options.pop("kind")]

@@ -44,7 +44,9 @@ def test_each_chain_is_one_dispatch_from_every_exporter(name, tmp_path):
     for exporter in ["export", "dynamo-21", *["legacy-17"] * (name != "classifier-input")]:
         compiled, execution = with_statistics(importer(exporter, module, inputs)(), tmp_path)
         assert problem_with(compiled(*arrays), expected, arrays) is None, exporter
-        assert (execution["dispatch-count"], execution["transient-memory-size"]) == (1, 0), exporter
+        # IREE counts the result's buffer too.
+        assert execution["transient-memory-size"] == expected.nbytes, exporter
+        assert execution["dispatch-count"] == 1, exporter
 
 
 @pytest.mark.parametrize("fuse", [True, False])
@@ -53,6 +55,12 @@ def test_random_chains(fuse):
     assert [f for seed in range(4) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
     assert counts["graphs"] == 20
     assert (counts["fused ops"] > 40) if fuse else counts["fused ops"] == 0
+
+
+def test_random_chains_with_dynamic_lengths():
+    counts, options = Counter(), {"make": graphs.chain, "guarded": True, "dynamic": True}
+    assert [f for seed in range(3) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
+    assert counts["fused ops"] > 15
 
 
 def test_activations():

@@ -46,6 +46,11 @@ def test_a_missing_driver_gets_one_line(monkeypatch):
             compiled(*SMALL.inputs())
 
 
+def test_a_chip_that_iree_does_not_describe_is_refused():
+    with pytest.raises(mlir_resize.ResizeError, match="sm_80 runs on later ones"):
+        mlir_resize.compile_module(parse([SMALL]), device="cuda", chip="sm_90")
+
+
 def test_cpu_kernels_are_refused_for_a_gpu():
     module = parse([SMALL])
     mlir_resize.lower(module)

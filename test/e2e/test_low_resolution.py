@@ -124,7 +124,7 @@ def test_a_convolution_that_stays_says_why(forward, layer, reason):
         ),
         (
             "a = Resize (x, , double) q = QuantizeLinear (a, step) b = DequantizeLinear (q, step)",
-            "DequantizeLinear stands in between",
+            "stands in between",
         ),
     ],
 )

@@ -282,7 +282,7 @@ def block(rng, opset):
         g.add("batch_norm", *numbers, error=g.rounded(2), largest=2 * g.largest + 5)
 
     between = rng.sample(
-        [joined, joined, normalised, normalised, arithmetic, activation],
+        [joined, joined, normalised, normalised, arithmetic, activation, pad],
         rng.choice([0, 0, 1, 1, 2]),
     )
     steps = [convolution, resize] if rng.random() < 0.2 else [resize, *between, convolution]

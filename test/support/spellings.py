@@ -182,13 +182,15 @@ class TorchGraphs(torch.nn.Module):
         return tuple(results)
 
 
-def model_of(graphs):
-    """One model for graphs of one opset, side by side."""
+def model_of(graphs, dynamic_axes=()):
+    """One model for graphs of one opset, side by side. Export is told of `dynamic_axes` later."""
     if graphs[0].opset is None:
         return TorchGraphs(graphs)
     writer = OnnxWriter(graphs[0].opset)
-    infos = [tensor_info(f"x{n}", np.dtype(g.in_dtype), g.in_shape) for n, g in enumerate(graphs)]
-    outputs = []
+    infos, outputs = [], []
+    for number, graph in enumerate(graphs):
+        shape = [None if axis in dynamic_axes else n for axis, n in enumerate(graph.in_shape)]
+        infos.append(tensor_info(f"x{number}", np.dtype(graph.in_dtype), shape))
     for graph, info in zip(graphs, infos, strict=True):
         dtype = {"labels": "int64", "mask": "bool"}.get((graph.decision or [0])[0], graph.dtype)
         name = writer.write(graph, info.name)

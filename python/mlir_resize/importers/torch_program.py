@@ -12,7 +12,7 @@ from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.outcome import ResizeError
 from mlir_resize.torch_ir.context import create_context
 
-_KEPT_WHOLE = ("upsample", "adaptive_avg_pool", "_log_softmax.")
+_KEPT_WHOLE = ("upsample", "adaptive_avg_pool", "_log_softmax.", "aten.linear.")
 
 
 def import_torch(

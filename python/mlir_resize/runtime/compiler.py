@@ -4,6 +4,7 @@ import io
 import re
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -18,8 +19,11 @@ _EXTENSION = re.compile(
 )
 
 
-CPU_FLAGS = ("--iree-opt-data-tiling", "--iree-opt-level=O3", "--iree-opt-strip-assertions=false")
-"""The fastest on whole models. O3 alone would strip the checks of run-time values."""
+# The later data tiling, --iree-opt-data-tiling, crashes when a gather fuses into a matrix product.
+_TUNING = ("--iree-global-opt-data-tiling", "--iree-opt-level=O3")
+"""The fastest on whole models."""
+# O3 would strip the checks of run-time values.
+_KEEP_CHECKS = "--iree-opt-strip-assertions=false"
 GPUS = {
     # The driver compiles this PTX onwards for any later GPU.
     "cuda": ("--iree-cuda-target", "sm_80"),
@@ -31,7 +35,9 @@ GPUS = {
 
 def _overridden(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
     def name(flag: str) -> str:
-        return flag.lstrip("-").partition("=")[0]
+        own = flag.lstrip("-").partition("=")[0]
+        # IREE has several flags for it, of which any is the caller's last word.
+        return "data-tiling" if own.endswith("data-tiling") else own
 
     kept = [flag for flag in (*ours, _KEEP_F64) if name(flag) not in map(name, theirs)]
     return (*kept, *theirs)
@@ -42,8 +48,9 @@ class Platform:
     """What some flags of `iree-compile` compile for, as IREE sees it."""
 
     flags: tuple[str, ...]
-
     device: str = "cpu"
+    tuning: tuple[str, ...] = ()
+    """Those of `flags` that nobody asked for, and that are dropped if IREE fails with them."""
 
     @staticmethod
     def cpu(cpu: str = "host", triple: str | None = None, flags: Sequence[str] = ()) -> "Platform":
@@ -52,9 +59,11 @@ class Platform:
             "--iree-hal-local-target-device-backends=llvm-cpu",
             f"--iree-llvmcpu-target-cpu={cpu}",
             *([f"--iree-llvmcpu-target-triple={triple}"] if triple else []),
-            *CPU_FLAGS,
+            *_TUNING,
+            _KEEP_CHECKS,
         ]
-        return Platform(_overridden(ours, flags))
+        tuning = tuple(flag for flag in _TUNING if flag not in flags)
+        return Platform(_overridden(ours, flags), tuning=tuning)
 
     @staticmethod
     def gpu(device: str, chip: str | None = None, flags: Sequence[str] = ()) -> "Platform":
@@ -63,7 +72,10 @@ class Platform:
             raise ResizeError(f"{device} code runs on one chip alone; name it, as in gfx1100")
         ours = [f"--iree-hal-target-device={device}"]
         ours += [f"{option}={chip or default}"] if chip or default else []
-        return Platform(_overridden(ours, flags), device)
+        platform = Platform(_overridden(ours, flags), device)
+        if device == "cuda" and not platform._field("arch"):
+            raise ResizeError(f"IREE lacks this chip; code for {default} runs on later ones too")
+        return platform
 
     @property
     def lanes(self) -> int:
@@ -79,7 +91,11 @@ class Platform:
         return self._field("target_triple")
 
     def compile(self, module: ir.Module) -> bytes:
-        return _iree_tool("iree-compile", bytecode(module), self.flags)
+        source, plain = bytecode(module), [flag for flag in self.flags if flag not in self.tuning]
+        if len(plain) < len(self.flags):
+            with suppress(ResizeError):
+                return _iree_tool("iree-compile", source, self.flags)
+        return _iree_tool("iree-compile", source, plain)
 
     def check_runs_here(self) -> None:
         """IREE does not, and the first unknown instruction would kill the process."""

@@ -72,7 +72,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--cpu", default="host", help="the LLVM CPU to compile for, which sets the lane count")
     add("--triple", help="the LLVM triple, to cross-compile with --compile-only")
     add("--device", choices=["cpu", *GPUS], default="cpu", help="what to run on (default cpu)")
-    add("--chip", help="the GPU to compile for, such as sm_90, gfx942 or rdna3")
+    add("--chip", help="the GPU to compile for, such as sm_86, gfx942 or rdna3")
     add(
         "--parameters",
         action="append",

@@ -1,9 +1,10 @@
 """Reads the ops that mix channels, and those between a resize and one that commute with both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch_mlir import ir
 
+from mlir_resize.frontends.neighbours import moves
 from mlir_resize.frontends.neighbours.arguments import (
     attribute,
     constant,
@@ -12,7 +13,8 @@ from mlir_resize.frontends.neighbours.arguments import (
     operand,
     scalar,
 )
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
+from mlir_resize.frontends.neighbours.users import users_of
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
 from resize_core.failure import MatchFailure
 from resize_core.shifts import Taps
 
@@ -36,6 +38,12 @@ class Mixer:
     in_channels: int
     out_channels: int
     taps: tuple[Taps, ...] = ()
+    pad: ir.Operation | None = None
+    """An op in front of it, whose zeros `taps` include."""
+
+    @property
+    def input(self) -> ir.Value:
+        return (self.op if self.pad is None else self.pad).operands[0]
 
     @property
     def is_pointwise(self) -> bool:
@@ -89,7 +97,22 @@ def read(op: ir.Operation, rank: int) -> Mixer:
             before = (total + (rule == "SAME_LOWER")) // 2
             after = total - before
         taps.append(Taps(length, dilation, (before, after)))
-    return Mixer(op, 1, shape[1], shape[0], tuple(taps))
+    return _with_pad(Mixer(op, 1, shape[1], shape[0], tuple(taps)), rank)
+
+
+def _with_pad(mixer: Mixer, rank: int) -> Mixer:
+    """Exporters write uneven padding as an op of its own."""
+    pad = producer(uncast(mixer.input))
+    if pad is None or family(pad) not in moves.PADS or len(users_of(pad)) > 1:
+        return mixer
+    pads, fill = moves.padding_of(pad, rank)
+    if fill != 0 or any((*pads[0], *pads[1])) or not any(map(any, pads)):
+        return mixer
+    taps = [
+        replace(each, pads=(each.pads[0] + before, each.pads[1] + after))
+        for each, (before, after) in zip(mixer.taps, pads[2:], strict=True)
+    ]
+    return replace(mixer, taps=tuple(taps), pad=pad)
 
 
 def affine_operand(op: ir.Operation, rank: int, axis: int) -> int | None:

@@ -158,9 +158,10 @@ def _place(bound: Quantity, length: Quantity) -> Quantity:
     return clamp(select(bound < 0, bound + length, bound), 0, length)
 
 
-def _pad(op: ir.Operation, x: Shaped) -> Shaped:
-    x, flat = x.merged(), constants(op, 1, [])
-    rank, count = len(x.shape), len(flat) // 2
+def padding_of(op: ir.Operation, rank: int) -> tuple[tuple[tuple[int, int], ...], float]:
+    """What a pad puts before and after each axis, and its constant."""
+    flat = constants(op, 1, [])
+    count = len(flat) // 2
     if family(op) == "onnx.Pad":
         axes = [axis_in(axis, rank) for axis in constants(op, 3, range(rank))]
         pairs = list(zip(flat[:count], flat[count:], strict=True))
@@ -171,7 +172,13 @@ def _pad(op: ir.Operation, x: Shaped) -> Shaped:
         raise MatchFailure("it does not pad with a constant")
     if min(flat, default=-1) < 0 or len(axes) != len(pairs):
         raise MatchFailure("it crops too, or has no pads")
-    pads = tuple(dict(zip(axes, pairs, strict=True)).get(axis, (0, 0)) for axis in range(rank))
+    by_axis = dict(zip(axes, pairs, strict=True))
+    return tuple(by_axis.get(axis, (0, 0)) for axis in range(rank)), fill
+
+
+def _pad(op: ir.Operation, x: Shaped) -> Shaped:
+    x = x.merged()
+    pads, fill = padding_of(op, len(x.shape))
     shape = tuple(length + sum(pair) for length, pair in zip(x.shape, pads, strict=True))
     return Shaped(Padded(x.expression.element, x.expression, x.shape, pads, fill), shape)
 
@@ -219,6 +226,7 @@ SOFTMAXES = (
     "onnx.LogSoftmax",
     *(f"aten.{prefix}{name}" for prefix in ("", "_") for name in ("softmax", "log_softmax")),
 )
+PADS = ("onnx.Pad", "aten.constant_pad_nd")
 TRANSPOSES = ("onnx.Transpose", "aten.permute", "aten.transpose")
 _RESHAPES = "view _unsafe_view reshape flatten squeeze unsqueeze"
 VIEWS: dict[str, Callable[[ir.Operation, Shaped], Shaped]] = {
@@ -231,6 +239,4 @@ BESTS = (
     *(f"onnx.{name}" for name in ("ArgMax", "ArgMin", "ReduceMax", "ReduceMin")),
     *(f"aten.{name}" for name in ("argmax", "argmin", "amax", "amin", "max", "min")),
 )
-READERS = (
-    VIEWS | dict.fromkeys(("onnx.Pad", "aten.constant_pad_nd"), _pad) | dict.fromkeys(BESTS, _best)
-)
+READERS = VIEWS | dict.fromkeys(PADS, _pad) | dict.fromkeys(BESTS, _best)

@@ -45,7 +45,8 @@ def make(route: Route) -> list[ir.Operation]:
             result, made = _by_parts(route, weights)
         end.result.replace_all_uses_with(ops.as_type(result, end.result.type))
     between = [op for part in route.parts for op, _ in part.affines]
-    old = [*resizes, *between, *route.glue, *(op for op, _ in route.affines), mixer.op]
+    old = [*resizes, *between, *route.glue, *(op for op, _ in route.affines)]
+    old += [mixer.op] if mixer.pad is None else [mixer.pad, mixer.op]
     erase_unused(tuple(old[::-1] if route.shrinks else old), lambda op: op.erase())
     return [each.owner.operation for each in made]
 

@@ -17,7 +17,7 @@ from resize_core.failure import MatchFailure
 from resize_core.spec import Resize
 from resize_core.steps import split_into_steps
 
-_MAX_BETWEEN = 8
+_MAX_BETWEEN = 12
 _QUANTISERS = ("onnx.QuantizeLinear", "onnx.DequantizeLinear")
 
 Affines = tuple[tuple[ir.Operation, int], ...]
@@ -70,7 +70,8 @@ def mixer_near(resize: ir.Operation) -> ir.Operation | None:
 
 
 def _may_lie_between(op: ir.Operation) -> bool:
-    names = (*CONCATS, *moves.TRANSPOSES, *mixers.NORMS, *_QUANTISERS, "prim.ListConstruct")
+    names = [*CONCATS, *moves.TRANSPOSES, *moves.PADS, *mixers.NORMS, *_QUANTISERS]
+    names.append("prim.ListConstruct")
     return family(op) in names or elementwise.is_elementwise(op)
 
 
@@ -83,7 +84,7 @@ def find(resize: ir.Operation, mixer_op: ir.Operation) -> Route:
             raise MatchFailure("it is wider than 1×1, or its result has another user")
         return Route(mixer, (Part(resize.result, resize),), shrinks=True)
 
-    value, affines = _before_affines(mixer_op.operands[0], rank, mixer.axis)
+    value, affines = _before_affines(mixer.input, rank, mixer.axis)
     maker = producer(uncast(value))
     if maker is not None and family(maker) in CONCATS and mixer.taps:
         axis = attribute(maker, "axis") if family(maker) == "onnx.Concat" else constant(maker, 1)

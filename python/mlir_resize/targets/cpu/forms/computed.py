@@ -30,7 +30,17 @@ from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.tiles import Tile
 from resize_core.elements import Element
-from resize_core.quantities import Quantity, all_of, ceil_div, known, maximum, minimum, select
+from resize_core.quantities import (
+    Quantity,
+    all_of,
+    ceil_div,
+    certainly,
+    equal,
+    known,
+    maximum,
+    minimum,
+    select,
+)
 from resize_core.spec import SampledAxis
 from resize_core.steps import Step, static_step
 
@@ -68,7 +78,9 @@ def _exact_cycle(
     step: Step, channels: int, machine: Machine, lanes: int, element: Element
 ) -> Cycle | None:
     distance = step.sampling.coordinates.step or 0
-    if distance not in [2.0**power for power in range(-6, 4)]:
+    # The sample below stands for a row from its first output on.
+    is_whole = certainly(equal(step.axis.first_output, 0))
+    if distance not in [2.0**power for power in range(-6, 4)] or not is_whole:
         return None
     length = int(_SAMPLE_LENGTH * max(distance, 1))
     sample = SampledAxis(length, int(length / distance), step.sampling)
