@@ -109,6 +109,13 @@ def test_labels_and_best_scores_of_a_volume():
     assert all(outcome.fused for outcome in compiled.outcomes)
 
 
+def test_a_last_tile_narrower_than_four_vectors():
+    """168 labels are cut into 112 and 56."""
+    model, inputs = Function(lambda x: larger(x, "nearest").argmax(1)), [noise(1, 3, 6, 84)]
+    compiled = compile_guarded(imported(model, inputs), "iree-cpu", lanes=16)
+    assert_right(compiled, model, inputs, allowed=0)
+
+
 MEAN = torch.tensor([0.4, 0.5, 0.6]).view(3, 1, 1)
 DYNAMIC = {
     "frame": lambda x: interpolate(x.permute(0, 3, 1, 2) * 2, (12, 20), mode="bilinear") - MEAN,

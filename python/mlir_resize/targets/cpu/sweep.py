@@ -43,8 +43,8 @@ def sweep(span: Span, lanes: int, load: Load, store: Store, unroll: int = _UNROL
         for offset in range(tail, stop, lanes):
             by(min(lanes, stop - start), offset, offset + 1)
     elif span.at_least >= lanes:
-        # The widest step whose overlap wastes little.
-        widths = range(wide, lanes, -lanes)
+        # The widest step that fits the tile, and whose overlap wastes little.
+        widths = range(min(wide, span.at_least // lanes * lanes), lanes, -lanes)
         by(next((w for w in widths if -span.at_least % w <= span.at_least // 6), lanes))
     else:
         tail = stop - (stop - start) % wide
