@@ -35,19 +35,31 @@ _MAX_TAPS_BEFORE_LOOKUP = 4
 # Scalar instructions to start a row, and to find its place in the cache.
 _ROW_COST, _CACHED_ROW_COST = 4, 12
 
+# Stores into memory hide a steady stream of other work, but not work that comes between bursts.
+_BURST_COST = 0.45
+
 _ORDERS = [Order(caches, stages) for caches in (False, True) for stages in (False, True)]
 
 
+@dataclass(frozen=True)
+class Result:
+    """What the kernel does with a resize's result, as far as that bears on the choice."""
+
+    may_fold: bool
+    """Whether a plane may be seen as one row."""
+    waits_for_stores: bool
+
+
 def choose(
-    term: Resized, steps: Steps, layout: Layout, machine: Machine, room: Room, may_fold: bool
+    term: Resized, steps: Steps, layout: Layout, machine: Machine, room: Room, result: Result
 ) -> tuple[Schedule, tuple[str, ...]]:
-    """Also says why each other form lost. `may_fold` allows a plane to be seen as one row."""
+    """Also says why each other form lost."""
     _check(term.element, steps)
     source = SourceCosts.of(term, layout)
-    model = _Model(layout, machine, Arithmetic.of(term.element, steps), source, room, may_fold)
+    model = _Model(layout, machine, Arithmetic.of(term.element, steps), source, room, result)
     nests: dict[str, Callable[[], Schedule]] = {
         **{name: partial(model.schedule, plan) for name, plan in model.forms().items()},
-        "columns": partial(columns.plan, layout, machine, model.arithmetic, source, room),
+        "columns": model.columns,
     }
     found: dict[str, Schedule] = {}
     declined = []
@@ -84,7 +96,11 @@ class _Model:
     arithmetic: Arithmetic
     source: SourceCosts
     room: Room
-    may_fold: bool
+    result: Result
+
+    @property
+    def _burst_cost(self) -> float:
+        return _BURST_COST * self.result.waits_for_stores
 
     @property
     def lanes(self) -> int:
@@ -105,9 +121,13 @@ class _Model:
             "lookup": partial(lookup.plan, layout, step),
             "dot": partial(dot.plan, layout, lanes, element),
         }
-        if self.may_fold and layout.rows.step and not self.arithmetic.is_order_visible:
+        if self.result.may_fold and layout.rows.step and not self.arithmetic.is_order_visible:
             forms["plane"] = partial(plane.plan, layout, machine, lanes)
         return forms
+
+    def columns(self) -> Schedule:
+        schedule = columns.plan(self.layout, self.machine, self.arithmetic, self.source, self.room)
+        return replace(schedule, cost=schedule.cost + self._burst_cost)
 
     def schedule(self, plan: Callable[[], RowForm]) -> RowSchedule:
         form = plan()
@@ -177,7 +197,7 @@ class _Model:
             return row + _ROW_COST * per_row
         rows_read = min(1 / layout.rows.growth, layout.rows.taps)
         recall = (layout.rows.taps + 0.25) * vector + _CACHED_ROW_COST * per_row
-        return rows_read * (row + vector) + recall
+        return rows_read * (row + vector) + recall + self._burst_cost
 
     def _widest(self, order: Order, stack_per_output: int = 0) -> int:
         cached = self.layout.rows.taps * self.arithmetic.working_bits // 8 * order.caches_rows

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from mlir_resize.targets.cpu.access import COSTS, REPEATING_BYTES, Addressing
-from mlir_resize.targets.cpu.choose import choose
+from mlir_resize.targets.cpu.choose import Result, choose
 from mlir_resize.targets.cpu.layout import Layout
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.schedule import Schedule, padded
@@ -16,6 +16,7 @@ from resize_core.quantities import Quantity, is_int
 from resize_core.region import Concatenation, Padding, Reduction, Region
 
 _BAND_ROWS = 16
+_CACHED_ELEMENTS = 2**21
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,9 @@ def design(region: Region, steps: list[Steps], machine: Machine) -> Design:
 
     room, band = _room(region, layouts[0])
     may_fold = not region.ending and len(terms) == 1 and _are_plain(region)
+    result = Result(may_fold, band is None and _waits_for_stores(region, layouts[0]))
     schedules, declined = zip(
-        *(
-            choose(*each, machine, room, may_fold)
-            for each in zip(terms, steps, layouts, strict=True)
-        ),
+        *(choose(*each, machine, room, result) for each in zip(terms, steps, layouts, strict=True)),
         strict=True,
     )
     cost = access_cost + sum(each.cost for each in schedules)
@@ -90,6 +89,15 @@ def result_shape(region: Region) -> Shape:
 def _are_plain(region: Region) -> bool:
     source = region.terms[0].source
     return isinstance(source, View) and source.is_whole and not any(leaves(region.body, View))
+
+
+def _waits_for_stores(region: Region, layout: Layout) -> bool:
+    """True of a large map in f32. Volumes and narrower types are bound by arithmetic."""
+    # An open batch is one at least.
+    size = math.prod(filter(is_int, region.shape))
+    is_map = not any(each.step for each in layout.planes)
+    is_wide = min(region.body.element.bits, region.terms[0].element.bits) >= 32
+    return is_map and is_wide and size >= _CACHED_ELEMENTS
 
 
 def _access_cost(region: Region, layout: Layout) -> float:
