@@ -24,6 +24,8 @@ def export_onnx(
             return torch.onnx.export(
                 module, inputs, dynamic_shapes=shapes, verbose=False, **options
             ).model_proto
+        # A failed export logs its graph, by default to stdout, where the benchmark's table goes.
+        torch._C._jit_set_onnx_log_output_stream("stderr")
         stream = io.BytesIO()
         axes = dynamic and {"x0": {axis: f"axis{axis}" for axis in dynamic}}
         torch.onnx.export(module, inputs, stream, dynamic_axes=axes, **options)
