@@ -56,7 +56,8 @@ def op_name(op: ir.Operation) -> str:
 
 
 def producer(value: ir.Value) -> ir.Operation | None:
-    return None if isinstance(value.owner, ir.Block) else value.owner.operation
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
 
 
 def uncast(value: ir.Value) -> ir.Value:
