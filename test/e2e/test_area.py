@@ -37,6 +37,14 @@ def test_a_global_mean_stays_upstreams(target):
     assert checked(nn.AdaptiveAvgPool2d(1), image(7, 7), target).outcomes == ()
 
 
+def test_a_global_mean_becomes_a_reduction_and_not_a_pooling_op():
+    module = imported(nn.AdaptiveAvgPool2d(1), image(7, 7))
+    with pytest.warns(mlir_resize.ResizeWarning, match="no resize"):
+        mlir_resize.lower(module, "linalg")
+    assert "pooling" not in str(module)
+    assert '"reduction"' in str(module)
+
+
 def test_a_bare_pass_takes_pools_only_when_asked():
     module = imported(nn.AdaptiveAvgPool2d(3), image(7, 7))
     assert mlir_resize.ConvertResizeToLinalg().run(module) == []

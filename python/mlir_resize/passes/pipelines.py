@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from torch_mlir import ir
 
-from mlir_resize.mends import opsets, quantisers, unsigned
+from mlir_resize.mends import means, opsets, quantisers, unsigned
 from mlir_resize.outcome import NO_RESIZE, Report, ResizeWarning
 from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
@@ -34,6 +34,7 @@ class Pipeline(TargetLowering):
         if not shapes.resizes_in(op) and _is_untouched(op):
             warnings.warn(NO_RESIZE, ResizeWarning, stacklevel=4)
         opsets.upgrade(op)
+        means.from_global_pools(op)
         converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
         if converts_first:
             self._convert_other_onnx_ops(op)

@@ -20,7 +20,7 @@ DIMENSIONS = {
 
 
 def is_global_mean(op: ir.Operation) -> bool:
-    """The pool at the end of a classifier. torch-mlir makes it a reduction, which IREE fuses."""
+    """The pool at the end of a classifier. Pipelines make it a reduction, which IREE fuses."""
     if op.name != "torch.aten.adaptive_avg_pool2d":
         return False
     x, y = TensorType.of(most_refined(op.operands[0])), TensorType.of(op.result)
