@@ -73,9 +73,11 @@ class _Session:
     def __init__(self, vmfb: bytes, driver: str, parameters: Parameters) -> None:
         import iree.runtime as rt
 
-        self.rt = rt
+        self.rt, self._is_host = rt, driver.startswith("local")
+        # GPU drivers pool their memory themselves, and Vulkan's cannot allocate behind a cache.
+        allocators = [_ALLOCATOR] if self._is_host else []
         try:
-            self.device = rt.get_driver(driver).create_default_device(allocators=[_ALLOCATOR])
+            self.device = rt.get_driver(driver).create_default_device(allocators=allocators)
         except (RuntimeError, ValueError) as error:
             raise ResizeError(f"there is no {driver} device here: {_cause(error)}") from None
         instance = rt.VmInstance()
@@ -111,10 +113,25 @@ class _Session:
     def download(self, view: Any, type_: ArrayType) -> Array:
         if 0 in view.shape:
             return np.empty(view.shape, type_.dtype)
+        view = view if self._is_host else self._in_host_memory(view)
         raw = self.rt.DeviceArray(self.device, view).to_host()
         # IREE's integers have no sign, and TOSA gives labels in 32 bits.
         is_narrowed = raw.itemsize < type_.dtype.itemsize
         return np.array(raw, type_.dtype) if is_narrowed else np.array(raw).view(type_.dtype)
+
+    def _in_host_memory(self, view: Any) -> Any:
+        """`to_host` alone would hand Vulkan a NumPy array, which lacks the alignment it needs."""
+        rt, source = self.rt, view.get_buffer()
+        target = self.device.allocator.allocate_buffer(
+            memory_type=rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE,
+            allowed_usage=rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING_SCOPED,
+            allocation_size=source.byte_length(),
+        )
+        semaphore = self.device.create_semaphore(0)
+        copied = rt.HalFence.create_at(semaphore, 1)
+        self.device.queue_copy(source, target, rt.HalFence.create_at(semaphore, 0), copied)
+        copied.wait()
+        return rt.HalBufferView(target, view.shape, view.element_type)
 
 
 class Call:
