@@ -14,7 +14,7 @@ from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
 from support import generate
 from support.aten import AtenCase, overloads
 from support.batch import faults, parse
-from support.models import Function, imported
+from support.models import Function, assert_right, imported
 from support.node_tests import node_tests
 
 CHIPS = {"cuda": "sm_80", "hip": "gfx942", "vulkan": "rdna3"}
@@ -71,13 +71,27 @@ def test_the_overloads_on_vulkan():
 @pytest.mark.vulkan
 @pytest.mark.parametrize("make", [generate.aten_case, generate.onnx_case, generate.area_case])
 def test_random_resizes_on_vulkan(make):
-    def in_f32(*arguments, **options):
-        """Without a chip, IREE assumes no Vulkan extension for other widths."""
-        while (case := make(*arguments, **options)).dtype != "float32":
-            pass
-        return case
+    def without_f64(rng, is_static, longest, wide_types):
+        return make(rng, is_static, longest, wide_types=False)
 
-    assert run_batch(0, "linalg", Counter(), make=in_f32, device="vulkan") == []
+    assert run_batch(0, "linalg", Counter(), make=without_f64, device="vulkan") == []
+
+
+@pytest.mark.vulkan
+@pytest.mark.parametrize("target", ["linalg", "tosa"])
+def test_a_softmax_after_a_resize_on_vulkan(target):
+    model = Function(lambda x: interpolate(x, scale_factor=2.0, mode="bilinear").softmax(1))
+    x = np.random.default_rng(0).standard_normal((2, 19, 4, 4), "f4")
+    compiled = mlir_resize.compile_module(imported(model, [x]), target, device="vulkan")
+    assert_right(compiled, model, [x])
+
+
+@pytest.mark.vulkan
+def test_code_for_another_chip_is_not_run():
+    """No device has both Mali's subgroups of 16 threads and Adreno's of 64."""
+    with pytest.raises(mlir_resize.ResizeError, match="has no subgroups of"):
+        for chip in ("valhall4", "adreno"):
+            mlir_resize.compile_module(parse([SMALL]), device="vulkan", chip=chip)(*SMALL.inputs())
 
 
 @pytest.mark.vulkan

@@ -11,6 +11,7 @@ from functools import cache
 from torch_mlir import ir
 
 from mlir_resize.outcome import ResizeError
+from mlir_resize.runtime import vulkan
 
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 # The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
@@ -75,7 +76,10 @@ class Platform:
         platform = Platform(_overridden(ours, flags), device)
         if device == "cuda" and not platform._field("arch"):
             raise ResizeError(f"IREE lacks this chip; code for {default} runs on later ones too")
-        return platform
+        if device == "vulkan" and "b8" not in platform._field("storage"):
+            features = f"{platform._field('features')},{vulkan.NARROW_TYPES}"
+            ours += [f"--iree-vulkan-target-features={features}"]
+        return Platform(_overridden(ours, flags), device)
 
     @property
     def lanes(self) -> int:
@@ -91,6 +95,8 @@ class Platform:
         return self._field("target_triple")
 
     def compile(self, module: ir.Module) -> bytes:
+        if self.device == "vulkan":
+            vulkan.isolate_reductions(module.operation)
         source, plain = bytecode(module), [flag for flag in self.flags if flag not in self.tuning]
         if len(plain) < len(self.flags):
             with suppress(ResizeError):
@@ -99,6 +105,9 @@ class Platform:
 
     def check_runs_here(self) -> None:
         """IREE does not, and the first unknown instruction would kill the process."""
+        if self.device == "vulkan" and not self._field("subgroup").startswith("none"):
+            choices = re.findall(r"size_choices = \[(.*?)\]", _describe_target(self.flags))[0]
+            vulkan.check_subgroups(self._field("arch"), [int(n) for n in choices.split(",")])
         if self.device != "cpu":
             return
         host = Platform.cpu()
