@@ -87,6 +87,13 @@ def test_a_softmax_after_a_resize_on_vulkan(target):
 
 
 @pytest.mark.vulkan
+def test_labels_of_a_transposed_frame_on_vulkan():
+    model = Function(lambda x: x.permute(0, 3, 1, 2).float().softmax(1).argmax(1))
+    x = np.random.default_rng(2).integers(0, 256, (2, 1, 3, 25), "u1")
+    assert_right(mlir_resize.compile_module(imported(model, [x]), device="vulkan"), model, [x])
+
+
+@pytest.mark.vulkan
 def test_code_for_another_chip_is_not_run():
     """No device has both Mali's subgroups of 16 threads and Adreno's of 64."""
     with pytest.raises(mlir_resize.ResizeError, match="has no subgroups of"):

@@ -7,7 +7,7 @@ from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, constants_before, emit, index, index_type
 from mlir_resize.outcome import ResizeError
-from mlir_resize.torch_ir.upstream import ops_in
+from mlir_resize.torch_ir.upstream import ops_in, run_passes
 
 NARROW_TYPES = (
     "cap:Int8,cap:Int16,cap:Float16,cap:StorageBuffer8BitAccess,cap:StorageBuffer16BitAccess,"
@@ -15,19 +15,26 @@ NARROW_TYPES = (
 )
 """Without these IREE emulates 8 and 16 bits, and gets even x + x wrong."""
 
-_REDUCTIONS = ("linalg.reduce", "linalg.pooling_", "tosa.reduce_", "tosa.avg_pool", "tosa.max_pool")
 
+def isolate_loops(module: ir.Operation) -> None:
+    """Fuses what can be one loop nest, and keeps IREE from putting two of those in a dispatch.
 
-def isolate_reductions(module: ir.Operation) -> None:
-    """IREE fuses a reduction with a user that broadcasts it, but lets the threads race."""
+    It would share each out to the threads in its own way, with no barrier in between.
+    """
     module.context.allow_unregistered_dialects = True
-    for op in filter(_reduces, ops_in(module)):
+    run_passes(module, "func.func(linalg-fuse-elementwise-ops)")
+    for op in filter(_is_a_loop_nest, ops_in(module)):
         for result in op.results:
+            users = [(use.owner, use.operand_number) for use in result.uses]
             with op.location, constants_before(op), ir.InsertionPoint.after(op):
-                users = [(use.owner, use.operand_number) for use in result.uses]
                 isolated = _behind_a_barrier(result)
             for user, number in users:
                 user.operands[number] = isolated
+
+
+def _is_a_loop_nest(op: ir.Operation) -> bool:
+    is_constant = op.name.startswith("tosa.const")
+    return not is_constant and op.name.startswith(("linalg.generic", "linalg.pooling_", "tosa."))
 
 
 def _behind_a_barrier(x: ir.Value) -> ir.Value:
@@ -40,12 +47,6 @@ def _behind_a_barrier(x: ir.Value) -> ir.Value:
     ]
     hidden = emit("util.optimization_barrier", [Value(x)], type_)
     return emit("flow.tensor.tie_shape", [hidden, *lengths], type_).raw
-
-
-def _reduces(op: ir.Operation) -> bool:
-    if op.name == "linalg.generic":
-        return "reduction" in str(op.attributes["iterator_types"])
-    return bool(op.name.startswith(_REDUCTIONS))
 
 
 def check_subgroups(chip: str, sizes: Sequence[int]) -> None:
