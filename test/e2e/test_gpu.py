@@ -8,10 +8,10 @@ import pytest
 from torch.nn.functional import interpolate
 
 import mlir_resize
-from fuzz import run_batch
+from fuzz import GRAPH_BATCH, run_batch, run_graphs
 from resize_tools.bench import frameworks
 from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
-from support import generate
+from support import generate, graphs
 from support.aten import AtenCase, overloads
 from support.batch import faults, parse
 from support.models import Function, assert_right, imported
@@ -91,6 +91,14 @@ def test_labels_of_a_transposed_frame_on_vulkan():
     model = Function(lambda x: x.permute(0, 3, 1, 2).float().softmax(1).argmax(1))
     x = np.random.default_rng(2).integers(0, 256, (2, 1, 3, 25), "u1")
     assert_right(mlir_resize.compile_module(imported(model, [x]), device="vulkan"), model, [x])
+
+
+@pytest.mark.vulkan
+def test_convolutions_and_batch_norms_on_vulkan():
+    for seed in (3, 5):
+        counts = Counter()
+        assert run_graphs(seed, "linalg", counts, make=graphs.block, device="vulkan") == []
+        assert counts["graphs"] == GRAPH_BATCH
 
 
 @pytest.mark.vulkan

@@ -1,12 +1,14 @@
-"""Steers around what IREE 3.14 gets silently wrong on Vulkan."""
+"""Steers around what IREE 3.14 gets wrong on Vulkan."""
 
 import re
 from collections.abc import Sequence
 
 from torch_mlir import ir
 
-from mlir_resize.builder.value import Value, constants_before, emit, index, index_type
+from mlir_resize.builder.value import Value, constant, constants_before, emit, index, index_type
 from mlir_resize.outcome import ResizeError
+from mlir_resize.torch_ir.ops import before, replace_op
+from mlir_resize.torch_ir.types import producer
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
 
 NARROW_TYPES = (
@@ -14,6 +16,8 @@ NARROW_TYPES = (
     "ext:SPV_KHR_8bit_storage,ext:SPV_KHR_16bit_storage"
 )
 """Without these IREE emulates 8 and 16 bits, and gets even x + x wrong."""
+
+_NOT_COMPUTED = ("arith.constant", "tosa.const", "tensor.empty")
 
 
 def isolate_loops(module: ir.Operation) -> None:
@@ -23,18 +27,24 @@ def isolate_loops(module: ir.Operation) -> None:
     """
     module.context.allow_unregistered_dialects = True
     run_passes(module, "func.func(linalg-fuse-elementwise-ops)")
-    for op in filter(_is_a_loop_nest, ops_in(module)):
-        for result in op.results:
-            users = [(use.owner, use.operand_number) for use in result.uses]
-            with op.location, constants_before(op), ir.InsertionPoint.after(op):
-                isolated = _behind_a_barrier(result)
-            for user, number in users:
-                user.operands[number] = isolated
+    for op in ops_in(module):
+        for number, operand in enumerate(_inputs(op)):
+            if _is_computed(operand):
+                with before(op), constants_before(op):
+                    op.operands[number] = _behind_a_barrier(operand)
 
 
-def _is_a_loop_nest(op: ir.Operation) -> bool:
-    is_constant = op.name.startswith("tosa.const")
-    return not is_constant and op.name.startswith(("linalg.generic", "linalg.pooling_", "tosa."))
+def _inputs(op: ir.Operation) -> list[ir.Value]:
+    """Not a linalg op's destinations: behind a barrier, IREE would write into a constant one."""
+    if op.name.startswith("linalg."):
+        return list(op.operands)[: -len(op.results)]
+    return list(op.operands) if op.name.startswith("tosa.") else []
+
+
+def _is_computed(x: ir.Value) -> bool:
+    source = producer(x)
+    is_tensor = isinstance(x.type, ir.RankedTensorType)
+    return is_tensor and source is not None and source.name not in _NOT_COMPUTED
 
 
 def _behind_a_barrier(x: ir.Value) -> ir.Value:
@@ -47,6 +57,17 @@ def _behind_a_barrier(x: ir.Value) -> ir.Value:
     ]
     hidden = emit("util.optimization_barrier", [Value(x)], type_)
     return emit("flow.tensor.tie_shape", [hidden, *lengths], type_).raw
+
+
+def round_constants(module: ir.Operation) -> None:
+    """torch-mlir narrows Python's floats at run time, for which the chip would need f64."""
+    for op in ops_in(module):
+        source = producer(op.operands[0]) if op.name == "arith.truncf" else None
+        if source is None or source.name != "arith.constant":
+            continue
+        if isinstance(value := source.attributes["value"], ir.FloatAttr):
+            with op.location, constants_before(op):
+                replace_op(op, constant(value.value, op.result.type).raw)
 
 
 def check_subgroups(chip: str, sizes: Sequence[int]) -> None:
