@@ -5,13 +5,15 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
+from torch import nn
 from torch.nn.functional import interpolate
 
 import mlir_resize
-from fuzz import GRAPH_BATCH, run_batch, run_graphs
+from fuzz import run_batch
 from resize_tools.bench import frameworks
 from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
-from support import generate, graphs
+from support import generate
 from support.aten import AtenCase, overloads
 from support.batch import faults, parse
 from support.models import Function, assert_right, imported
@@ -95,10 +97,19 @@ def test_labels_of_a_transposed_frame_on_vulkan():
 
 @pytest.mark.vulkan
 def test_convolutions_and_batch_norms_on_vulkan():
-    for seed in (3, 5):
-        counts = Counter()
-        assert run_graphs(seed, "linalg", counts, make=graphs.block, device="vulkan") == []
-        assert counts["graphs"] == GRAPH_BATCH
+    torch.manual_seed(0)
+    layers = [nn.Upsample(scale_factor=3.0), nn.Conv2d(4, 7, 2, padding=(0, 2)), nn.BatchNorm2d(7)]
+    model, x = nn.Sequential(*layers).eval(), np.random.default_rng(0).random((2, 4, 2, 15), "f4")
+    compiled = mlir_resize.compile_module(imported(model, [x]), device="vulkan", fuse=False)
+    for _ in range(2):
+        assert_right(compiled, model, [x])
+
+
+def test_a_depthwise_convolution_is_refused_for_vulkan():
+    model = nn.Sequential(nn.Upsample(scale_factor=2.0), nn.Conv2d(4, 4, 3, groups=4))
+    module = imported(model, [np.ones((1, 4, 5, 5), "f4")])
+    with pytest.raises(mlir_resize.ResizeError, match="depthwise convolutions wrong on Vulkan"):
+        mlir_resize.compile_module(module, device="vulkan")
 
 
 @pytest.mark.vulkan

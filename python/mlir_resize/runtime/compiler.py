@@ -96,8 +96,7 @@ class Platform:
 
     def compile(self, module: ir.Module) -> bytes:
         if self.device == "vulkan":
-            vulkan.isolate_loops(module.operation)
-            vulkan.round_constants(module.operation)
+            vulkan.prepare(module.operation)
         source, plain = bytecode(module), [flag for flag in self.flags if flag not in self.tuning]
         if len(plain) < len(self.flags):
             with suppress(ResizeError):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, constant, constants_before, emit, index, index_type
-from mlir_resize.outcome import ResizeError
+from mlir_resize.outcome import Place, ResizeError
 from mlir_resize.torch_ir.ops import before, replace_op
 from mlir_resize.torch_ir.types import producer
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
@@ -20,7 +20,22 @@ NARROW_TYPES = (
 _NOT_COMPUTED = ("arith.constant", "tosa.const", "tensor.empty")
 
 
-def isolate_loops(module: ir.Operation) -> None:
+def prepare(module: ir.Operation) -> None:
+    """Takes a lowered module."""
+    _refuse_depthwise_convolutions(module)
+    _isolate_loops(module)
+    _round_constants(module)
+
+
+def _refuse_depthwise_convolutions(module: ir.Operation) -> None:
+    """With channels first, their loops are not in their result's order, and race with its fill."""
+    for op in ops_in(module):
+        if re.match(r"linalg\.depthwise_conv_\dd_nc", op.name):
+            place = Place.of(op.location)
+            raise ResizeError(f"{place}: IREE gets depthwise convolutions wrong on Vulkan")
+
+
+def _isolate_loops(module: ir.Operation) -> None:
     """Fuses what can be one loop nest, and keeps IREE from putting two of those in a dispatch.
 
     It would share each out to the threads in its own way, with no barrier in between.
@@ -59,7 +74,7 @@ def _behind_a_barrier(x: ir.Value) -> ir.Value:
     return emit("flow.tensor.tie_shape", [hidden, *lengths], type_).raw
 
 
-def round_constants(module: ir.Operation) -> None:
+def _round_constants(module: ir.Operation) -> None:
     """torch-mlir narrows Python's floats at run time, for which the chip would need f64."""
     for op in ops_in(module):
         source = producer(op.operands[0]) if op.name == "arith.truncf" else None
