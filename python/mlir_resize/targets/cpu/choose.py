@@ -70,9 +70,10 @@ def choose(
             declined.append(f"{name}: {failure}")
     if not found:
         raise MatchFailure("; ".join(declined))
-    chosen = min(found.values(), key=lambda each: each.cost)
+    chosen = min(found.values(), key=model.with_stalls)
+    least = model.with_stalls(chosen)
     declined += [
-        f"{name}: an estimated {schedule.cost / chosen.cost:.1f}x the instructions"
+        f"{name}: an estimated {model.with_stalls(schedule) / least:.1f}x the instructions"
         for name, schedule in found.items()
         if schedule is not chosen
     ]
@@ -126,8 +127,12 @@ class _Model:
         return forms
 
     def columns(self) -> Schedule:
-        schedule = columns.plan(self.layout, self.machine, self.arithmetic, self.source, self.room)
-        return replace(schedule, cost=schedule.cost + self._burst_cost)
+        return columns.plan(self.layout, self.machine, self.arithmetic, self.source, self.room)
+
+    def with_stalls(self, schedule: Schedule) -> float:
+        """For choosing a nest. What to fuse is decided on instructions alone."""
+        is_steady = isinstance(schedule, RowSchedule) and not schedule.order.caches_rows
+        return schedule.cost + self._burst_cost * (not is_steady)
 
     def schedule(self, plan: Callable[[], RowForm]) -> RowSchedule:
         form = plan()
@@ -137,7 +142,8 @@ class _Model:
     def _in_best_order(self, form: RowForm) -> RowSchedule:
         reason = "it would blend too many rows at each load, or round the passes in another order"
         legal = [order for order in _ORDERS if self._allows(form, order)]
-        for order in sorted(legal, key=partial(self._cost, form)):
+        legal.sort(key=lambda order: self._cost(form, order) + self._burst_cost * order.caches_rows)
+        for order in legal:
             try:
                 tiling = self._tiling(form, order)
             except MatchFailure as failure:
@@ -197,7 +203,7 @@ class _Model:
             return row + _ROW_COST * per_row
         rows_read = min(1 / layout.rows.growth, layout.rows.taps)
         recall = (layout.rows.taps + 0.25) * vector + _CACHED_ROW_COST * per_row
-        return rows_read * (row + vector) + recall + self._burst_cost
+        return rows_read * (row + vector) + recall
 
     def _widest(self, order: Order, stack_per_output: int = 0) -> int:
         cached = self.layout.rows.taps * self.arithmetic.working_bits // 8 * order.caches_rows
