@@ -1,4 +1,4 @@
-"""Spells a pool to 1×1 as a mean. torch-mlir's pooling op takes IREE 5 to 20 times as long."""
+"""Spells a pool to 1×1 as a mean. torch-mlir's pooling op takes IREE 4 to 24 times as long."""
 
 from torch_mlir import ir
 

@@ -59,7 +59,7 @@ def choose(
     model = _Model(layout, machine, Arithmetic.of(term.element, steps), source, room, result)
     nests: dict[str, Callable[[], Schedule]] = {
         **{name: partial(model.schedule, plan) for name, plan in model.forms().items()},
-        "columns": model.columns,
+        "columns": partial(columns.plan, layout, machine, model.arithmetic, source, room),
     }
     found: dict[str, Schedule] = {}
     declined = []
@@ -125,9 +125,6 @@ class _Model:
         if self.result.may_fold and layout.rows.step and not self.arithmetic.is_order_visible:
             forms["plane"] = partial(plane.plan, layout, machine, lanes)
         return forms
-
-    def columns(self) -> Schedule:
-        return columns.plan(self.layout, self.machine, self.arithmetic, self.source, self.room)
 
     def with_stalls(self, schedule: Schedule) -> float:
         """For choosing a nest. What to fuse is decided on instructions alone."""
