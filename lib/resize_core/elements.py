@@ -31,6 +31,25 @@ class Element:
             return -(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1
         return 0, 2**self.bits - 1
 
+    def held(self, number: float) -> float | None:
+        """What a cast makes of `number`, if that is defined. A whole number wraps, as in C."""
+        if self.kind == "bool":
+            return int(number != 0)
+        if self.is_float:
+            return self._rounded(number)
+        low, high = self.range
+        if isinstance(number, int):
+            return (number - low) % 2**self.bits + low
+        return int(number) if low - 1 < number < high + 1 else None
+
+    def _rounded(self, number: float) -> float:
+        with np.errstate(over="ignore"):
+            if self.name != "bf16":
+                return float(np.dtype(f"f{self.bits // 8}").type(number))
+            bits = int(np.float32(number).view(np.uint32))
+        nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000
+        return number if np.isnan(number) else float(np.uint32(nearest_even).view(np.float32))
+
 
 ELEMENTS = {
     element.name: element

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from resize_core.quantities import Quantity, floor, maximum, select
 
@@ -36,7 +37,7 @@ def cubic(a: float) -> Filter:
     return Filter(f"cubic(a={a:g})", 2, weight)
 
 
-def _sin_pi(x: Quantity) -> Quantity:
+def sin_pi(x: Quantity) -> Any:
     """sin(πx) as a series, exact to f64. IREE's CPU runtime has no sine in that precision."""
     turns = floor(x + 0.5)
     angle = (x - turns) * math.pi
@@ -49,7 +50,7 @@ def _sin_pi(x: Quantity) -> Quantity:
 def _lanczos3(distance: Quantity) -> Quantity:
     # Below this the weight is 1 in either precision, and at 0 it would be 0 / 0.
     x = maximum(distance, 1e-9)
-    return select(x < 3, _sin_pi(x) * _sin_pi(x / 3) * (3 / math.pi**2) / (x * x), 0)
+    return select(x < 3, sin_pi(x) * sin_pi(x / 3) * (3 / math.pi**2) / (x * x), 0)
 
 
 LANCZOS3 = Filter("lanczos3", 3, _lanczos3, has_exact_zeros=False)

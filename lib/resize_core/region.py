@@ -92,8 +92,12 @@ class Region:
         return list(leaves(self.body, Resized))
 
     @property
+    def first_source(self) -> int:
+        return next(leaves(self.terms[0].source, View)).source
+
+    @property
     def is_one_resize(self) -> bool:
-        """Whether it is a resize of source 0 and no more, once views have cancelled."""
+        """Whether it is a resize of its first source and no more, once views have cancelled."""
         source = self.body.source if isinstance(self.body, Resized) else None
         return not self.ending and isinstance(source, View) and source.is_whole
 

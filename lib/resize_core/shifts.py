@@ -14,7 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from resize_core.tables import Table
+from resize_core.failure import MatchFailure
+from resize_core.tables import Array, Table
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,13 @@ def shifted_sum(table: Table, taps: Taps) -> Table:
     In that order the inputs of an output adjoin: after nearest 2×, three taps read three inputs.
     """
     count, tap = taps.count, np.arange(taps.count)
+    if taps.out_length(table.out_length) < 1:
+        raise MatchFailure("it is wider than its input")
     rows = (
         np.arange(taps.out_length(table.out_length))[:, None] + tap * taps.dilation - taps.pads[0]
     )
     is_inside, rows = (rows >= 0) & (rows < table.out_length), rows.clip(0, table.out_length - 1)
+    _check_no_gaps(table.first[rows], table.last[rows], is_inside)
     indices = table.indices[rows] * count + (count - 1 - tap)[:, None]
     first = indices.min(axis=(1, 2))
     columns = indices - first[:, None, None]
@@ -54,3 +58,10 @@ def shifted_sum(table: Table, taps: Taps) -> Table:
     places = np.arange(len(rows))[:, None, None], columns
     np.add.at(weights, places, table.weights[rows] * is_inside[..., None])
     return Table.trimmed(table.in_length * count, first, weights)
+
+
+def _check_no_gaps(first: Array, last: Array, is_inside: Array) -> None:
+    """A table's row has no holes, and a zero weight in one would spread a NaN that lies there."""
+    gaps = np.maximum(first[:, 1:] - last[:, :-1], first[:, :-1] - last[:, 1:]) > 1
+    if (gaps & is_inside[:, 1:] & is_inside[:, :-1]).any():
+        raise MatchFailure("its taps lie so far apart that they skip pixels of the small image")

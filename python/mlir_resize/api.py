@@ -69,9 +69,13 @@ def platform_of(
     device: str, cpu: str, triple: str | None, chip: str | None, flags: Sequence[str]
 ) -> Platform:
     check_choice("device", device, ["cpu", *GPUS])
-    return (
+    platform = (
         Platform.cpu(cpu, triple, flags) if device == "cpu" else Platform.gpu(device, chip, flags)
     )
+    # Flags may choose another device, which then needs its own flags and guards.
+    if platform.device in (device, "cpu"):
+        return platform
+    return Platform.gpu(platform.device, None, flags)
 
 
 class Build:

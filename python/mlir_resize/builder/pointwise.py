@@ -17,7 +17,7 @@ from mlir_resize.builder.value import (
 )
 from mlir_resize.builder.vectors import bitcast
 from resize_core.elements import Element
-from resize_core.quantities import ceil, equal, floor, select
+from resize_core.quantities import ceil, floor, select
 
 _UNORDERED = 14
 
@@ -39,7 +39,7 @@ def loaded(vector: Value, element: Element) -> Value:
 
 def stored(vector: Value, element: Element) -> Value:
     if element.name == "bf16":
-        # It rounds to even. A NaN that comes of bf16 inputs has no low bits that could carry.
+        # It rounds to even. `rounded` sees to it that no NaN has low bits that could carry.
         bits = bitcast(vector, int_type(32))
         return ((bits + ((bits >> 16) & 1) + 0x7FFF) >> 16).convert("arith.trunci", int_type(16))
     if element.kind == "bool":
@@ -50,12 +50,15 @@ def stored(vector: Value, element: Element) -> Value:
 
 def rounded(vector: Value, element: Element) -> Value:
     """What the element type keeps of a result."""
+    if element.name == "bf16":
+        vector = select(is_nan(vector), math.nan, vector)
     return loaded(stored(vector, element), element) if element.bits in (8, 16) else vector
 
 
 def number(value: float, element: Element, lanes: int) -> Value:
+    """For a value that the element type holds."""
     type_ = float_type() if element.is_float else int_type(1 if element.kind == "bool" else 32)
-    return rounded(constant(value, vector_type(lanes, type_)), element)
+    return constant(value, vector_type(lanes, type_))
 
 
 def converted(vector: Value, element: Element) -> Value:
@@ -77,8 +80,13 @@ def negated(x: Value) -> Value:
     return emit("arith.xori", [x, constant(1, x.type)], x.type)
 
 
+def _equal(a: Value, b: Value) -> Value:
+    """Unlike a length, a NaN is not equal to itself."""
+    return Value.apply("equal", a, b)
+
+
 def _differ(a: Value, b: Value) -> Value:
-    return negated(equal(a, b))
+    return negated(_equal(a, b))
 
 
 def _math(name: str) -> Callable[[Value], Value]:
@@ -98,7 +106,8 @@ def _extreme(pick: Callable[[Value, Value], Value]) -> Callable[[Value, Value], 
     return lambda a, b: select(is_nan(b), b, pick(a, b)) if b.is_float else pick(a, b)
 
 
-_exp, _tanh, _erf, _log1p, _sqrt = map(_math, ("exp", "tanh", "erf", "log1p", "sqrt"))
+_exp, _expm1, _log1p = map(_math, ("exp", "expm1", "log1p"))
+_tanh, _erf, _sqrt = map(_math, ("tanh", "erf", "sqrt"))
 
 
 def _sigmoid(x: Value) -> Value:
@@ -126,7 +135,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ge": operator.ge,
     "lt": operator.lt,
     "le": operator.le,
-    "eq": equal,
+    "eq": _equal,
     "ne": _differ,
     "and": operator.and_,
     "or": operator.or_,
@@ -136,13 +145,14 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ceil": ceil,
     "round": _math("roundeven"),
     "exp": _exp,
+    "expm1": _expm1,
     "erf": _erf,
     "tanh": _tanh,
     "log1p": _log1p,
     "sqrt": _sqrt,
     "relu": lambda x: _at_least(x, 0),
     "leaky_relu": lambda x, slope: select(x < 0, x * slope, x),
-    "elu": lambda x, alpha: select(x > 0, x, (_exp(x) - 1) * alpha),
+    "elu": lambda x, alpha: select(x > 0, x, _expm1(x) * alpha),
     "sigmoid": _sigmoid,
     "silu": lambda x: x * _sigmoid(x),
     "softplus": _softplus,

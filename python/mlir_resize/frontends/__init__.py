@@ -1,4 +1,4 @@
-"""Reads a resize op into a `Resize`, or raises `MatchFailure`. Nothing here changes the IR."""
+"""Reads a resize op into a `Resize`, or raises `MatchFailure`. Reading never changes the IR."""
 
 from collections.abc import Callable
 

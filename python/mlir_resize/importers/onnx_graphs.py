@@ -1,15 +1,13 @@
 """Rewrites the other legal spellings of an ONNX graph into the one that torch-mlir reads."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from graphlib import CycleError, TopologicalSorter
 
 import onnx
-from onnx import inliner, numpy_helper, version_converter
+from onnx import inliner, version_converter
 
 # onnxruntime's own ops that mean what the standard's ops of the same name do.
 _SAME_AS_STANDARD = {("com.microsoft", op) for op in ("QuantizeLinear", "DequantizeLinear", "Gelu")}
-_MAKE_PADS = ("Constant", "ConstantOfShape", "Concat", "Reshape", "Slice", "Transpose", "Cast")
 
 
 def graphs_in(root: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.GraphProto]:
@@ -34,11 +32,12 @@ def describe(node: onnx.NodeProto) -> str:
 def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
     """May change `model` too."""
     _respell_default_domain(model)
+    for graph in graphs_in(model.graph):
+        _sort(graph)
     if model.functions:
         model = inliner.inline_local_functions(model, convert_version=True)
     if any(node.op_type == "Upsample" and len(node.input) == 1 for node in nodes_in(model.graph)):
         model = _with_scales_as_operands(model)
-    _fold_pads(model)
     for node in nodes_in(model.graph):
         _check_domain(node)
         # The name is the op's location in every message.
@@ -70,36 +69,38 @@ def _with_scales_as_operands(model: onnx.ModelProto) -> onnx.ModelProto:
     return converted
 
 
-def _fold_pads(model: onnx.ModelProto) -> None:
-    """PyTorch's older exporter reorders constant pads with six ops that torch-mlir cannot fold."""
-    graph = model.graph
-    makers = {name: node for node in graph.node for name in node.output}
-    constants = {each.name: each for each in graph.initializer if not each.data_location}
-    opsets = {each.domain: each.version for each in model.opset_import}
+def _sort(graph: onnx.GraphProto) -> None:
+    """onnxruntime takes nodes in any order, and its own tools write them so."""
+    makers = {
+        name: number for number, node in enumerate(graph.node) for name in node.output if name
+    }
 
-    def value(name: str) -> Any:
-        if name in constants:
-            return numpy_helper.to_array(constants[name])
-        if (node := makers[name]).op_type not in _MAKE_PADS:
-            raise KeyError(name)
-        feeds = {each: value(each) for each in node.input if each}
-        (result,) = ReferenceEvaluator(node, opsets=opsets).run(None, feeds)
-        return result
+    def needs(node: onnx.NodeProto) -> set[int]:
+        bodies = [each for a in node.attribute if a.HasField("g") for each in graphs_in(a.g)]
+        names = [
+            name for each in (node, *(n for g in bodies for n in g.node)) for name in each.input
+        ]
+        names += [info.name for body in bodies for info in body.output]
+        return {makers[name] for name in names if name in makers}
 
-    for node in graph.node:
-        if node.op_type == "Pad" and len(node.input) > 1 and node.input[1] in makers:
-            from onnx.reference import ReferenceEvaluator
-
-            with suppress(KeyError):
-                name = f"{node.output[0]}.pads"
-                graph.initializer.append(numpy_helper.from_array(value(node.input[1]), name))
-                node.input[1] = name
+    edges = {number: needs(node) for number, node in enumerate(graph.node)}
+    if any(before >= number for number, befores in edges.items() for before in befores):
+        try:
+            nodes = [graph.node[number] for number in TopologicalSorter(edges).static_order()]
+        except CycleError as error:
+            raise ValueError(
+                f"{describe(graph.node[error.args[1][0]])} depends on itself"
+            ) from None
+        # A repeated field can be reordered in place only by sorting it.
+        places = {id(node): place for place, node in enumerate(nodes)}
+        graph.node.sort(key=lambda node: places[id(node)])
 
 
 def _check_domain(node: onnx.NodeProto) -> None:
     """torch-mlir drops the domain, and would take the node for the standard's op."""
-    is_namesake = node.domain and onnx.defs.has(node.op_type)
-    if is_namesake and (node.domain, node.op_type) not in _SAME_AS_STANDARD:
+    if (node.domain, node.op_type) in _SAME_AS_STANDARD:
+        node.domain = ""
+    elif node.domain and onnx.defs.has(node.op_type):
         raise ValueError(
             f"{describe(node)} is from the domain {node.domain!r}, and no function defines it"
         )

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 import onnx
 from onnx import helper, numpy_helper, shape_inference
 
-from mlir_resize.importers.onnx_graphs import describe, graphs_in
+from mlir_resize.importers import onnx_folding
+from mlir_resize.importers.onnx_folding import ranks_in
+from mlir_resize.importers.onnx_graphs import describe, graphs_in, nodes_in
 from mlir_resize.outcome import ResizeError
 from mlir_resize.runtime.interface import fits, show
 
@@ -19,12 +21,18 @@ def inferred(model: onnx.ModelProto, shapes: Mapping[str, Sequence[int]]) -> onn
         _hide_inexact_scales(graph)
     _fix_shapes(model.graph, shapes)
     typed = shape_inference.infer_shapes(model, data_prop=True)
+    while onnx_folding.fold(typed) or _fill_in_ranks(typed.graph):
+        typed = shape_inference.infer_shapes(typed, data_prop=True)
+    _check_branches(typed.graph)
     if culprit := _first_without_type(typed.graph):
         try:
             shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
         except shape_inference.InferenceError as error:
             raise ValueError(f"{describe(culprit)} is invalid: {error}") from None
-        raise ValueError(f"{describe(culprit)} has a result of unknown type; declare it")
+        raise ValueError(
+            f"{describe(culprit)} has a result of unknown type or rank; declare it, or fix the "
+            "input shapes"
+        )
     return typed
 
 
@@ -63,17 +71,50 @@ def _fix_shapes(graph: onnx.GraphProto, shapes: Mapping[str, Sequence[int]]) -> 
             dimension.dim_value = length
 
 
+def _fill_in_ranks(root: onnx.GraphProto) -> bool:
+    """Inference gives a loop's carried values no shape, since their lengths may change."""
+    ranks = {name: rank for graph in graphs_in(root) for name, rank in ranks_in(graph).items()}
+    found: dict[str, int | None] = {}
+    for node in nodes_in(root):
+        if node.op_type == "Loop":
+            body = helper.get_node_attr_value(node, "body")
+            starts = [ranks.get(name) for name in node.input[2:]]
+            found.update(zip(node.output, starts, strict=False))
+            found.update(zip((info.name for info in body.input[2:]), starts, strict=False))
+    infos = [each for g in graphs_in(root) for each in (*g.input, *g.value_info, *g.output)]
+    lacking = [
+        each for each in infos if each.name not in ranks and each.type.HasField("tensor_type")
+    ]
+    lacking = [each for each in lacking if found.get(each.name) is not None]
+    for info in lacking:
+        dimensions = [onnx.TensorShapeProto.Dimension()] * (found[info.name] or 0)
+        info.type.tensor_type.shape.CopyFrom(onnx.TensorShapeProto(dim=dimensions))
+    return bool(lacking)
+
+
+def _check_branches(root: onnx.GraphProto) -> None:
+    for node in nodes_in(root):
+        branches = [attribute.g for attribute in node.attribute] if node.op_type == "If" else []
+        ranks = [[ranks_in(each).get(info.name) for info in each.output] for each in branches]
+        if any(len(set(pair) - {None}) > 1 for pair in zip(*ranks, strict=False)):
+            raise ValueError(
+                f"the branches of {describe(node)} differ in rank, as when a squeeze of a dynamic "
+                "axis is exported; fix the input shapes, or export with that axis static"
+            )
+
+
 def _first_without_type(root: onnx.GraphProto) -> onnx.NodeProto | None:
     """Inference passes over a node that it finds invalid, and the next one would get the blame."""
     for graph in graphs_in(root):
         infos = (*graph.value_info, *graph.output)
         typed = {info.name for info in infos if info.type.WhichOneof("value")}
         # torch-mlir would take a missing rank for rank 0.
-        unranked = {info.name for info in infos if not info.type.tensor_type.HasField("shape")}
+        tensors = {info.name for info in infos if info.type.HasField("tensor_type")}
+        unranked = tensors - ranks_in(graph).keys()
         used = {name for node in graph.node for name in node.input if name}
         for node in graph.node:
             needed = used.intersection(node.output)
-            if needed - typed or (node.op_type in _RESIZES and needed & unranked):
+            if needed - typed or needed & unranked:
                 culprit: onnx.NodeProto = node
                 return culprit
     return None

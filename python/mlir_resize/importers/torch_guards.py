@@ -6,12 +6,11 @@ A guard is Python text, such as `L['x'].size()[2] < L['x'].size()[3]`. It is rea
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.builder.value import (
@@ -25,16 +24,32 @@ from mlir_resize.builder.value import (
 )
 from mlir_resize.outcome import ResizeError
 from mlir_resize.torch_ir import ops as torch_ops
-from resize_core.failure import MAX_LENGTH
+from mlir_resize.torch_ir.bridge import on_host
 from resize_core.lengths import scaled_in_integers
-from resize_core.quantities import Quantity, equal, is_known, maximum, minimum, select
+from resize_core.quantities import (
+    Quantity,
+    cast,
+    ceil,
+    equal,
+    floor,
+    is_known,
+    known_real,
+    maximum,
+    minimum,
+    select,
+)
 
 _LENGTH = re.compile(r"L((?:\[[^\]]+\]|\.\w+)+?)\.size\(\)\[(\d+)\]")
 
 
-def emit_checks(function: ir.Operation, program: Any, inputs: Mapping[str, Any]) -> None:
-    """`inputs` holds the example of each tensor that `function` takes, by name."""
-    guards = [*_declared(program, inputs), *map(_named, program._guards_code)]
+def emit_checks(
+    function: ir.Operation, program: Any, inputs: Mapping[str, Any], earlier: Sequence[str]
+) -> None:
+    """`inputs` holds the example of each tensor that `function` takes, by name.
+
+    `earlier` are the guards from before the program was decomposed.
+    """
+    guards = [*_declared(program, inputs), *map(_named, [*earlier, *program._guards_code])]
     if not guards:
         return
     body = function.regions[0].blocks[0]
@@ -95,41 +110,27 @@ def _declared(program: Any, inputs: Mapping[str, Any]) -> Iterator[str]:
                 yield f"{text} <= {bounds.upper}"
 
 
-@dataclass(frozen=True)
-class _Real:
-    """`whole · factor / divisor`. IREE demotes f64, so floats are worked out in integers."""
-
-    whole: Quantity
-    factor: float = 1.0
-    divisor: Quantity = 1
-
-    @staticmethod
-    def of(x: "Quantity | _Real") -> "_Real":
-        return x if isinstance(x, _Real) else _Real(1, x) if isinstance(x, float) else _Real(x)
-
-    def times(self, other: "_Real") -> "_Real":
-        whole, divisor = self.whole * other.whole, self.divisor * other.divisor
-        return _Real(whole, self.factor * other.factor, divisor)
-
-    def over(self, other: "_Real") -> "_Real":
-        return self.times(_Real(other.divisor, 1 / other.factor, other.whole))
-
-    def floor(self) -> Quantity:
-        return scaled_in_integers(self.whole, self.factor) // self.divisor
-
-    @property
-    def fraction(self) -> tuple[Quantity, Quantity]:
-        near = Fraction(self.factor).limit_denominator(MAX_LENGTH)
-        return self.whole * near.numerator, self.divisor * near.denominator
+def _is_real(x: Quantity) -> bool:
+    return isinstance(x, float) or (isinstance(x, Value) and x.is_float)
 
 
-def _multiply(a: Quantity | _Real, b: Quantity | _Real) -> Quantity | _Real:
-    is_real = isinstance(a, _Real | float) or isinstance(b, _Real | float)
-    return _Real.of(a).times(_Real.of(b)) if is_real else a * b  # type: ignore[operator]
+def _real(x: Quantity) -> Quantity:
+    return cast(x, np.float64) if isinstance(x, Value) else known_real(x)
+
+
+def _promoting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As in Python, a float makes floats of the whole numbers beside it."""
+    return lambda *x: function(*(map(_real, x) if any(map(_is_real, x)) else x))
+
+
+def _whole(rounding: Callable[[Quantity], Quantity]) -> Callable[[Quantity], Quantity]:
+    return lambda x: on_host("cast", [rounding(x), int]) if _is_real(x) else x
 
 
 def _floor_divide(a: Quantity, b: Quantity) -> Quantity:
     """Unlike the builder's own division, it takes negative numbers, as in `-height % 32`."""
+    if _is_real(a):
+        return floor(a / b)
     return emit("arith.floordivsi", [index(a), index(b)], index_type())
 
 
@@ -148,8 +149,8 @@ _COMPARISONS: dict[type, Callable[..., Quantity]] = {
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: _multiply,
-    ast.Div: lambda a, b: _Real.of(a).over(_Real.of(b)),
+    ast.Mult: operator.mul,
+    ast.Div: lambda a, b: _real(a) / _real(b),
     ast.FloorDiv: _floor_divide,
     ast.Mod: lambda a, b: a - b * _floor_divide(a, b),
     ast.Pow: lambda a, b: reduce(operator.mul, [a] * b),
@@ -159,12 +160,23 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Or: operator.or_,
 }
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "min": minimum,
-    "max": maximum,
-    "torch.sym_float": _Real.of,
-    "math.trunc": lambda x: _Real.of(x).floor(),
-    "math.floor": lambda x: _Real.of(x).floor(),
+    "min": _promoting(minimum),
+    "max": _promoting(maximum),
+    "torch.sym_float": _real,
+    "math.trunc": _whole(lambda x: x),
+    "math.floor": _whole(floor),
+    "math.ceil": _whole(ceil),
 }
+
+
+def _as_scaled_length(node: ast.expr) -> tuple[ast.expr, float] | None:
+    """Finds the rounding of a length times a constant, which every scale factor leaves behind."""
+    match node:
+        case ast.Call(rounding, [ast.BinOp(ast.Constant(float() as scale), ast.Mult(), real)]):
+            rounds_down = ast.unparse(rounding) in ("math.trunc", "math.floor") and scale > 0
+            if rounds_down and ast.unparse(real).startswith("torch.sym_float("):
+                return (real.args[0], scale) if isinstance(real, ast.Call) else None
+    return None
 
 
 class _Reader:
@@ -174,6 +186,9 @@ class _Reader:
         self._tensors = tensors
 
     def read(self, node: ast.expr) -> Any:
+        if scaled := _as_scaled_length(node):
+            # In whole numbers it needs no trip to the device, and survives a demotion of f64.
+            return scaled_in_integers(self.read(scaled[0]), scaled[1])
         match node:
             case ast.Constant(int() | float() as number):
                 return number
@@ -182,15 +197,14 @@ class _Reader:
             case ast.UnaryOp(op, operand):
                 return _OPERATORS[type(op)](self.read(operand))
             case ast.BinOp(left, op, right):
-                return _OPERATORS[type(op)](self.read(left), self.read(right))
+                return _promoting(_OPERATORS[type(op)])(self.read(left), self.read(right))
             case ast.BoolOp(op, operands):
                 return reduce(_OPERATORS[type(op)], map(self.read, operands))
             case ast.Call(function, arguments):
                 apply, values = _FUNCTIONS[ast.unparse(function)], list(map(self.read, arguments))
                 return reduce(apply, values) if len(values) > 1 else apply(*values)
             case ast.Compare(left, [op], [right]):
-                (a, b), (c, d) = (_Real.of(self.read(side)).fraction for side in (left, right))
-                return _COMPARISONS[type(op)](a * d, c * b)
+                return _promoting(_COMPARISONS[type(op)])(self.read(left), self.read(right))
         raise KeyError(node)
 
     def _length(self, tensor: ir.Value, axis: int) -> Value:

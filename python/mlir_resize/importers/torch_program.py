@@ -1,6 +1,5 @@
 """Imports a PyTorch model through `torch.export`. PyTorch is optional, so it is loaded late."""
 
-import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,21 +21,28 @@ def import_torch(
     torch = require("torch", "torch")
     from torch_mlir.extras.fx_importer import FxImporter
 
+    from mlir_resize.importers import torch_graphs
+
     with failing_as("cannot import the PyTorch model"), whole_resizes():
-        if not isinstance(model, torch.export.ExportedProgram):
-            model = torch.export.export(
-                model, example_inputs, example_keywords, dynamic_shapes=dynamic_shapes
-            )
+        if isinstance(model, torch.export.ExportedProgram):
+            _check_examples_differ(model)
+        else:
+            examples = _each_its_own((example_inputs, example_keywords), torch)
+            model = torch.export.export(model, *examples, dynamic_shapes=dynamic_shapes)
+        # Decomposing forgets the guards of a program that was loaded from a file.
+        guards = list(model._guards_code)
         program = _decomposed(model)
         inputs = _tensor_inputs(program)
         _keep_own_outputs(program)
-        _check_importable(program, torch)
-        _respell(program, torch)
+        torch_graphs.respell(program.graph, program.graph_signature.user_inputs)
         # torch-mlir looks for buffers only here, where those that are not persistent are missing.
         program._state_dict = {**program.constants, **program.state_dict}
         importer = FxImporter(context=create_context())
+        importer._cc = torch_graphs.Locations(
+            importer._c, py_attr_tracker=importer._py_attr_tracker
+        )
         function = importer.import_frozen_program(program)
-        torch_guards.emit_checks(function.operation, program, inputs)
+        torch_guards.emit_checks(function.operation, program, inputs, guards)
     return importer.module
 
 
@@ -60,6 +66,27 @@ def whole_resizes() -> Iterator[list[Any]]:
     finally:
         for op, kernel in zip(ops, kernels, strict=True):
             op.py_impl(key)(kernel)
+
+
+def _each_its_own(examples: Any, torch: Any) -> Any:
+    """Export takes one tensor that is given twice for one input, and ignores the other."""
+    return torch.utils._pytree.tree_map_only(
+        torch.Tensor, lambda x: x.detach().requires_grad_(x.requires_grad), examples
+    )
+
+
+def _check_examples_differ(program: Any) -> None:
+    from torch.utils._pytree import tree_leaves
+
+    names, first = program.graph_signature.user_inputs, dict[int, str]()
+    unused = {node.name for node in program.graph.find_nodes(op="placeholder") if not node.users}
+    for name, example in zip(names, tree_leaves(program.example_inputs), strict=False):
+        twin = first.setdefault(id(example), name)
+        if hasattr(example, "shape") and twin != name and unused & {twin, name}:
+            raise ResizeError(
+                f"the program was exported with one tensor as both {twin!r} and {name!r}, so it "
+                "reads only one of them; export it with a tensor for each"
+            )
 
 
 def _decomposed(exported: Any) -> Any:
@@ -101,7 +128,8 @@ def _keep_own_outputs(program: Any) -> None:
     signature, graph = program.graph_signature, program.graph
     output = graph.output_node()
     results = zip(output.args[0], signature.output_specs, strict=True)
-    output.args = (tuple(result for result, spec in results if spec.kind.name == "USER_OUTPUT"),)
+    own = [result for result, spec in results if spec.kind.name == "USER_OUTPUT"]
+    output.args = (tuple(result for result in own if result is not None),)
     graph.eliminate_dead_code()
 
     changed = {spec.target for spec in signature.output_specs if spec.kind.name != "USER_OUTPUT"}
@@ -115,38 +143,3 @@ def _keep_own_outputs(program: Any) -> None:
         is_constant = not hasattr(node.meta.get("val"), "shape")
         if is_constant and not node.users:
             graph.erase_node(node)
-
-
-def _check_importable(program: Any, torch: Any) -> None:
-    for node in program.graph.find_nodes(op="call_function", target=torch.sym_float):
-        raise ResizeError(
-            f"the model computes a float ({node.name}) from a dynamic length, as "
-            "recompute_scale_factor does, and torch-mlir cannot import that; compute sizes in "
-            "whole numbers, or export with fixed lengths"
-        )
-
-
-def _respell(program: Any, torch: Any) -> None:
-    """torch-mlir takes no `%` on lengths, and no list of both constant and computed tensors."""
-    graph, inputs = program.graph, program.graph_signature.user_inputs
-
-    def call(target: Any, like: Any, *arguments: Any) -> Any:
-        node = graph.call_function(target, arguments)
-        node.meta.update(like.meta)
-        return node
-
-    def computed(item: Any) -> Any:
-        is_constant = getattr(item, "op", "") == "placeholder" and item.name not in inputs
-        return call(torch.ops.aten.clone.default, item, item) if is_constant else item
-
-    for node in list(graph.nodes):
-        with graph.inserting_before(node):
-            if node.target is operator.mod:
-                a, b = node.args
-                multiple = call(operator.mul, node, call(operator.floordiv, node, a, b), b)
-                node.target, node.args = operator.sub, (a, multiple)
-            elif node.op == "call_function":
-                node.args = tuple(
-                    list(map(computed, each)) if isinstance(each, list) else each
-                    for each in node.args
-                )

@@ -6,7 +6,7 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.constants import constant_array
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.types import TensorType, family, op_name
 from mlir_resize.torch_ir.upstream import ops_in
 
 _ONLY_IN_32_BITS = {f"aten.{name}" for name in ("add", "sub", "mul", "maximum", "minimum", "abs")}
@@ -23,12 +23,8 @@ def prepare_for_tosa(module: ir.Operation) -> None:
                 if (array := constant_array(op)) is not None:
                     bits = array.astype(f"i{array.itemsize}").reshape([n or 0 for n in type_.shape])
                     ops.replace_op(op, ops.as_unsigned(ops.literal(bits)))
-            elif type_.element in ("si8", "si16") and _family(op) in _ONLY_IN_32_BITS:
+            elif type_.element in ("si8", "si16") and family(op_name(op)) in _ONLY_IN_32_BITS:
                 _in_32_bits(op, type_)
-
-
-def _family(op: ir.Operation) -> str:
-    return ".".join(op_name(op).split(".")[:2])
 
 
 def _in_32_bits(op: ir.Operation, type_: TensorType) -> None:

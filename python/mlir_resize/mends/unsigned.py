@@ -12,7 +12,7 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.frontends.constants import constant_array
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, op_name, producer
+from mlir_resize.torch_ir.types import TensorType, family, op_name, producer
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 
@@ -63,13 +63,13 @@ def widen_arithmetic(module: ir.Operation) -> None:
     for op in ops_in(module):
         if not op.name.startswith(("torch.aten.", "torch.prims.")) or frontends.is_resize(op):
             continue
-        family = ".".join(op.name.split(".")[1:3])
+        name = family(op_name(op))
         with ops.before(op):
-            if family in _CASTS:
+            if name in _CASTS:
                 _mend_cast(op)
-            elif family in _JOINS:
+            elif name in _JOINS:
                 _mend_join(op)
-            elif family not in _IGNORE_SIGN and any(map(_unsigned, op.operands)):
+            elif name not in _IGNORE_SIGN and any(map(_unsigned, op.operands)):
                 _mend_arithmetic(op)
 
 

@@ -18,6 +18,7 @@ from mlir_resize.outcome import (
     ResizeWarning,
 )
 from mlir_resize.targets.target import Target
+from mlir_resize.torch_ir.upstream import blaming
 
 T = TypeVar("T")
 
@@ -29,6 +30,8 @@ class Lowering(ABC):
     NAME: ClassVar[str]
     """Its flag in `resize-opt`."""
 
+    IS_OPTIONAL: ClassVar[bool] = False
+    """Whether it only optimises, so that an op which it leaves alone needs no warning."""
     strict: bool = False
 
     def __post_init__(self) -> None:
@@ -40,6 +43,11 @@ class Lowering(ABC):
         """The values of those options that take only some."""
         return {each.name: each.metadata["choices"] for each in fields(cls) if each.metadata}
 
+    @property
+    def warns(self) -> bool:
+        """Whether an outcome that is not `lowered` is a warning."""
+        return not (self.strict or self.IS_OPTIONAL)
+
     @abstractmethod
     def _apply(self, op: ir.Operation, report: Report) -> None: ...
 
@@ -48,14 +56,14 @@ class Lowering(ABC):
         if not isinstance(module, ir.Module | ir.Operation | ir.OpView):
             raise ResizeError("this is no module of torch-mlir's; convert it with import_mlir")
         outcomes: list[Outcome] = []
-
-        def record(outcome: Outcome) -> None:
-            outcomes.append(outcome)
+        try:
+            with module.context, ir.Location.unknown(), blaming(module.operation):
+                self._apply(module.operation, outcomes.append)
+        finally:
+            # The caller's own function runs outside, so that what it raises stays as it is.
             if report is not None:
-                report(outcome)
-
-        with module.context, ir.Location.unknown():
-            self._apply(module.operation, record)
+                for outcome in outcomes:
+                    report(outcome)
         return outcomes
 
     def add_to(self, pass_manager: PassManager, report: Report | None = None) -> None:
@@ -63,7 +71,7 @@ class Lowering(ABC):
 
         def run(op: ir.Operation, pass_: Any) -> None:
             try:
-                self.run(op, report or (None if self.strict else warn_if_refused))
+                self.run(op, report or (warn_if_refused if self.warns else None))
             except LoweringError as error:
                 for diagnostic in error.diagnostics:
                     diagnostic.location.to_ir(op.context).emit_error(diagnostic.message)

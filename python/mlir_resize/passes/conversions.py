@@ -14,7 +14,7 @@ from mlir_resize.passes import rewrite
 from mlir_resize.passes.base import TargetLowering, warn_if_refused
 from mlir_resize.targets.plan import Plan
 from mlir_resize.torch_ir.bridge import load_dialects
-from mlir_resize.torch_ir.upstream import ops_in
+from mlir_resize.torch_ir.upstream import blaming, ops_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +53,11 @@ class ConversionPass(TargetLowering):
         # No set would do: an op's hash changes with its operands.
         waiting = list(filter(self._takes, ops_in(op)))
         while waiting:
-            found = self._match(waiting.pop(0), self.fuse)
-            if isinstance(found, Outcome):
-                refusals.append(Diagnostic.of(found))
-                report(found)
-            else:
+            with blaming(first := waiting.pop(0)):
+                if isinstance(found := self._match(first, self.fuse), Outcome):
+                    refusals.append(Diagnostic.of(found))
+                    report(found)
+                    continue
                 if len(joined := found.chain.resizes) > 1:
                     waiting = [each for each in waiting if each not in joined]
                 rewrite.replace(found, lambda each: each.erase())

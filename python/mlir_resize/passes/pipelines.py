@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from torch_mlir import ir
 
-from mlir_resize.mends import means, opsets, quantisers, unsigned
+from mlir_resize.mends import doubles, extrema, means, opsets, pads, quantisers, scalars, unsigned
 from mlir_resize.outcome import NO_RESIZE, Report, ResizeWarning
 from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
@@ -42,7 +42,11 @@ class Pipeline(TargetLowering):
             convolutions.reorder(op, self.TARGET.has_kernels)
         lowered_all = self._convert_resizes(op, report)
         _mend_onnx_ops(op)
+        doubles.expand(op)
+        pads.split(op)
+        extrema.keep_nan_rules(op)
         if not is_onnx:
+            scalars.keep_values(op)
             unsigned.widen_arithmetic(op)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
         if self.TARGET.finish and lowered_all:
@@ -84,10 +88,10 @@ def _has_onnx_ops(module: ir.Operation) -> bool:
 
 
 def _can_stay_onnx(module: ir.Operation) -> bool:
-    """IREE converts ONNX itself. Doing it here only costs time, unless it teaches or mends."""
+    """IREE converts ONNX itself. We do it first only to learn shapes, or to mend its ops."""
     resizes = shapes.resizes_in(module)
     is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in resizes)
-    return is_ready and not unsigned.occurs_in(module)
+    return is_ready and not (unsigned.occurs_in(module) or pads.occurs_in(module))
 
 
 def _forget_onnx(module: ir.Operation) -> None:

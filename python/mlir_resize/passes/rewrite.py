@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
 from torch_mlir import ir
@@ -33,10 +34,10 @@ def match(op: ir.Operation, reach: Reach, planner: Callable[[Chain], Plan]) -> M
     """The longest chain around `op` that has a plan, or else the refusal."""
     name, location, description = op_name(op), Place.of(op.location), None
     notes: list[str] = []
+    read = cache(frontends.read)
     try:
-        resize = frontends.read(op)
-        description = str(resize)
-        chain, plan = _first_planned(chains_around(op, resize, reach, notes.append), planner, notes)
+        description = str(read(op))
+        chain, plan = _first_planned(chains_around(op, read, reach, notes.append), planner, notes)
     except MatchFailure as failure:
         return Outcome(name, location, description, reason=str(failure))
     except MemoryError:
@@ -47,7 +48,7 @@ def match(op: ir.Operation, reach: Reach, planner: Callable[[Chain], Plan]) -> M
         Outcome(
             op_name(each),
             Place.of(each.location),
-            description if each == op else str(frontends.read(each)),
+            str(read(each)),
             plan.form,
             (*_notes(each, "declined"), *declined),
             caveat=plan.caveat,
@@ -92,19 +93,20 @@ def _first_planned(
 def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
     chain, region, result = found.chain, found.chain.region, found.chain.result
     sources = [most_refined(each) for each in chain.sources]
-    types = filter(None, map(TensorType.of, (result, sources[0])))
+    first = sources[region.first_source]
+    types = filter(None, map(TensorType.of, (result, first)))
     element = next(ELEMENTS[each.element] for each in types if each.element in ELEMENTS)
     with chain.end.location, ir.InsertionPoint(chain.end):
-        builtin = bridge.to_builtin(sources[0])
+        builtin = bridge.to_builtin(first)
         with constants_before(producer(builtin.raw)):
-            values = bridge.RunTimeValues(sources, builtin)
+            values = bridge.RunTimeValues(sources, {first: builtin})
             for check in values(region.checks):
                 holds = coerce(check.holds, int_type(1))
                 create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
             if region.is_one_resize:
                 x = bridge.with_lengths(builtin, values(region.resize.in_shape))
             else:
-                x = values.source(0)
+                x = values.source(region.first_source)
             tensor = tensors.reshaped(found.plan.emit(x, values), values(chain.shape))
             replacement = bridge.to_torch(tensor, element, result.type)
     result.replace_all_uses_with(replacement)

@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from torch_mlir import ir
 
 from mlir_resize import frontends
+from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.frontends.neighbours.quantised import quantisers_around
-from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
@@ -38,14 +39,15 @@ def is_settled(op: ir.Operation) -> bool:
 
 @contextmanager
 def hidden_from_torch_mlir(module: ir.Operation, with_quantisation: bool) -> Iterator[None]:
-    """Renames the ONNX resizes for a while, so that torch-mlir's own conversion passes them by."""
+    """Renames some ONNX ops for a while, so that torch-mlir's own conversion passes them by."""
+    ops = _label_ops_in(module)
     for resize in resizes_in(module):
-        ops = [resize]
+        ops.append(resize)
         if with_quantisation and (found := quantisers_around(resize)):
             ops += [found.quantize, _own_copy(found.dequantize, resize)]
-        for op in ops:
-            if op.name == "torch.operator":
-                op.attributes["name"] = ir.StringAttr.get(_HIDDEN + op.attributes["name"].value)
+    for op in ops:
+        if op.name == "torch.operator":
+            op.attributes["name"] = ir.StringAttr.get(_HIDDEN + op.attributes["name"].value)
     try:
         yield
     finally:
@@ -53,6 +55,16 @@ def hidden_from_torch_mlir(module: ir.Operation, with_quantisation: bool) -> Ite
             if op_name(op).startswith(_HIDDEN):
                 name = op.attributes["name"].value
                 op.attributes["name"] = ir.StringAttr.get(name.removeprefix(_HIDDEN))
+
+
+def _label_ops_in(module: ir.Operation) -> list[ir.Operation]:
+    """Once it is in aten's form, an ArgMax would be read with PyTorch's rule for NaN."""
+    found = [(op, table.find(op, records.Extremum)) for op in ops_in(module)]
+    return [op for op, best in found if best and best.gives == ("index",) and _takes_floats(best)]
+
+
+def _takes_floats(best: records.Extremum) -> bool:
+    return TensorType.ranked(most_refined(best.input)).element in ("f16", "bf16", "f32", "f64")
 
 
 def _own_copy(dequantize: ir.Operation, resize: ir.Operation) -> ir.Operation:
@@ -65,7 +77,9 @@ def _own_copy(dequantize: ir.Operation, resize: ir.Operation) -> ir.Operation:
 
 
 def refine(module: ir.Operation) -> None:
-    while any([_refine_result(op) for op in resizes_in(module)]):  # noqa: C419
+    while any(
+        [*map(_refine_result, resizes_in(module)), *map(_refine_labels, _label_ops_in(module))]
+    ):
         run_passes(module, _PROPAGATE)
 
 
@@ -84,6 +98,14 @@ def _refine_result(op: ir.Operation) -> bool:
     if found := quantisers_around(op):
         changed |= _narrow_type(found.quantize, shape)
     return changed
+
+
+def _refine_labels(op: ir.Operation) -> bool:
+    best = table.find(op, records.Extremum)
+    assert best is not None
+    shape = list(TensorType.ranked(most_refined(best.input)).shape)
+    shape[best.axis : best.axis + 1] = [1] * best.keeps_axis
+    return _narrow_type(op, tuple(shape))
 
 
 def _narrow_type(op: ir.Operation, shape: tuple[int | None, ...]) -> bool:

@@ -3,15 +3,16 @@
 import io
 import re
 import subprocess
+import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 from torch_mlir import ir
 
-from mlir_resize.outcome import ResizeError
+from mlir_resize.outcome import ResizeError, ResizeWarning
 from mlir_resize.runtime import vulkan
+from mlir_resize.runtime.failures import ToolFailure, at_its_op
 
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 # The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
@@ -49,7 +50,6 @@ class Platform:
     """What some flags of `iree-compile` compile for, as IREE sees it."""
 
     flags: tuple[str, ...]
-    device: str = "cpu"
     tuning: tuple[str, ...] = ()
     """Those of `flags` that nobody asked for, and that are dropped if IREE fails with them."""
 
@@ -69,17 +69,26 @@ class Platform:
     @staticmethod
     def gpu(device: str, chip: str | None = None, flags: Sequence[str] = ()) -> "Platform":
         option, default = GPUS[device]
-        if not (chip or default or device == "vulkan"):
+        if not (chip or default or device == "vulkan" or any(option in flag for flag in flags)):
             raise ResizeError(f"{device} code runs on one chip alone; name it, as in gfx1100")
         ours = [f"--iree-hal-target-device={device}"]
         ours += [f"{option}={chip or default}"] if chip or default else []
-        platform = Platform(_overridden(ours, flags), device)
+        platform = Platform(_overridden(ours, flags))
         if device == "cuda" and not platform._field("arch"):
             raise ResizeError(f"IREE lacks this chip; code for {default} runs on later ones too")
         if device == "vulkan" and "b8" not in platform._field("storage"):
             features = f"{platform._field('features')},{vulkan.NARROW_TYPES}"
-            ours += [f"--iree-vulkan-target-features={features}"]
-        return Platform(_overridden(ours, flags), device)
+            # The caller's own features are among them, so this flag may have the last word.
+            return Platform(
+                _overridden(platform.flags, [f"--iree-vulkan-target-features={features}"])
+            )
+        return platform
+
+    @property
+    def device(self) -> str:
+        """As IREE sees it, since `flags` have several ways to choose one."""
+        named = re.findall(r'#hal\.device\.target<"(\w+)"', _describe_target(self.flags))
+        return next((name for name in reversed(GPUS) if name in named), "cpu")
 
     @property
     def lanes(self) -> int:
@@ -98,10 +107,22 @@ class Platform:
         if self.device == "vulkan":
             vulkan.prepare(module.operation)
         source, plain = bytecode(module), [flag for flag in self.flags if flag not in self.tuning]
-        if len(plain) < len(self.flags):
-            with suppress(ResizeError):
-                return _iree_tool("iree-compile", source, self.flags)
-        return _iree_tool("iree-compile", source, plain)
+        try:
+            return _iree_tool("iree-compile", source, self.flags)
+        except ToolFailure as failure:
+            first = failure
+        try:
+            if len(plain) == len(self.flags):
+                raise first
+            vmfb = _iree_tool("iree-compile", source, plain)
+        except ToolFailure as failure:
+            raise at_its_op(failure, module.operation) from None
+        message = (
+            f"iree-compile failed with {' and '.join(self.tuning)} ({first.cause}), so the model "
+            "was compiled without, and may be up to 5× slower"
+        )
+        warnings.warn(message, ResizeWarning, stacklevel=4)
+        return vmfb
 
     def check_runs_here(self) -> None:
         """IREE does not, and the first unknown instruction would kill the process."""
@@ -150,8 +171,5 @@ def _iree_tool(tool: str, source: bytes, flags: Sequence[str]) -> bytes:
 
     run = subprocess.run([find_tool(tool), "-", *flags], input=source, capture_output=True)
     if run.returncode:
-        lines = run.stderr.decode(errors="replace").splitlines() or [f"exit {run.returncode}"]
-        cause = next((line for line in lines if "error" in line), lines[0])
-        name = re.search(r'name = "((?:onnx|torch)\.[^"]+)"', "\n".join(lines))
-        raise ResizeError(f"{tool} failed: {f'{name[1]}: ' if name else ''}{cause[:400]}")
+        raise ToolFailure(tool, run.returncode, run.stderr.decode(errors="replace"))
     return run.stdout

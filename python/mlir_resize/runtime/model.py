@@ -1,6 +1,7 @@
 """Calls a compiled module on NumPy arrays."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -87,7 +88,14 @@ class _Session:
             modules = [rt.create_io_parameters_module(instance, *providers)]
             modules += [rt.create_hal_module(instance, self.device), self.module]
             self.context = rt.VmContext(instance, modules)
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, ValueError, IndexError) as error:
+            if scope := re.search(
+                r"no provider registered that handles scopes like '(.*?)'", str(error)
+            ):
+                raise ResizeError(
+                    f"the model keeps its weights in an archive; give --parameters {scope[1]}=FILE.irpa, "
+                    f"or parameters={{{scope[1]!r}: path}}"
+                ) from None
             raise ResizeError(f"cannot load the compiled model here: {_cause(error)}") from None
 
     def _provider(self, scope: str, path: str | os.PathLike[str]) -> Any:

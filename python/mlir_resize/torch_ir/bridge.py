@@ -57,7 +57,8 @@ def to_torch(tensor: Tensor, element: Element, declared: ir.Type) -> ir.Value:
     return result.raw
 
 
-def _on_host(name: str, operands: list[Any]) -> Value:
+def on_host(name: str, operands: list[Any]) -> Value:
+    """`Value.apply`, for code outside any dispatch."""
     if name != "cast" or operands[0].type != float_type(np.float64) or operands[1] is np.float64:
         return Value.apply(name, *operands)
     # IREE's host code cannot convert an f64 to anything else, but its device code can.
@@ -70,9 +71,9 @@ def _on_host(name: str, operands: list[Any]) -> Value:
 class RunTimeValues:
     """Emits the computations that frontends recorded, each of them once."""
 
-    def __init__(self, sources: Sequence[ir.Value], first: Value) -> None:
-        """`first` is the first source, as a builtin tensor."""
-        self._sources, self._tensors = sources, {sources[0]: first}
+    def __init__(self, sources: Sequence[ir.Value], builtin: dict[ir.Value, Value]) -> None:
+        """`builtin` has those of the sources that have been converted already."""
+        self._sources, self._tensors = sources, builtin
         self._values: dict[Deferred, Value] = {}
 
     def source(self, number: int) -> Tensor:
@@ -93,7 +94,7 @@ class RunTimeValues:
                 self._values[deferred] = leaves[name](*operands)  # type: ignore[operator]
             else:
                 resolved = [self._value(x) if isinstance(x, Deferred) else x for x in operands]
-                self._values[deferred] = _on_host(name, resolved)
+                self._values[deferred] = on_host(name, resolved)
         return self._values[deferred]
 
     def _tensor(self, tensor: ir.Value) -> Value:

@@ -1,6 +1,6 @@
 """Builds ops of the torch dialect at the current insertion point."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeAlias
@@ -76,14 +76,23 @@ def elementwise(name: str, x: ir.Value, *others: Argument) -> ir.Value:
     return aten(name, [x, *others], x.type)
 
 
-def concatenated(parts: Sequence[ir.Value], axis: int) -> ir.Value:
-    if len(parts) == 1:
-        return parts[0]
-    first, lengths = TensorType.ranked(parts[0]), [TensorType.ranked(x).shape or () for x in parts]
-    shape = list(first.shape or ())
-    shape[axis] = sum(each[axis] or 0 for each in lengths)
-    items = _create("prim.ListConstruct", list(parts), ir.Type.parse("!torch.list<vtensor>"))
-    return aten("cat", [items, axis], replace(first, shape=tuple(shape)))
+def greater(a: int | ir.Value, b: int | ir.Value) -> ir.Value:
+    return _create("prim.max.int", [constant(a), constant(b)], ir.Type.parse("!torch.int"))
+
+
+def tensor_list(items: Sequence[ir.Value]) -> ir.Value:
+    return _create("prim.ListConstruct", list(items), ir.Type.parse("!torch.list<vtensor>"))
+
+
+def copied(
+    op: ir.Operation, operands: Mapping[int, ir.Value], shape: Sequence[int | None]
+) -> ir.Value:
+    """`op` again, with some other operands and a result of this shape, which is f32."""
+    copy = op.clone().operation
+    for number, value in operands.items():
+        copy.operands[number] = value
+    copy.result.set_type(TensorType(tuple(shape), "f32").to_ir())
+    return copy.result
 
 
 def converted(x: ir.Value, element: str) -> ir.Value:

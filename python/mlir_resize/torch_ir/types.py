@@ -19,12 +19,12 @@ class TensorType:
         return TensorType.parse(value.type)
 
     @staticmethod
-    def ranked(value: ir.Value) -> "TensorType":
+    def ranked(value: ir.Value) -> "RankedType":
         """For a value that is known to be a tensor with a rank."""
         type_ = TensorType.of(value)
         if type_ is None or type_.shape is None:
             raise TypeError(f"{value.type} is not a ranked tensor")
-        return type_
+        return RankedType(type_.shape, type_.element)
 
     @staticmethod
     def parse(type_: ir.Type) -> "TensorType | None":
@@ -47,12 +47,22 @@ class TensorType:
         return ir.Type.parse(f"!torch.vtensor<[{shape}],{self.element}>")
 
 
+@dataclass(frozen=True)
+class RankedType(TensorType):
+    shape: tuple[int | None, ...]
+
+
 def op_name(op: ir.Operation) -> str:
     """`onnx.Resize` or `aten.cat`, whether the op is registered or a `torch.operator`."""
     name: str = op.operation.name
     if name == "torch.operator":
         name = op.attributes["name"].value
     return name.removeprefix("torch.")
+
+
+def family(name: str) -> str:
+    """`aten.add` for `aten.add.Tensor`."""
+    return ".".join(name.split(".")[:2])
 
 
 def producer(value: ir.Value) -> ir.Operation | None:

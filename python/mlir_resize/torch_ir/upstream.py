@@ -1,15 +1,19 @@
 """Runs MLIR's and torch-mlir's own passes, and says which op stopped them."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
-from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, LoweringError, Place
+from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, LoweringError, Place, ResizeError
 from mlir_resize.torch_ir.types import op_name
 
 # MLIR may quote a whole op, weights and all.
-_MAX_MESSAGE = 400
+MAX_MESSAGE = 400
+WAY_OUT = "write this op in another way, or fix the input shapes"
 
 
 def run_passes(op: ir.Operation, pipeline: str) -> None:
@@ -26,11 +30,26 @@ def run_manager(op: ir.Operation, manager: PassManager) -> None:
     try:
         manager.run(op)
     except ir.MLIRError as error:
-        raise lowering_error(error) from None
+        found = lowering_error(error).diagnostics
+        raise LoweringError(replace(d, message=f"{d.message}; {WAY_OUT}") for d in found) from None
 
 
 def error_at(op: ir.Operation, message: str) -> LoweringError:
     return LoweringError([Diagnostic(Place.of(op.location), f"{op_name(op)}: {message}")])
+
+
+@contextmanager
+def blaming(op: ir.Operation) -> Iterator[None]:
+    """Turns an exception that nobody foresaw into an error at `op`, which may be gone by then."""
+    place, name = Place.of(op.location), op_name(op)
+    try:
+        yield
+    except (ResizeError, MemoryError, Warning):
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0][:MAX_MESSAGE]
+        message = f"{name}: mlir-resize failed on it ({cause}); try fuse=False, or another target"
+        raise LoweringError([Diagnostic(place, message)]) from error
 
 
 def lowering_error(error: ir.MLIRError) -> LoweringError:
@@ -42,10 +61,10 @@ def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:
     """`torch.operator` stands for any op that torch-mlir does not register. Its name says which."""
     diagnostic = Diagnostic.from_mlir(info)
     text = " ".join([diagnostic.message, *(note.message for note in info.notes)])
-    message = diagnostic.message.splitlines()[0][:_MAX_MESSAGE] if diagnostic.message else ""
+    message = diagnostic.message.splitlines()[0][:MAX_MESSAGE] if diagnostic.message else ""
     if name := re.search(r'name = "([^"]+)"|torch\.operator "([^"]+)"', text):
         message = re.split(r': (?:%\S+ = )?"torch.operator"', message)[0]
-        message = f"{name[1] or name[2]}: {message}"
+        message = f"{(name[1] or name[2]).removeprefix('torch.')}: {message}"
     return Diagnostic(diagnostic.location, message)
 
 

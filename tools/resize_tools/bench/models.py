@@ -8,8 +8,7 @@ import torch
 from torch_mlir import ir
 
 from mlir_resize import ReorderResizeAndConvolution, import_torch
-from mlir_resize.frontends.neighbours.arguments import family
-from mlir_resize.torch_ir.types import TensorType
+from mlir_resize.torch_ir.types import TensorType, family, op_name
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_tools.bench import networks, runtimes
 from resize_tools.bench.chains import problem_with, stock
@@ -78,8 +77,8 @@ def _multiplications(module: ir.Module) -> int:
 
     total = 0
     for op in ops_in(module.operation):
-        if family(op).startswith("aten.conv"):
+        if family(op_name(op)).startswith("aten.conv"):
             total += math.prod(shape(op.result)) * math.prod(shape(op.operands[1])[1:])
-        elif family(op) in ("aten.linear", "aten.matmul", "aten.mm", "aten.bmm"):
+        elif family(op_name(op)) in ("aten.linear", "aten.matmul", "aten.mm", "aten.bmm"):
             total += math.prod(shape(op.result)) * shape(op.operands[0])[-1]
     return total

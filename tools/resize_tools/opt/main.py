@@ -127,7 +127,7 @@ def _run_ours(
     def report(outcome: Outcome) -> None:
         if arguments.explain:
             reporting.explain(outcome, arguments.input)
-        if not (outcome.lowered or lowering.strict):
+        if lowering.warns and not outcome.lowered:
             diagnostics.append(Diagnostic.of(outcome, "warning"))
         if outcome.caveat:
             message = f"{outcome.op}: {outcome.caveat}"

@@ -90,8 +90,10 @@ def _build(
         reporting.explain(outcome, arguments.model)
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
-        with stage("compiling"):
+        with stage("compiling"), reporting.warnings_as_diagnostics() as warned:
             compiled = build.compile(parameters=dict(arguments.parameters))
+        for diagnostic in warned:
+            reporting.show_diagnostic(diagnostic, arguments.model)
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:

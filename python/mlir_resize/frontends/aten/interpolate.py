@@ -11,7 +11,7 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.aten import rules
 from mlir_resize.frontends.aten.rules import Mode
-from mlir_resize.frontends.onnx import reader as onnx
+from mlir_resize.frontends.onnx import attributes as onnx
 from mlir_resize.frontends.onnx import rules as onnx_rules
 from mlir_resize.frontends.operands import is_none
 from mlir_resize.frontends.signature import Signature

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import matcher
+from mlir_resize.frontends.neighbours import matcher, walk
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.quantised import quantisers_around
 from mlir_resize.torch_ir.types import most_refined, op_name, producer
@@ -28,25 +29,34 @@ class Reach:
 
 
 def chains_around(
-    op: ir.Operation, resize: Resize, reach: Reach, note: Callable[[str], None]
+    op: ir.Operation,
+    read: Callable[[ir.Operation], Resize],
+    reach: Reach,
+    note: Callable[[str], None],
 ) -> Iterator[Chain]:
     """The chains that could stand for the resize `op`, the longest first. The last is `op` alone.
 
     `note` is told why a neighbour is in none of them.
     """
+    resize = read(op)
     if reach.quantisers and (found := quantisers_around(op)):
         region, sources = Region.of_resize(resize, found.change), (found.dequantize.operands[0],)
         yield Chain(region, resize.out_shape, sources, (found.dequantize, op, found.quantize))
     elif reach.neighbours:
-        yield from _fused(op, reach, note)
+        yield from _fused(op, partial(matcher.Reader, read_resize=read), reach, note)
     yield Chain(Region.of_resize(resize), resize.out_shape, (op.operands[0],), (op,))
 
 
-def _fused(op: ir.Operation, reach: Reach, note: Callable[[str], None]) -> Iterator[Chain]:
+def _fused(
+    op: ir.Operation,
+    reader: Callable[..., matcher.Reader],
+    reach: Reach,
+    note: Callable[[str], None],
+) -> Iterator[Chain]:
     readable: list[list[ir.Operation]] = []
-    for inside in matcher.ends_after(op, note):
+    for inside in walk.ends_after(op, note):
         try:
-            matcher.Reader(inside, reach.takes, True, note).chain()
+            reader(inside, reach.takes, True, note).chain()
         except MatchFailure as failure:
             if len(inside) > 1:
                 culprit = inside[len(readable[-1])] if readable else inside[-1]
@@ -56,7 +66,7 @@ def _fused(op: ir.Operation, reach: Reach, note: Callable[[str], None]) -> Itera
     seen = {(op,)}
     for inside, reads_before, takes in product(readable[::-1], (True, False), (reach.takes, _none)):
         with suppress(MatchFailure):
-            chain = matcher.Reader(inside, takes, reads_before, lambda _: None).chain()
+            chain = reader(inside, takes, reads_before, lambda _: None).chain()
             if chain.ops not in seen:
                 seen.add(chain.ops)
                 yield chain

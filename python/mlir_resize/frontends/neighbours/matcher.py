@@ -1,76 +1,49 @@
-"""Finds how far a region can reach from a resize, and reads it as one expression.
+"""Reads a chain as one expression.
 
-`ends_after` walks forward to each op at which the region could end. `Reader` then pulls that op's
-result back through the region's ops, and on into those that only feed it.
+It pulls the result of the chain's last op back through the ops that `walk` has found, and on into
+those that only feed them. What cannot be read there stays outside, as a tensor in memory.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import elementwise, moves
-from mlir_resize.frontends.neighbours.arguments import (
-    attribute,
-    axis_in,
-    constant,
-    element_of,
-    family,
-    scalar,
-)
+from mlir_resize.frontends.neighbours import elementwise, records, table, views
 from mlir_resize.frontends.neighbours.chain import Chain
-from mlir_resize.frontends.neighbours.moves import Shaped
+from mlir_resize.frontends.neighbours.operand import element_of
 from mlir_resize.frontends.neighbours.users import users_of
+from mlir_resize.frontends.neighbours.views import Shaped
+from mlir_resize.frontends.neighbours.walk import MAX_OPS
 from mlir_resize.frontends.operands import Operands
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
-from resize_core.elements import ELEMENTS
-from resize_core.expressions import Expression, Number, Resized, Shape, View
+from resize_core.expressions import Expression, Resized, Shape, View
 from resize_core.failure import MatchFailure
 from resize_core.quantities import equal, is_known
 from resize_core.region import Concatenation, Region
-from resize_core.spec import Check
+from resize_core.spec import Check, Resize
 
-_MAX_OPS, _MAX_RESIZES = 48, 6
-CONCATS = ("onnx.Concat", "aten.cat")
-_LISTS = "torch.prim.ListConstruct"
-_CONTRACTIONS = ("conv", "matmul", "gemm", "linear", "mm", "addmm", "bmm")
+_MAX_RESIZES = 6
+_MATRIX_PRODUCTS = ("conv", "matmul", "gemm", "linear", "mm", "addmm", "bmm")
 
 
-def is_neighbour(op: ir.Operation) -> bool:
-    name = family(op)
-    return elementwise.is_elementwise(op) or name in (*moves.READERS, *moves.SOFTMAXES, *CONCATS)
+@dataclass(frozen=True)
+class _Traced:
+    """A value, with the ops that went into it and the run-time checks that it relies on."""
 
+    x: Shaped
+    ops: tuple[ir.Operation, ...] = ()
+    checks: tuple[Check, ...] = ()
 
-def parts_of(concatenation: ir.Operation) -> list[ir.Value]:
-    if family(concatenation) == "onnx.Concat":
-        return list(concatenation.operands)
-    if (items := producer(concatenation.operands[0])) is None or items.name != _LISTS:
-        raise MatchFailure("its parts are not listed")
-    return list(items.operands)
-
-
-def ends_after(resize: ir.Operation, note: Callable[[str], None]) -> Iterator[list[ir.Operation]]:
-    """Ever longer lists of ops, of which only the last has users outside."""
-    inside, waiting, taken = [resize], users_of(resize), 1
-    yield list(inside)
-    while waiting and len(inside) < _MAX_OPS:
-        if any(user.block != resize.block for user in waiting):
-            return
-        op = next(a for a in waiting if not any(b.is_before_in_block(a) for b in waiting if b != a))
-        if op.name == _LISTS and len(joins := users_of(op)) == 1 and joins[0].block == op.block:
-            op, waiting = joins[0], [each for each in waiting if each != op]
-        if not is_neighbour(op) or family(inside[-1]) in CONCATS:
-            blocked = [each for each in (*inside[taken:], *waiting) if is_neighbour(each)]
-            if blocked and blocked[0] != op and family(blocked[0]) not in moves.SOFTMAXES:
-                note(f"{op_name(blocked[0])}: what it takes has another user, {op_name(op)}")
-            return
-        inside.append(op)
-        waiting = [each for each in waiting if each != op]
-        if not waiting and family(op) not in moves.SOFTMAXES:
-            taken = len(inside)
-            yield list(inside)
-        waiting += [each for each in users_of(op) if each not in waiting]
+    @staticmethod
+    def of(
+        x: Shaped, op: ir.Operation, parts: Iterable["_Traced"], checks: Iterable[Check] = ()
+    ) -> "_Traced":
+        parts = list(parts)
+        ops = dict.fromkeys(each for part in parts for each in part.ops)
+        every = {id(each): each for part in parts for each in part.checks}
+        return _Traced(x, (*ops, op), (*every.values(), *checks))
 
 
 @dataclass
@@ -80,75 +53,78 @@ class Reader:
     """Whether another resize may join."""
     reads_before: bool
     note: Callable[[str], None]
+    read_resize: Callable[[ir.Operation], Resize]
     _sources: list[ir.Value] = field(default_factory=list)
-    _checks: list[Check] = field(default_factory=list)
-    _done: dict[ir.Operation, Shaped] = field(default_factory=dict)
+    _done: dict[ir.Operation, _Traced] = field(default_factory=dict)
     _operands: Operands = field(default_factory=Operands)
 
     def chain(self) -> Chain:
         end = self.inside[-1]
-        region, shape = self._joined(end) if family(end) in CONCATS else self._ending_in(end)
-        ops = (*(op for op in self._done if op != end), end)
-        return Chain(region, shape, tuple(self._sources), ops)
+        if concat := table.find(end, records.Concat):
+            return self._joined(end, concat)
+        found = self._expand(end, is_source=False)
+        region = Region.of(found.x.expression, found.x.shape, found.checks)
+        return Chain(region, found.x.merged_shape, tuple(self._sources), found.ops)
 
-    def _ending_in(self, end: ir.Operation) -> tuple[Region, Shape]:
-        x = self._expand(end, is_source=False)
-        return Region.of(x.expression, x.shape, tuple(self._checks)), x.merged_shape
-
-    def _joined(self, end: ir.Operation) -> tuple[Region, Shape]:
-        is_onnx = family(end) == "onnx.Concat"
-        parts = parts_of(end)
-        ours = [self._is_inside(part) for part in parts]
-        x = self._pull(parts[ours.index(True)], is_source=False).merged()
-        axis = axis_in(attribute(end, "axis") if is_onnx else constant(end, 1), len(x.shape))
-        views = [self._view(part) for part, mine in zip(parts, ours, strict=True) if not mine]
-        for view in views:
+    def _joined(self, end: ir.Operation, concat: records.Concat) -> Chain:
+        axis, ours = concat.axis, [self._is_inside(part) for part in concat.parts]
+        if sum(ours) != 1:
+            raise MatchFailure("a kernel writes one part of a concatenation")
+        found = self._pull(concat.parts[ours.index(True)], is_source=False)
+        x, checks = found.x.merged(), list(found.checks)
+        others = [self._view(part) for part in concat.parts if not self._is_inside(part)]
+        for view in others:
             if view.element != element_of(end.result) or len(view.shape) != len(x.shape):
                 raise MatchFailure("its parts differ in type or in rank")
             theirs, own = (each[:axis] + each[axis + 1 :] for each in (view.shape, x.shape))
-            self._require_equal(theirs, own, end)
-        region = Region.of(x.expression, x.shape, tuple(self._checks))
-        if sum(ours) > 1 or region.ending or x.expression.element != element_of(end.result):
-            raise MatchFailure("a kernel writes one part, of the result's type and with no pad")
-        numbers = iter(view.source for view in views)
+            checks += _checks_that_equal(theirs, own, end)
+        region = Region.of(x.expression, x.shape, tuple(checks))
+        if region.ending or x.expression.element != element_of(end.result):
+            raise MatchFailure("a kernel writes its part in the result's type, and with no pad")
+        numbers = iter(view.source for view in others)
         ending = Concatenation(axis, tuple(None if mine else next(numbers) for mine in ours))
-        length = sum((view.shape[axis] for view in views), x.shape[axis])
-        return replace(region, ending=ending), (*x.shape[:axis], length, *x.shape[axis + 1 :])
+        length = sum((view.shape[axis] for view in others), x.shape[axis])
+        shape = (*x.shape[:axis], length, *x.shape[axis + 1 :])
+        return Chain(replace(region, ending=ending), shape, tuple(self._sources), (*found.ops, end))
 
     def _is_inside(self, value: ir.Value) -> bool:
         op = producer(uncast(value))
         return op is not None and op in self.inside
 
-    def _pull(self, value: ir.Value, is_source: bool) -> Shaped:
+    def _pull(self, value: ir.Value, is_source: bool) -> _Traced:
+        """`is_source` says that the value is on its way into a resize."""
         op = producer(uncast(value))
         if op is not None and op in self.inside:
             return self._expand(op, is_source=False)
         if op is not None and (self._only_feeds(op) if is_source else self._ends_a_resize(op)):
-            before = list(self._sources), list(self._checks), dict(self._done)
             try:
-                x = self._expand(op, is_source)
-                return x if is_source and family(op) in moves.VIEWS else x.merged()
+                found = self._expand(op, is_source)
+                is_view = is_source and table.find(op, records.Elementwise) is None
+                return found if is_view else replace(found, x=found.x.merged())
             except MatchFailure as failure:
-                self._sources, self._checks, self._done = before
                 # A reshape that stays outside costs nothing.
-                if moves.VIEWS.get(family(op)) is not moves.VIEWS["aten.view"]:
+                if table.find(op, records.Reshape) is None:
                     self.note(f"{op_name(op)}: {failure}")
         view = self._view(value)
-        return Shaped(view, view.shape)
+        return _Traced(Shaped(view, view.shape))
 
     def _only_feeds(self, op: ir.Operation) -> bool:
         """For an op before a resize. A view is read through even if it has other users."""
-        if not self.reads_before or len(self._done) > _MAX_OPS or op.block != self.inside[0].block:
+        is_near = len(self._done) <= MAX_OPS and op.block == self.inside[0].block
+        if not (self.reads_before and is_near and table.is_listed(op)):
             return False
-        if not elementwise.is_elementwise(op):
-            return family(op) in moves.VIEWS
-        if len(users_of(op)) > 1:
-            self.note(f"{op_name(op)}: its result has another user")
-        elif _follows_a_contraction(op):
-            self.note(f"{op_name(op)}: IREE fuses it into the matrix product before it")
-        else:
-            return True
-        return False
+        try:
+            record = table.read(op)
+            if not isinstance(record, records.Elementwise):
+                return isinstance(record, records.View)
+            if len(users_of(op)) > 1:
+                raise MatchFailure("its result has another user")
+            if _follows_a_matrix_product(op):
+                raise MatchFailure("IREE fuses it into the matrix product before it")
+        except MatchFailure as failure:
+            self.note(f"{op_name(op)}: {failure}")
+            return False
+        return True
 
     def _ends_a_resize(self, op: ir.Operation, depth: int = 0) -> bool:
         """For the other operand of an op after a resize."""
@@ -156,84 +132,58 @@ class Reader:
             return False
         if frontends.is_resize(op):
             return self.takes(op) and sum(map(frontends.is_resize, self._done)) < _MAX_RESIZES
-        makers = (producer(uncast(each)) for each in op.operands)
-        return elementwise.is_elementwise(op) and any(
-            each is not None and self._ends_a_resize(each, depth + 1) for each in makers
-        )
+        return any(self._ends_a_resize(each, depth + 1) for each in _elementwise_makers(op))
 
-    def _expand(self, op: ir.Operation, is_source: bool) -> Shaped:
+    def _expand(self, op: ir.Operation, is_source: bool) -> _Traced:
         if op not in self._done:
             self._done[op] = self._read(op, is_source)
         return self._done[op]
 
-    def _read(self, op: ir.Operation, is_source: bool) -> Shaped:
+    def _read(self, op: ir.Operation, is_source: bool) -> _Traced:
         if frontends.is_resize(op):
-            resize = frontends.read(op)
-            self._checks += resize.checks
-            source = self._pull(op.operands[0], is_source=True).merged().expression
-            return Shaped(Resized(resize, source), resize.out_shape)
-        if elementwise.is_elementwise(op):
-            return self._elementwise(op, is_source)
-        if family(op) in moves.SOFTMAXES:
-            return self._without_softmax(op)
-        return moves.READERS[family(op)](op, self._pull(op.operands[0], is_source))
+            resize, source = self.read_resize(op), self._pull(op.operands[0], is_source=True)
+            x = Shaped(Resized(resize, source.x.merged().expression), resize.out_shape)
+            return _Traced.of(x, op, [source], resize.checks)
+        record = table.read(op)
+        if isinstance(record, records.Elementwise):
+            return self._elementwise(op, record, is_source)
+        if isinstance(record, records.Concat):
+            raise MatchFailure("a kernel ends at a concatenation")
+        found = self._pull(record.input, is_source)
+        return _Traced.of(_moved(found.x, record, op), op, [found])
 
-    def _without_softmax(self, op: ir.Operation) -> Shaped:
-        x, users = self._pull(op.operands[0], is_source=False).merged(), users_of(op)
-        if len(users) == 1 and family(users[0]) in moves.BESTS and moves.gives_index(users[0]):
-            axes = {moves.reduced_axis(each, len(x.shape)) for each in (op, users[0])}
-            if len(axes) == 1 and x.expression.element == element_of(op.result):
-                return x
-        raise MatchFailure("a softmax is dropped only where all it feeds is an argmax on its axis")
-
-    def _elementwise(self, op: ir.Operation, is_source: bool) -> Shaped:
+    def _elementwise(
+        self, op: ir.Operation, record: records.Elementwise, is_source: bool
+    ) -> _Traced:
         result = self._operands.shape(op.result)
-        tensors = [each for each in op.operands if TensorType.of(each)]
+        tensors = [each for each in elementwise.operands_of(record.term) if TensorType.of(each)]
         ours = [each for each in tensors if self._is_inside(each)]
         ours += [each for each in tensors if result and self._fills(each, tuple(result))]
         if not ours:
             raise MatchFailure("it broadcasts every operand")
-        shape = self._pull(ours[0], is_source).merged().shape
+        parts, checks = [self._pull(ours[0], is_source)], list[Check]()
+        shape = parts[0].x.merged().shape
+        if result is not None and len(result) != len(shape):
+            raise MatchFailure("it broadcasts the resize")
 
         def pull(value: ir.Value) -> Expression:
-            if (number := scalar(value)) is not None:
-                is_whole = isinstance(number, int)
-                return Number(
-                    ELEMENTS["si64" if is_whole else "f64"], number if is_whole else float(number)
-                )
-            if value == ours[0] or self._fills(value, shape) or self._is_inside(value):
-                x = self._pull(value, is_source).merged()
-                self._require_equal(x.shape, shape, op)
-                return x.expression
-            return self._broadcast(value, shape, op)
+            if not (value == ours[0] or self._fills(value, shape) or self._is_inside(value)):
+                view, own, wanted = _broadcast(self._view(value), shape)
+                checks.extend(_checks_that_equal(own, wanted, op))
+                return view
+            parts.append(self._pull(value, is_source))
+            x = parts[-1].x.merged()
+            checks.extend(_checks_that_equal(x.shape, shape, op))
+            return x.expression
 
-        return Shaped(elementwise.read(op, pull), shape)
+        expression = elementwise.Typing(element_of(op.result), pull).of(record.term)
+        return _Traced.of(Shaped(expression, shape), op, parts, checks)
 
     def _fills(self, value: ir.Value, shape: Shape) -> bool:
         own = self._operands.shape(value)
         if own is None or len(own) != len(shape):
             return False
         return all(_is_one(b) or not _is_one(a) for a, b in zip(own, shape, strict=True))
-
-    def _broadcast(self, value: ir.Value, shape: Shape, op: ir.Operation) -> View:
-        view = self._view(value)
-        if (extra := len(shape) - len(view.shape)) < 0:
-            raise MatchFailure("it broadcasts the resize")
-        kept = [d for d, length in enumerate(view.shape) if not _is_one(length)]
-        own, wanted = tuple(view.shape[d] for d in kept), tuple(shape[d + extra] for d in kept)
-        self._require_equal(own, wanted, op)
-        axes = [(axis - extra,) if axis - extra in kept else () for axis in range(len(shape))]
-        return replace(view, axes=tuple(axes))
-
-    def _require_equal(self, shape: Shape, wanted: Shape, op: ir.Operation) -> None:
-        """As in torch-mlir, a dynamic length is not broadcast."""
-        if len(shape) != len(wanted):
-            raise MatchFailure("it broadcasts the resize")
-        for a, b in zip(shape, wanted, strict=True):
-            if _is_one(a) != _is_one(b) or (is_known(a, b) and not equal(a, b)):
-                raise MatchFailure("it broadcasts the resize")
-            if not is_known(holds := equal(a, b)):
-                self._checks.append(Check(holds, f"{op_name(op)}: its operands differ in shape"))
 
     def _view(self, value: ir.Value) -> View:
         value = most_refined(value)
@@ -245,12 +195,69 @@ class Reader:
         return View.whole(element, self._sources.index(value), tuple(shape))
 
 
+def _moved(x: Shaped, record: records.Record, op: ir.Operation) -> Shaped:
+    match record:
+        case records.Transpose():
+            return views.transposed(x, record.order)
+        case records.Reshape():
+            return views.reshaped(x, record, op.result)
+        case records.Slice():
+            return views.sliced(x, record.bounds)
+        case records.Pad():
+            return views.padded(x, record)
+        case records.Extremum():
+            return views.reduced(x, record, op)
+        case records.Softmax() if _only_feeds_an_argmax(op, record):
+            return x.merged()
+    raise MatchFailure("a softmax is dropped only where all it feeds is an argmax on its axis")
+
+
+def _only_feeds_an_argmax(op: ir.Operation, softmax: records.Softmax) -> bool:
+    user, *others = users_of(op)
+    best = table.find(user, records.Extremum)
+    if others or best is None or element_of(softmax.input) != element_of(op.result):
+        return False
+    return best.axis == softmax.axis and best.gives[views.used_result(user)] == "index"
+
+
+def _broadcast(view: View, shape: Shape) -> tuple[View, Shape, Shape]:
+    """Also gives the lengths of the view that are not broadcast, and what they have to be."""
+    if (extra := len(shape) - len(view.shape)) < 0:
+        raise MatchFailure("it broadcasts the resize")
+    kept = [d for d, length in enumerate(view.shape) if not _is_one(length)]
+    axes = [(axis - extra,) if axis - extra in kept else () for axis in range(len(shape))]
+    own, wanted = tuple(view.shape[d] for d in kept), tuple(shape[d + extra] for d in kept)
+    return replace(view, axes=tuple(axes)), own, wanted
+
+
+def _checks_that_equal(shape: Shape, wanted: Shape, op: ir.Operation) -> list[Check]:
+    """As in torch-mlir, a dynamic length is not broadcast."""
+    if len(shape) != len(wanted):
+        raise MatchFailure("it broadcasts the resize")
+    checks = []
+    for a, b in zip(shape, wanted, strict=True):
+        if _is_one(a) != _is_one(b) or (is_known(a, b) and not equal(a, b)):
+            raise MatchFailure("it broadcasts the resize")
+        if not is_known(holds := equal(a, b)):
+            checks.append(Check(holds, f"{op_name(op)}: its operands differ in shape"))
+    return checks
+
+
 def _is_one(length: object) -> bool:
     return isinstance(length, int) and length == 1
 
 
-def _follows_a_contraction(op: ir.Operation, depth: int = 0) -> bool:
-    if not elementwise.is_elementwise(op):
-        return family(op).partition(".")[2].lower().startswith(_CONTRACTIONS)
-    makers = [maker for each in op.operands if (maker := producer(uncast(each))) is not None]
-    return depth < 6 and any(_follows_a_contraction(maker, depth + 1) for maker in makers)
+def _elementwise_makers(op: ir.Operation) -> list[ir.Operation]:
+    """The ops that make the operands of `op`, if it is elementwise."""
+    record = table.find(op, records.Elementwise)
+    makers = (
+        [producer(uncast(each)) for each in elementwise.operands_of(record.term)] if record else []
+    )
+    return [each for each in makers if each is not None]
+
+
+def _follows_a_matrix_product(op: ir.Operation, depth: int = 0) -> bool:
+    if op_name(op).partition(".")[2].lower().startswith(_MATRIX_PRODUCTS):
+        return True
+    makers = _elementwise_makers(op) if depth < 6 else []
+    return any(_follows_a_matrix_product(each, depth + 1) for each in makers)

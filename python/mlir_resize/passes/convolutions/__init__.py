@@ -1,7 +1,7 @@
 """Runs a convolution that is next to a resize on the smaller side of it.
 
 `resize_core.shifts` has the maths. `routes` finds what lies between the two ops, `costs` says
-whether a move pays, and `moves` makes it.
+whether a move pays, and `rebuild` makes it.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.outcome import Outcome, Place, Report
 from mlir_resize.passes.base import Lowering
-from mlir_resize.passes.convolutions import costs, moves, routes
+from mlir_resize.passes.convolutions import costs, rebuild, routes
 from mlir_resize.passes.rewrite import add_note
 from mlir_resize.torch_ir.types import op_name
 from mlir_resize.torch_ir.upstream import ops_in
@@ -23,6 +23,8 @@ class ReorderResizeAndConvolution(Lowering):
     """Runs a convolution after an enlargement, or before a shrink, at the low resolution."""
 
     NAME = "reorder-resize-and-convolution"
+    # A convolution that stays is still right, so there is nothing to be strict or to warn about.
+    IS_OPTIONAL = True
 
     shifted_sums: bool = True
     """Also moves wider convolutions than 1×1. That pays where the resize becomes a kernel."""
@@ -36,19 +38,20 @@ def reorder(module: ir.Operation, has_kernels: bool, report: Report | None = Non
     waiting = list(filter(frontends.is_resize, ops_in(module)))
     while waiting:
         op = waiting.pop(0)
-        if (mixer := routes.mixer_near(op)) is None:
+        if (layer := routes.layer_near(op)) is None:
             continue
-        name, subject = op_name(mixer), (op_name(op), Place.of(op.location))
+        name, subject = op_name(layer), (op_name(op), Place.of(op.location))
         try:
-            route = routes.find(op, mixer)
+            route = routes.find(op, layer)
             before, after = costs.multiplications(route, has_kernels)
             description = str(frontends.read(op))
             moving = [part.resize for part in route.parts if part.resize is not None]
             others = [each for each in waiting if each not in moving]
-            made = moves.make(route)
+            made = rebuild.make(route)
         except MatchFailure as failure:
             if report:
-                report(Outcome(*subject, form="left as it is", declined=(f"{name}: {failure}",)))
+                reason = f"{name} stays where it is: {failure}"
+                report(Outcome(*subject, declined=(f"{name}: {failure}",), reason=reason))
             else:
                 add_note(op, "declined", f"{name}: {failure}")
             continue

@@ -19,7 +19,7 @@ _LEAST_GAIN = 1.25
 def channels_of(route: Route) -> list[int]:
     """Of each part."""
     if len(route.parts) == 1:
-        return [route.mixer.in_channels]
+        return [route.layer.record.in_channels]
     types = [TensorType.of(most_refined(part.value)) for part in route.parts]
     counts = [
         each.shape[1] if each and each.shape and each.element == "f32" else None for each in types
@@ -31,11 +31,11 @@ def channels_of(route: Route) -> list[int]:
 
 def multiplications(route: Route, has_kernels: bool) -> tuple[float, float]:
     """Before the move and after it. Raises if it would not pay."""
-    mixer, resizing = route.mixer, _IN_A_KERNEL if has_kernels else _THROUGH_LINALG
-    taps, outputs = math.prod(each.count for each in mixer.taps), mixer.out_channels
-    if not (mixer.is_pointwise or has_kernels):
+    layer, resizing = route.layer, _IN_A_KERNEL if has_kernels else _THROUGH_LINALG
+    taps, outputs = math.prod(each.count for each in layer.taps), layer.record.out_channels
+    if not (layer.is_pointwise or has_kernels):
         raise MatchFailure("a shifted sum pays only as a kernel")
-    before, after = mixer.in_channels * outputs * taps, 0.0
+    before, after = layer.record.in_channels * outputs * taps, 0.0
     other_work_before = other_work_after = 0.0
     for part, channels in zip(route.parts, channels_of(route), strict=True):
         if part.resize is None:
@@ -47,12 +47,13 @@ def multiplications(route: Route, has_kernels: bool) -> tuple[float, float]:
         moved, kept = (channels, outputs) if route.shrinks else (outputs, channels)
         other_work_before += kept * resizing + channels * _STORING * (len(route.parts) > 1)
         other_work_after += moved * resizing
-        if not mixer.is_pointwise:
+        if not layer.is_pointwise:
             for step in split_into_steps(resize):
                 static(step)
             other_work_after += outputs * taps * (_SHIFTING + _STORING * ratio)
     if (gain := (before + other_work_before) / (after + other_work_after)) < _LEAST_GAIN:
+        inputs = layer.record.in_channels
         raise MatchFailure(
-            f"with {mixer.in_channels} channels in and {outputs} out, it would gain {gain:.2f}x"
+            f"with {inputs} channels in and {outputs} out, it would gain {gain:.2f}x"
         )
     return before, after

@@ -1,27 +1,51 @@
 """Finds the way from resizes to a convolution, and checks that the algebra holds along it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends import shifted_sum
-from mlir_resize.frontends.neighbours import elementwise, mixers, moves
-from mlir_resize.frontends.neighbours.arguments import attribute, constant, family
-from mlir_resize.frontends.neighbours.matcher import CONCATS, parts_of
-from mlir_resize.frontends.neighbours.mixers import Mixer
+from mlir_resize.frontends import channels, shifted_sum
+from mlir_resize.frontends.neighbours import records, table
+from mlir_resize.frontends.neighbours.elementwise import operands_of, scalar
 from mlir_resize.frontends.neighbours.users import users_of
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
+from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer, uncast
 from resize_core.failure import MatchFailure
+from resize_core.shifts import Taps
 from resize_core.spec import Resize
 from resize_core.steps import split_into_steps
 
 _MAX_BETWEEN = 12
-_QUANTISERS = ("onnx.QuantizeLinear", "onnx.DequantizeLinear")
+_MAY_LIE_BETWEEN = (
+    records.Elementwise,
+    records.Concat,
+    records.Transpose,
+    records.Pad,
+    records.BatchNorm,
+)
+_UNREAD_BETWEEN = ("onnx.QuantizeLinear", "onnx.DequantizeLinear", "prim.ListConstruct")
 
 Affines = tuple[tuple[ir.Operation, int], ...]
 """Ops that scale and shift each channel, in order, each with the number of its main operand."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """An op that mixes channels: a convolution at stride 1, or a linear layer."""
+
+    op: ir.Operation
+    record: records.Convolution | records.Linear
+    input: ir.Value
+    axis: int
+    """That of the channels."""
+    taps: tuple[Taps, ...] = ()
+    pad: ir.Operation | None = None
+    """An op in front of it, whose zeros `taps` include."""
+
+    @property
+    def is_pointwise(self) -> bool:
+        return all(each.is_pointwise for each in self.taps)
 
 
 @dataclass(frozen=True)
@@ -36,70 +60,99 @@ class Part:
 
 @dataclass(frozen=True)
 class Route:
-    mixer: Mixer
+    layer: Layer
     parts: tuple[Part, ...]
     affines: Affines = ()
-    """Between the parts, joined, and the mixer."""
+    """Between the parts, joined, and the layer."""
     order: tuple[int, ...] | None = None
-    """That of a transpose in front of the mixer."""
+    """That of a transpose in front of the layer."""
     glue: tuple[ir.Operation, ...] = ()
     """The transpose or the concatenation."""
     shrinks: bool = False
-    """The one part is a resize that follows the mixer."""
+    """The one part is a resize that follows the layer."""
 
 
 def growth(resize: Resize) -> float:
     return math.prod(step.growth for step in split_into_steps(resize))
 
 
-def mixer_near(resize: ir.Operation) -> ir.Operation | None:
+def layer_near(resize: ir.Operation) -> ir.Operation | None:
     """The convolution that it would be worth moving, if nothing stood in the way."""
-    try:
-        if growth(frontends.read(resize)) < 1:
-            maker = producer(uncast(resize.operands[0]))
-            return maker if maker is not None and mixers.is_mixer(maker) else None
-    except MatchFailure:
-        return None
+    before = producer(uncast(resize.operands[0])) if len(resize.operands) else None
+    before, after = before if before is not None and _is_layer(before) else None, None
     frontier = [resize]
     for _ in range(_MAX_BETWEEN):
         users = [user for op in frontier for user in users_of(op) if user.block == resize.block]
-        if (found := next(filter(mixers.is_mixer, users), None)) is not None:
-            return found
+        if (after := next(filter(_is_layer, users), None)) is not None:
+            break
         frontier = list(dict.fromkeys(filter(_may_lie_between, users)))
-    return None
+    if before is None and after is None:
+        return None
+    try:
+        return before if growth(frontends.read(resize)) < 1 else after
+    except MatchFailure:
+        return None
+
+
+def _is_layer(op: ir.Operation) -> bool:
+    """Also true of one that cannot be read, so that its outcome says why."""
+    name = family(op_name(op)).partition(".")[2].lower()
+    return table.is_listed(op) and name.startswith(("conv", "linear", "matmul"))
 
 
 def _may_lie_between(op: ir.Operation) -> bool:
-    names = [*CONCATS, *moves.TRANSPOSES, *moves.PADS, *mixers.NORMS, *_QUANTISERS]
-    names.append("prim.ListConstruct")
-    return family(op) in names or elementwise.is_elementwise(op)
+    return op_name(op) in _UNREAD_BETWEEN or any(table.find(op, each) for each in _MAY_LIE_BETWEEN)
 
 
-def find(resize: ir.Operation, mixer_op: ir.Operation) -> Route:
+def _layer(op: ir.Operation, rank: int) -> Layer:
+    record = table.read(op)
+    if isinstance(record, records.Linear):
+        return Layer(op, record, record.input, rank - 1)
+    if not isinstance(record, records.Convolution) or len(record.taps) + 2 != rank:
+        raise MatchFailure("it is no convolution of the resize's rank")
+    if record.groups != 1:
+        raise MatchFailure("it is grouped or depthwise, and has too few multiplications to save")
+    return _with_pad(Layer(op, record, record.input, 1, record.taps))
+
+
+def _with_pad(layer: Layer) -> Layer:
+    """Exporters write uneven padding as an op of its own."""
+    op = producer(uncast(layer.input))
+    if op is None or (pad := table.find(op, records.Pad)) is None or len(users_of(op)) > 1:
+        return layer
+    amounts = [amount for pair in pad.pads for amount in pair]
+    if pad.fill != 0 or any(amounts[:4]) or min(amounts) < 0 or not any(amounts):
+        return layer
+    taps = [
+        replace(each, pads=(each.pads[0] + before, each.pads[1] + after))
+        for each, (before, after) in zip(layer.taps, pad.pads[2:], strict=True)
+    ]
+    return replace(layer, input=pad.input, taps=tuple(taps), pad=op)
+
+
+def find(resize: ir.Operation, layer_op: ir.Operation) -> Route:
     spec = frontends.read(resize)
-    mixer, rank = mixers.read(mixer_op, len(spec.axes)), len(spec.axes)
+    layer, rank = _layer(layer_op, len(spec.axes)), len(spec.axes)
     if growth(spec) < 1:
-        _check(resize, mixer.axis)
-        if not mixer.is_pointwise or len(users_of(mixer_op)) > 1:
+        _check(resize, layer.axis)
+        if not layer.is_pointwise or len(users_of(layer_op)) > 1:
             raise MatchFailure("it is wider than 1×1, or its result has another user")
-        return Route(mixer, (Part(resize.result, resize),), shrinks=True)
+        return Route(layer, (Part(resize.result, resize),), shrinks=True)
 
-    value, affines = _before_affines(mixer.input, rank, mixer.axis)
+    value, affines = _before_affines(layer.input, rank, layer.axis)
     maker = producer(uncast(value))
-    if maker is not None and family(maker) in CONCATS and mixer.taps:
-        axis = attribute(maker, "axis") if family(maker) == "onnx.Concat" else constant(maker, 1)
-        if axis % rank != mixer.axis:
+    if layer.taps and (concat := table.find(maker, records.Concat)):
+        if concat.axis != layer.axis:
             raise MatchFailure("the concatenation is not of channels")
         _check_only_user(maker)
-        parts = [_part(each, rank, mixer.axis, resize) for each in parts_of(maker)]
-        route = Route(mixer, tuple(parts), affines, glue=(maker,))
-    elif maker is not None and family(maker) in moves.TRANSPOSES and mixer.is_pointwise:
+        parts = [_part(each, rank, layer.axis, resize) for each in concat.parts]
+        route = Route(layer, tuple(parts), affines, glue=(maker,))
+    elif layer.is_pointwise and (transpose := table.find(maker, records.Transpose)):
         _check_only_user(maker)
-        order = moves.order_of(maker, rank)
-        part = _part(maker.operands[0], rank, order[mixer.axis], resize)
-        route = Route(mixer, (part,), affines, order, (maker,))
+        part = _part(transpose.input, rank, transpose.order[layer.axis], resize)
+        route = Route(layer, (part,), affines, transpose.order, (maker,))
     else:
-        route = Route(mixer, (_part(value, rank, mixer.axis, resize),), affines)
+        route = Route(layer, (_part(value, rank, layer.axis, resize),), affines)
     if not any(part.resize is not None and part.resize == resize for part in route.parts):
         blocker = users_of(resize)[0] if len(route.parts) > 1 or maker is None else maker
         raise MatchFailure(f"{op_name(blocker)} stands in between, and does not commute with it")
@@ -126,7 +179,7 @@ def _part(value: ir.Value, rank: int, axis: int, subject: ir.Operation) -> Part:
 def _before_affines(value: ir.Value, rank: int, axis: int) -> tuple[ir.Value, Affines]:
     affines: Affines = ()
     while (op := producer(uncast(value))) is not None and len(affines) < _MAX_BETWEEN:
-        if (number := mixers.affine_operand(op, rank, axis)) is None:
+        if (number := _affine_operand(op, rank, axis)) is None:
             break
         own, result = TensorType.of(most_refined(op.operands[number])), TensorType.of(op.result)
         if not (own and result and own.shape and own.element == "f32" and len(own.shape) == rank):
@@ -150,15 +203,46 @@ def _check(op: ir.Operation, axis: int) -> Resize:
     resize = frontends.read(op)
     if resize.element.name != "f32":
         raise MatchFailure(f"{resize.element.name} would be rounded in other places")
-    if axis in resize.resized_axes:
-        raise MatchFailure("the channels are resized")
+    channels.check_may_change(op, axis)
+    if resize.is_empty:
+        raise MatchFailure("the resize is empty")
     if resize.cropped_axes or any(each.transposed for each in resize.resized_axes.values()):
         raise MatchFailure("an extrapolated crop or a gradient does not keep a constant")
-    if attribute(op, "keep_aspect_ratio_policy", "stretch") != "stretch":
-        raise MatchFailure("the number of channels may take part in the aspect ratio")
     if op_name(op) == shifted_sum.NAME:
         raise MatchFailure("the resize holds another convolution already")
     for step in split_into_steps(resize):
         if step.table and step.table.has_empty_rows:
             raise MatchFailure("some outputs of the resize have no taps")
     return resize
+
+
+def _affine_operand(op: ir.Operation, rank: int, axis: int) -> int | None:
+    """If `op` gives a · x + b, with a and b constant but along `axis`: which operand x is."""
+    if table.find(op, records.BatchNorm):
+        return 0 if axis == 1 else None
+    if (record := table.find(op, records.Elementwise)) is None:
+        return None
+
+    def is_per_channel(value: ir.Value) -> bool:
+        type_ = TensorType.of(most_refined(value))
+        if type_ is None or (scalar(value) is not None and type_.shape == ()):
+            return True
+        if type_.shape is None or len(type_.shape) > rank or type_.element != "f32":
+            return False
+        lengths = enumerate(type_.shape, rank - len(type_.shape))
+        return all(n == 1 or (d == axis and n is not None) for d, n in lengths)
+
+    varying = [each for each in operands_of(record.term) if not is_per_channel(each)]
+    is_arithmetic = isinstance(record.term, records.Call)
+    if len(varying) == 1 and is_arithmetic and _is_affine(record.term, varying[0]):
+        return list(op.operands).index(varying[0])
+    return None
+
+
+def _is_affine(term: records.Term, x: ir.Value) -> bool:
+    """`x` occurs once in the whole term."""
+    if not isinstance(term, records.Call):
+        return x in operands_of(term)
+    if term.name not in ("add", "sub", "mul", "div"):
+        return False
+    return any(_is_affine(each, x) for each in term.operands[: 1 if term.name == "div" else 2])

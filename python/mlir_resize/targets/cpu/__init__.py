@@ -120,7 +120,7 @@ def _by_axis(region: Region, steps: Steps) -> list[tuple[Region, Step]]:
 
 def _as_plan(designs: list[Design], declined: tuple[str, ...]) -> Plan:
     def emit(x: Tensor, resolve: Resolver) -> Tensor:
-        made = {0: x}
+        made = {designs[0].region.first_source: x}
         for each in designs:
             made[_PREVIOUS] = kernel.emit(each, lambda n: made.get(n) or resolve.source(n), resolve)
         result = made[_PREVIOUS]

@@ -16,6 +16,8 @@ from resize_core.quantities import Quantity, is_int
 from resize_core.region import Concatenation, Padding, Reduction, Region
 
 _BAND_ROWS = 16
+# A resize may bring two tables beside its input. `dispatch` keeps room for its output and a spill.
+_MAX_TENSORS = 28
 _CACHED_ELEMENTS = 2**21
 
 
@@ -106,6 +108,9 @@ def _access_cost(region: Region, layout: Layout) -> float:
         whole[region.ending.axis] += 1
     if Addressing(output_view(region, tuple(whole)), region.shape, layout).kind != "contiguous":
         raise MatchFailure("it would part the elements of a row")
+    inner = layout.row_dimensions[0] + 1
+    if isinstance(region.ending, Padding) and any(map(any, region.ending.pads[inner:])):
+        raise MatchFailure("it pads inside a pixel")
     after = [region.ending.after] if isinstance(region.ending, Reduction) else []
     views = [view for each in (region.body, *after) for view in leaves(each, View)]
     kinds = [Addressing(view, region.shape, layout).kind for view in views]
@@ -120,6 +125,8 @@ def _room(region: Region, layout: Layout) -> tuple[Room, tuple[int, int] | None]
     operands = sum(1 for each in everything for _ in leaves(each, View)) - len(region.terms)
     stack = STACK_BYTES - REPEATING_BYTES * operands * (layout.channels > 1)
     per_element = 4 * (len(region.terms) - 1) + 8 * isinstance(region.ending, Reduction)
+    if operands + 3 * len(region.terms) > _MAX_TENSORS:
+        raise MatchFailure("it reads more tensors than a dispatch takes")
     if stack < STACK_BYTES * 2 // 3:
         raise MatchFailure("its operands do not fit a workgroup's stack")
     if not per_element:

@@ -8,6 +8,7 @@ import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from torch_mlir import ir
@@ -28,10 +29,14 @@ from mlir_resize.builder.value import (
     segments,
     tensor_type,
 )
-from mlir_resize.builder.vectors import Buffer
+from mlir_resize.builder.vectors import Buffer, bitcast, from_lanes, lane
 from resize_core.quantities import Quantity, is_known, substitute
 
 T = TypeVar("T")
+
+# IREE refuses to load a dispatch with more than 64 words of values. A value takes up to two, and so
+# does the offset of each tensor, which IREE passes in the same way.
+_MAX_VALUES = 32
 
 
 @dataclass(frozen=True)
@@ -63,18 +68,29 @@ def dispatch(
     outside: dict[int, Value] = {}
     substitute(passed, lambda value: outside.setdefault(id(value), value))
 
+    values, room = list(outside.values()), _MAX_VALUES - len(shapes)
+    numbers, spilled = (
+        (values, []) if len(values) <= room else (values[: room - 1], values[room - 1 :])
+    )
+    inputs = [*inputs, *([_spill(spilled)] if spilled else [])]
+
     def kernel(*arguments: Value) -> None:
-        inside = dict(zip(outside, arguments[len(inputs) : -1], strict=True))
-        lengths, captured = substitute(passed, lambda value: inside[id(value)])
         number = emit(
             "stream.dispatch.workgroup.id", [], index_type(), dimension=integer(0, index_type())
         )
         with constants_before(number.raw.owner):
-            bindings = [*arguments[: len(inputs)], arguments[-1]]
+            bindings, given = (
+                [*arguments[: len(inputs)], arguments[-1]],
+                arguments[len(inputs) : -1],
+            )
+            if spilled:
+                given += _reloaded(bindings.pop(-2), spilled)
+            inside = dict(zip(outside, given, strict=True))
+            lengths, captured = substitute(passed, lambda value: inside[id(value)])
             *sources, target = map(_buffer, bindings, lengths, map(held_type, elements))
             body(Workgroup(number, sources, target), captured)
 
-    binding, numbers = ir.Type.parse("!stream.binding"), list(outside.values())
+    binding = ir.Type.parse("!stream.binding")
     name = _define([*[binding] * len(inputs), *(each.type for each in numbers), binding], kernel)
     tied = [into] if into else []
     operands = [*(x.value for x in inputs), *numbers, *(x.value for x in tied)]
@@ -88,6 +104,42 @@ def dispatch(
         **segments(1, len(operands), len(in_lengths), len(dynamic(shape))),
     )
     return Tensor(result, shape)
+
+
+def _spill(values: Sequence[Value]) -> Tensor:
+    """Small dispatches write the values into a tensor, each as two 32-bit words."""
+
+    def body(start: int, workgroup: Workgroup, some: Sequence[Value]) -> None:
+        for place, value in enumerate(some, start):
+            bits = (
+                value.convert("arith.bitcast", int_type(value.type.width))
+                if value.is_float
+                else value
+            )
+            extend = "arith.index_cast" if bits.type == index_type() else "arith.extui"
+            words = bitcast(from_lanes([bits.convert(extend, int_type(64))]), int_type(32))
+            workgroup.output.store(2 * place, words)
+
+    size, into = _MAX_VALUES - 1, None
+    for start in range(0, len(values), size):
+        some = values[start : start + size]
+        into = dispatch([], (2 * len(values),), int_type(32), 1, some, partial(body, start), into)
+    assert into is not None
+    return into
+
+
+def _reloaded(binding: Value, spilled: Sequence[Value]) -> tuple[Value, ...]:
+    words = _buffer(binding, 2 * len(spilled), int_type(32))
+
+    def value(place: int, like: Value) -> Value:
+        bits = lane(bitcast(words.load(2 * place, 2), int_type(64)), 0)
+        if like.type == index_type():
+            return bits.to_index()
+        return bits.convert("arith.trunci", int_type(like.type.width)).convert(
+            "arith.bitcast", like.type
+        )
+
+    return tuple(value(*each) for each in enumerate(spilled))
 
 
 def _buffer(binding: Value, length: Quantity, element: Type) -> Buffer:

@@ -1,0 +1,210 @@
+"""ONNX's neighbours, by op and opset. A test holds each row against every schema that it covers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlir_resize.frontends.neighbours import rows
+from mlir_resize.frontends.neighbours.operand import Operand
+from mlir_resize.frontends.neighbours.records import (
+    BatchNorm,
+    Convolution,
+    Elementwise,
+    Extremum,
+    Pad,
+    Reshape,
+    Softmax,
+)
+from mlir_resize.frontends.neighbours.rows import Row, clamp, extremum, function
+from mlir_resize.frontends.onnx.attributes import Decoder, flag, integer, integers, real, text
+from resize_core.failure import MatchFailure
+
+_LARGEST = float(np.finfo(np.float32).max)
+_PADDING_RULES = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+
+DECODERS: dict[str, Decoder] = {
+    **dict.fromkeys(("alpha", "beta", "min", "max", "value", "epsilon", "momentum"), real),
+    **dict.fromkeys(("axis", "to", "group"), integer),
+    **dict.fromkeys(("keepdims", "select_last_index", "noop_with_empty_axes", "allowzero"), flag),
+    **dict.fromkeys(("saturate", "spatial", "training_mode"), flag),
+    **dict.fromkeys(("perm", "axes", "starts", "ends", "pads"), integers),
+    **dict.fromkeys(("strides", "dilations", "kernel_shape"), integers),
+    **dict.fromkeys(("mode", "approximate", "auto_pad", "round_mode"), text),
+}
+"""An attribute has one type in all the ops of this table."""
+
+
+def _pad(x: Operand, mode: str, pads: Sequence[int], fill: float, axes: Sequence[int] = ()) -> Pad:
+    if mode != "constant":
+        raise MatchFailure("it does not pad with a constant")
+    half = len(pads) // 2
+    return rows.pad(x, axes or range(x.rank), pads[:half], pads[half:], fill)
+
+
+def _flattening_softmax(x: Operand, *, axis: int = 1) -> Softmax:
+    if x.axis(axis) != x.rank - 1:
+        raise MatchFailure("before opset 13, it takes every axis from `axis` on together")
+    return Softmax(x.value, x.rank - 1)
+
+
+def _convolution(
+    x: Operand,
+    w: Operand,
+    b: Operand,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Sequence[int] = (),
+    group: int = 1,
+    kernel_shape: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Convolution:
+    if auto_pad not in _PADDING_RULES or kernel_shape not in ((), w.static_shape[2:]):
+        raise MatchFailure("its `auto_pad` is unknown, or its `kernel_shape` not that of `w`")
+    padding = pads if auto_pad == "NOTSET" else auto_pad
+    return rows.convolution(x, w, b, strides, padding, dilations, group)
+
+
+def _batch_norm(x: Operand, *parameters: Operand, epsilon: float, is_fixed: bool) -> BatchNorm:
+    if not is_fixed:
+        raise MatchFailure("it trains, or has statistics for each pixel")
+    scale, bias, mean, variance = (each.value for each in parameters)
+    return BatchNorm(x.value, scale, bias, mean, variance, epsilon)
+
+
+def _unary(name: str, since: int) -> dict[int, Row]:
+    return {since: lambda x: function(name, x)}
+
+
+def _binary(name: str, since: int = 7) -> dict[int, Row]:
+    return {since: lambda a, b: function(name, a, b)}
+
+
+def _variadic(name: str) -> dict[int, Row]:
+    return {6: lambda *data: rows.folded(name, data)}
+
+
+def _on_unit_axes() -> dict[int, Row]:
+    return {
+        1: lambda data, *, _axes=(): Reshape(data.value, only_unit_axes=True),
+        13: lambda data, _axes: Reshape(data.value, only_unit_axes=True),
+    }
+
+
+def _index_of(beats: str) -> dict[int, Row]:
+    def row(data: Operand, axis: int, keepdims: int, is_last: int) -> Extremum:
+        return extremum(data, [axis], keepdims, ("index",), beats + "te"[is_last], False)
+
+    return {
+        1: lambda data, *, axis=0, keepdims=1: row(data, axis, keepdims, 0),
+        12: lambda data, *, axis=0, keepdims=1, select_last_index=0: row(
+            data, axis, keepdims, select_last_index
+        ),
+    }
+
+
+def _value_of(beats: str) -> dict[int, Row]:
+    rule = ("value",), beats, False
+    return {
+        1: lambda data, *, axes=(), keepdims=1: extremum(data, axes, keepdims, *rule),
+        18: lambda data, axes, *, keepdims=1, _noop_with_empty_axes=0: extremum(
+            data, axes.constants(), keepdims, *rule
+        ),
+    }
+
+
+_SOFTMAX: dict[int, Row] = {
+    1: _flattening_softmax,
+    13: lambda x, *, axis=-1: Softmax(x.value, x.axis(axis)),
+}
+_OPS: dict[str, dict[int, Row]] = {
+    "Identity": {1: lambda x: Elementwise(x.value)},
+    # A cast is read off the result's type. Its other options are for floats of 8 bits.
+    "Cast": {
+        6: lambda x, *, _to=None: Elementwise(x.value),
+        19: lambda x, *, _to=None, _saturate=1: Elementwise(x.value),
+        24: lambda x, *, _to=None, _saturate=1, _round_mode="up": Elementwise(x.value),
+    },
+    **{
+        name: _unary(name.lower(), 6)
+        for name in ("Neg", "Abs", "Floor", "Ceil", "Exp", "Tanh", "Sqrt", "Relu", "Sigmoid")
+    },
+    "Not": _unary("not", 1),
+    "Softplus": _unary("softplus", 1),
+    "Erf": _unary("erf", 9),
+    "Round": _unary("round", 11),
+    "HardSwish": _unary("hardswish", 14),
+    "Mish": _unary("mish", 18),
+    **{name: _binary(name.lower()) for name in ("Add", "Sub", "Mul", "Div", "And", "Or")},
+    "PRelu": _binary("leaky_relu"),
+    "Equal": _binary("eq"),
+    "Greater": _binary("gt"),
+    "Less": _binary("lt"),
+    "GreaterOrEqual": _binary("ge", 12),
+    "LessOrEqual": _binary("le", 12),
+    "Sum": _variadic("add"),
+    "Max": _variadic("max"),
+    "Min": _variadic("min"),
+    "Reciprocal": {6: lambda x: function("div", 1.0, x)},
+    "Pow": {7: lambda x, y: rows.power(x, y)},
+    "Clip": {
+        6: lambda x, *, min=-_LARGEST, max=_LARGEST: clamp(x, min, max),
+        11: lambda x, min, max: clamp(x, min, max),
+    },
+    "LeakyRelu": {6: lambda x, *, alpha=0.01: function("leaky_relu", x, alpha)},
+    "Elu": {6: lambda x, *, alpha=1.0: function("elu", x, alpha)},
+    "HardSigmoid": {6: lambda x, *, alpha=0.2, beta=0.5: function("hardsigmoid", x, alpha, beta)},
+    "Gelu": {20: lambda x, *, approximate="none": rows.gelu(x, approximate)},
+    "Where": {9: lambda condition, x, y: function("where", condition, x, y)},
+    "Transpose": {1: lambda data, *, perm=(): rows.transpose(data, perm or range(data.rank)[::-1])},
+    "Reshape": {
+        5: lambda data, _shape: Reshape(data.value),
+        14: lambda data, _shape, *, _allowzero=0: Reshape(data.value),
+    },
+    "Flatten": {1: lambda x, *, _axis=1: Reshape(x.value)},
+    "Squeeze": _on_unit_axes(),
+    "Unsqueeze": _on_unit_axes(),
+    "Slice": {
+        1: lambda data, *, starts=(), ends=(), axes=(): rows.crop(
+            data, axes or range(len(starts)), starts, ends
+        ),
+        10: lambda data, starts, ends, axes, steps: rows.crop(
+            data,
+            axes.constants() or range(len(starts.numbers())),
+            starts.numbers(),
+            ends.numbers(),
+            steps.constants(),
+        ),
+    },
+    "Pad": {
+        2: lambda data, *, mode="constant", pads=(), value=0.0: _pad(data, mode, pads, value),
+        11: lambda data, pads, value, *, mode="constant": _pad(
+            data, mode, pads.constants(), value.constant(0)
+        ),
+        18: lambda data, pads, value, axes, *, mode="constant": _pad(
+            data, mode, pads.constants(), value.constant(0), axes.constants()
+        ),
+    },
+    "Concat": {4: lambda *inputs, axis=None: rows.concat(inputs, axis)},
+    "Softmax": _SOFTMAX,
+    "LogSoftmax": _SOFTMAX,
+    "ArgMax": _index_of("g"),
+    "ArgMin": _index_of("l"),
+    "ReduceMax": _value_of("gt"),
+    "ReduceMin": _value_of("lt"),
+    "Conv": {1: _convolution},
+    "MatMul": {1: lambda a, b: rows.linear(a, b, outputs_first=False)},
+    "BatchNormalization": {
+        7: lambda x, scale, b, mean, var, *, epsilon=1e-5, _momentum=0.9, spatial=1: _batch_norm(
+            x, scale, b, mean, var, epsilon=epsilon, is_fixed=spatial
+        ),
+        9: lambda x, scale, b, mean, var, *, epsilon=1e-5, _momentum=0.9: _batch_norm(
+            x, scale, b, mean, var, epsilon=epsilon, is_fixed=True
+        ),
+        14: lambda x, scale, b, mean, var, *, epsilon=1e-5, _momentum=0.9, training_mode=0: (
+            _batch_norm(x, scale, b, mean, var, epsilon=epsilon, is_fixed=not training_mode)
+        ),
+    },
+}
+ROWS = {f"onnx.{name}": by_opset for name, by_opset in _OPS.items()}
+"""For each op, a row by the first opset that it covers."""

@@ -1,0 +1,135 @@
+"""The parts from which the rows of `aten_ops` and `onnx_ops` build their records."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias
+
+from mlir_resize.frontends.neighbours import records
+from mlir_resize.frontends.neighbours.operand import Operand
+from mlir_resize.frontends.neighbours.records import Call, Elementwise, Record, Term
+from resize_core.failure import MatchFailure
+from resize_core.quantities import Quantity
+from resize_core.shifts import Taps
+
+Row: TypeAlias = Callable[..., Record]
+"""Its parameters are the op's schema: an `Operand` for each operand, and then, as keywords with
+their defaults, ONNX's attributes. A name that starts with `_` has no bearing on the record."""
+
+
+def call(name: str, *operands: "Operand | Term") -> Call:
+    return Call(name, tuple(x.value if isinstance(x, Operand) else x for x in operands))
+
+
+def function(name: str, *operands: "Operand | Term") -> Elementwise:
+    return Elementwise(call(name, *operands))
+
+
+def folded(name: str, operands: Sequence[Operand]) -> Elementwise:
+    """An op that takes any number of operands."""
+    if not operands:
+        raise MatchFailure("it has no operands")
+    term: Term = operands[0].value
+    return Elementwise(reduce(lambda a, b: call(name, a, b), operands[1:], term))
+
+
+def clamp(x: Operand, low: "Operand | float | None", high: "Operand | float | None") -> Elementwise:
+    term: Term = x.value
+    for name, bound in (("max", low), ("min", high)):
+        if isinstance(bound, float) or bound:
+            term = call(name, term, bound)
+    return Elementwise(term)
+
+
+def power(x: Operand, exponent: Operand) -> Elementwise:
+    if (count := exponent.constant()) not in (1, 2, 3):
+        raise MatchFailure("its exponent is not 1, 2 or 3")
+    return folded("mul", [x] * int(count))
+
+
+def gelu(x: Operand, approximation: str) -> Elementwise:
+    if approximation not in ("none", "tanh"):
+        raise MatchFailure(f'its approximation is "{approximation}"')
+    return function("gelu_tanh" if approximation == "tanh" else "gelu", x)
+
+
+def transpose(x: Operand, order: Sequence[int]) -> records.Transpose:
+    order = [x.axis(axis) for axis in order]
+    if sorted(order) != list(range(x.rank)):
+        raise MatchFailure("its order is no permutation")
+    return records.Transpose(x.value, tuple(order))
+
+
+def crop(
+    x: Operand,
+    axes: Sequence[int],
+    starts: Sequence[Quantity],
+    stops: Sequence[Quantity],
+    steps: Sequence[int] = (),
+) -> records.Slice:
+    axes = [x.axis(axis) for axis in axes]
+    if set(steps) - {1} or not len(set(axes)) == len(axes) == len(starts) == len(stops) > 0:
+        raise MatchFailure("it has a step, or no bounds")
+    return records.Slice(x.value, tuple(zip(axes, starts, stops, strict=True)))
+
+
+def pad(
+    x: Operand, axes: Sequence[int], befores: Sequence[int], afters: Sequence[int], fill: float
+) -> records.Pad:
+    if not len(axes) == len(befores) == len(afters):
+        raise MatchFailure("it has not two pads for each axis")
+    by_axis = dict(zip(map(x.axis, axes), zip(befores, afters, strict=True), strict=True))
+    return records.Pad(x.value, tuple(by_axis.get(axis, (0, 0)) for axis in range(x.rank)), fill)
+
+
+def concat(parts: Sequence[Operand], axis: int | None) -> records.Concat:
+    # PyTorch passes over an empty tensor of rank 1, whatever the rank of the others is.
+    if not (parts := [part for part in parts if part.shape != (0,)]):
+        raise MatchFailure("it has no parts")
+    return records.Concat(tuple(part.value for part in parts), parts[0].axis(axis))
+
+
+def extremum(x: Operand, axes: Sequence[int], keeps_axis: int, *rule: Any) -> records.Extremum:
+    if len(axes) != 1:
+        raise MatchFailure("it does not reduce exactly one axis")
+    return records.Extremum(x.value, x.axis(axes[0]), bool(keeps_axis), *rule)
+
+
+def convolution(
+    x: Operand,
+    weights: Operand,
+    bias: Operand,
+    strides: Sequence[int],
+    pads: Sequence[int] | str,
+    dilations: Sequence[int],
+    groups: int,
+) -> records.Convolution:
+    """`pads` lists those before each axis and then those after, or is ONNX's name of a rule."""
+    if not 3 <= len(weights.static_shape) == x.rank <= 5:
+        raise MatchFailure("its weights have not the rank of its input, from 3 to 5")
+    outputs, inputs, *counts = weights.static_shape
+    strides, dilations = (_per_axis(each, len(counts), 1) for each in (strides, dilations))
+    if set(strides) != {1}:
+        raise MatchFailure("it has a stride")
+    if isinstance(pads, str):
+        totals = [d * (k - 1) * (pads != "VALID") for d, k in zip(dilations, counts, strict=True)]
+        befores = [(total + (pads == "SAME_LOWER")) // 2 for total in totals]
+        pads = [*befores, *(total - before for total, before in zip(totals, befores, strict=True))]
+    pads = _per_axis(pads, 2 * len(counts), 0)
+    taps = map(Taps, counts, dilations, zip(pads, pads[len(counts) :], strict=False))
+    return records.Convolution(
+        x.value, weights.value, bias.optional, inputs * groups, outputs, tuple(taps), groups
+    )
+
+
+def _per_axis(items: Sequence[int], count: int, least: int) -> list[int]:
+    """No item stands for the least value, and a single one for itself on every axis."""
+    items = list(items or [least])
+    if len(items) not in (1, count) or min(items) < least:
+        raise MatchFailure(f"it needs {count} numbers of at least {least}, but has {items}")
+    return items * (count // len(items))
+
+
+def linear(x: Operand, weights: Operand, outputs_first: bool) -> records.Linear:
+    if len(shape := weights.static_shape) != 2:
+        raise MatchFailure("its weights are no matrix")
+    return records.Linear(x.value, *(shape[::-1] if outputs_first else shape))

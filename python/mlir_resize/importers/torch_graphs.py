@@ -1,0 +1,124 @@
+"""Gets an FX graph ready for torch-mlir's importer: the spellings that it reads, and locations."""
+
+import math
+import operator
+import os
+import re
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch_mlir import ir
+from torch_mlir.extras.fx_importer import ContextCache
+
+from mlir_resize.outcome import ResizeError
+
+aten = torch.ops.aten
+
+# torch-mlir imports few of Python's functions on numbers, and swaps the operands of some.
+_ON_TENSORS = {
+    operator.add: aten.add.Tensor,
+    operator.sub: aten.sub.Tensor,
+    operator.mul: aten.mul.Tensor,
+    operator.truediv: aten.div.Tensor,
+    operator.neg: aten.neg.default,
+    torch.sym_min: aten.minimum.default,
+    torch.sym_max: aten.maximum.default,
+    torch.sym_float: aten.clone.default,
+    torch._sym_sqrt: aten.sqrt.default,
+    torch.sym_int: aten.clone.default,
+    math.trunc: aten.clone.default,
+    math.floor: aten.floor.default,
+    math.ceil: aten.ceil.default,
+    round: aten.round.default,
+}
+_LACKING_ON_INTEGERS = (torch.sym_min, torch.sym_max)
+
+
+def respell(graph: Any, inputs: Collection[str]) -> None:
+    """`inputs` names the placeholders that are no weights."""
+    doubles: dict[Any, Any] = {}
+    for node in list(graph.nodes):
+        if node.op != "call_function":
+            continue
+        with graph.inserting_before(node):
+            if _computes_with_floats(node) or node.target in _LACKING_ON_INTEGERS:
+                _through_tensors(node, doubles)
+            elif node.target is operator.mod:
+                a, b = node.args
+                multiple = _call(operator.mul, node, _call(operator.floordiv, node, a, b), b)
+                node.target, node.args = operator.sub, (a, multiple)
+            else:
+                node.args = tuple(_all_computed(each, inputs) for each in node.args)
+    graph.eliminate_dead_code()
+
+
+def _call(target: Any, like: Any, *arguments: Any, **options: Any) -> Any:
+    node = like.graph.call_function(target, arguments, options)
+    node.meta.update(like.meta)
+    return node
+
+
+def _all_computed(items: Any, inputs: Collection[str]) -> Any:
+    """torch-mlir takes no list of both constant and computed tensors."""
+
+    def computed(item: Any) -> Any:
+        is_constant = getattr(item, "op", "") == "placeholder" and item.name not in inputs
+        return _call(aten.clone.default, item, item) if is_constant else item
+
+    return list(map(computed, items)) if isinstance(items, list) else items
+
+
+def _computes_with_floats(node: Any) -> bool:
+    if isinstance(node.target, torch._ops.OperatorBase) or node.target is operator.getitem:
+        return False
+    values = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    return any(isinstance(each, float | torch.SymFloat) for each in values)
+
+
+def _through_tensors(node: Any, doubles: dict[Any, Any]) -> None:
+    """Python's floats become f64 tensors of rank 0, since IREE's host code cannot convert them."""
+
+    def tensor(target: Any, *arguments: Any, kind: Any = torch.float64, **options: Any) -> Any:
+        made = _call(target, node, *arguments, **options)
+        with torch._subclasses.FakeTensorMode():
+            made.meta["val"] = torch.empty((), dtype=kind)
+        return made
+
+    def double(number: Any) -> Any:
+        if number in doubles:
+            return doubles[number]
+        is_whole = isinstance(number, torch.fx.Node) and isinstance(
+            number.meta["val"], torch.SymInt
+        )
+        if not is_whole:
+            return tensor(aten.scalar_tensor.default, number, dtype=torch.float64)
+        whole = tensor(aten.scalar_tensor.default, number, kind=torch.int64, dtype=torch.int64)
+        return tensor(aten.to.dtype, whole, torch.float64)
+
+    if node.target not in _ON_TENSORS or (node.target is round and len(node.args) > 1):
+        raise ResizeError(
+            f"the model computes {getattr(node.target, '__name__', node.target)} of a float that "
+            "comes of a dynamic length, which cannot be imported; compute sizes in whole numbers, "
+            "or export with fixed lengths"
+        )
+    result = tensor(_ON_TENSORS[node.target], *map(double, node.args))
+    if isinstance(node.meta["val"], int | torch.SymInt):
+        whole = tensor(aten.to.dtype, result, torch.int64, kind=torch.int64)
+        node.target, node.args = aten.Int.Tensor, (whole,)
+    else:
+        doubles[node] = result
+        node.target, node.args = aten.Float.Tensor, (result,)
+
+
+class Locations(ContextCache):  # type: ignore[misc]
+    """Places an op in the user's own code, or else by its layer. PyTorch's files say little."""
+
+    def get_node_location(self, node: Any) -> ir.Location:
+        frames = re.findall(r'File "([^"]+)", line (\d+),', node.meta.get("stack_trace") or "")
+        home = os.path.dirname(torch.__file__) + os.sep
+        for file, line in reversed(frames):
+            if not file.startswith((home, "<")):
+                return ir.Location.file(file, int(line), 1, context=self._c)
+        layers = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path]
+        return ir.Location.name(".".join([*layers[-1:], node.name]), context=self._c)

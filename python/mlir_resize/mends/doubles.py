@@ -1,0 +1,62 @@
+"""Writes out the f64 functions that IREE's CPU runtime lacks. Position tables are made of them."""
+
+import math
+from collections.abc import Callable
+
+from torch_mlir import ir
+
+from mlir_resize.builder.tensors import empty, generic
+from mlir_resize.builder.value import Value, constants_before, emit
+from mlir_resize.torch_ir import bridge, ops
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
+from mlir_resize.torch_ir.upstream import ops_in
+from resize_core.elements import ELEMENTS
+from resize_core.filters import sin_pi
+from resize_core.quantities import select
+
+
+def _sin(x: Value) -> Value:
+    return sin_pi(x / math.pi)
+
+
+def _cos(x: Value) -> Value:
+    return sin_pi(x / math.pi + 0.5)
+
+
+def _tanh(x: Value) -> Value:
+    # Past this bound the result is 1, and the quotient would become inf / inf.
+    grown = emit("math.expm1", [select(x > 20, 20, x) * 2], x.type)
+    return grown / (grown + 2)
+
+
+def _log(base: int) -> Callable[[Value], Value]:
+    return lambda x: emit("math.log", [x], x.type) / math.log(base)
+
+
+_FUNCTIONS: dict[str, Callable[[Value], Value]] = {
+    **dict.fromkeys(("aten.sin", "onnx.Sin"), _sin),
+    **dict.fromkeys(("aten.cos", "onnx.Cos"), _cos),
+    **dict.fromkeys(("aten.tan", "onnx.Tan"), lambda x: _sin(x) / _cos(x)),
+    **dict.fromkeys(("aten.tanh", "onnx.Tanh"), _tanh),
+    "aten.log2": _log(2),
+    "aten.log10": _log(10),
+}
+
+
+def expand(module: ir.Operation) -> None:
+    for op in ops_in(module):
+        if op_name(op) not in _FUNCTIONS or (len(op.operands), len(op.results)) != (1, 1):
+            continue
+        source = most_refined(op.operands[0])
+        if (type_ := TensorType.of(source)) and type_.shape is not None and type_.element == "f64":
+            with ops.before(op):
+                ops.replace_op(op, _mapped(source, _FUNCTIONS[op_name(op)], op.result.type))
+
+
+def _mapped(source: ir.Value, function: Callable[[Value], Value], declared: ir.Type) -> ir.Value:
+    builtin = bridge.to_builtin(source)
+    with constants_before(producer(builtin.raw)):
+        x = bridge.RunTimeValues([source], {source: builtin}).source(0)
+        inputs = [(x, range(len(x.shape)))]
+        result = generic(empty(x.shape, x.element), inputs, lambda _, each: function(each))
+        return bridge.to_torch(result, ELEMENTS["f64"], declared)

@@ -1,0 +1,62 @@
+"""Keeps a number, beside a tensor of a narrow type, what PyTorch takes it for.
+
+torch-mlir rounds a factor to a 16-bit float, which makes `x / 65535` zero in f16. And where it
+compares integers, it does not let the number wrap.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize.frontends.neighbours import records, table
+from mlir_resize.frontends.neighbours.elementwise import is_weak, operands_of, scalar
+from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.types import TensorType
+from mlir_resize.torch_ir.upstream import ops_in
+from resize_core.elements import ELEMENTS, Element
+
+
+def keep_values(module: ir.Operation) -> None:
+    for op in ops_in(module):
+        record = table.find(op, records.Elementwise)
+        if record is None or not isinstance(term := record.term, records.Call):
+            continue
+        types = [TensorType.of(each) for each in operands_of(term) if not is_weak(each)]
+        names = {each.element for each in types if each and each.shape is not None}
+        if len(names) != 1 or (element := ELEMENTS.get(names.pop())) is None:
+            continue
+        with ops.before(op):
+            if element.kind in ("signed", "unsigned"):
+                _wrap(op, term, element)
+            elif element.bits == 16 and any(_would_round(each, element) for each in term.operands):
+                _in_f32(op)
+
+
+def _wrap(op: ir.Operation, term: records.Call, element: Element) -> None:
+    result = TensorType.of(op.result)
+    if result is None or result.element not in (element.name, "i1"):
+        return
+    for value in filter(is_weak, operands_of(term)):
+        if type(number := scalar(value)) is int and (held := element.held(number)) != number:
+            wrapped = ops.constant(held)
+            if type_ := TensorType.of(value):
+                wrapped = ops.converted(ops.literal(np.array(held, np.int64)), type_.element)
+            op.operands[list(op.operands).index(value)] = wrapped
+
+
+def _would_round(term: records.Term, element: Element) -> bool:
+    if not (isinstance(term, records.Factor) and is_weak(term.value)):
+        return False
+    if (number := scalar(term.value)) is not None:
+        return element.held(number) != number
+    type_ = TensorType.of(term.value)
+    return type_ is None or type_.element != element.name
+
+
+def _in_f32(op: ir.Operation) -> None:
+    type_ = TensorType.ranked(op.result)
+    op.operands[0] = ops.converted(op.operands[0], "f32")
+    wide = op.clone().operation.result
+    wide.set_type(replace(type_, element="f32").to_ir())
+    ops.replace_op(op, ops.converted(wide, type_.element))
