@@ -1,26 +1,36 @@
 """Runs random resizes and graphs through IREE against PyTorch and onnxruntime."""
 
 import argparse
+import itertools
+import logging
 import random
+import re
 import sys
+import warnings
 from collections import Counter
 from functools import partial
 
-import torch
-
 import mlir_resize
-from support import batch, generate, graphs, long_rows, models, spellings
+from mlir_resize.torch_ir.upstream import WAY_OUT
+from support import batch, generate, graphs, long_rows, probes, spellings
 from support.onnx_node import NO_KERNEL
 
-BATCH, GRAPH_BATCH = 25, 5
+BATCH, GRAPH_BATCH, PROBE_BATCH = 25, 5, 10
+REFUSALS = {
+    "tosa": ("TOSA 1.0 has no i64", "element type 'f64' is not legal", "requires any of [int16]"),
+}
+"""What a target may say of a valid graph."""
 
 
-def run_batch(seed, target, counts, strategy="auto", longest=100, make=None, **options):
+def run_batch(
+    seed, target, counts, strategy="auto", longest=100, make=None, dynamic=False, **options
+):
     """Gives a line for each fault. Only a forced strategy may refuse a case."""
     rng = random.Random(seed)
     make = make or (generate.onnx_case if seed % 2 else generate.aten_case)
     is_tosa = target == "tosa"
-    cases = [make(rng, is_tosa, longest, wide_types=not is_tosa) for _ in range(BATCH)]
+    drawn = (make(rng, is_tosa, longest, wide_types=not is_tosa) for _ in itertools.count())
+    cases = list(itertools.islice((case for case in drawn if case.dynamic or not dynamic), BATCH))
     if strategy in ("conv", "resize"):
         outcomes = mlir_resize.lower(batch.parse(cases), target, strategy=strategy, strict=False)
         cases = [case for case, outcome in zip(cases, outcomes, strict=True) if outcome.lowered]
@@ -42,40 +52,71 @@ def _faults(cases, target, **options):
 
 
 def run_graphs(seed, target, counts, make=graphs.graph, dynamic=False, **options):
-    """Gives a line for each wrong result. A refusal is counted by its cause."""
+    """Gives a line for each wrong result, and for each failure that has no excuse."""
     rng = random.Random(seed)
     opset = rng.choice(graphs.OPSETS) if seed % 3 else None
     cases = [make(rng, opset) for _ in range(GRAPH_BATCH)]
     axes = rng.choice([(0,), (3,), (2, 3), (0, 2, 3), (0, 2, 3)]) if dynamic else ()
-    return _graph_faults(cases, axes, target, counts, **options)
+    return graph_faults(
+        cases,
+        partial(spellings.imported, dynamic_axes=axes),
+        spellings.problems,
+        target,
+        counts,
+        **options,
+    )
 
 
-def _imported(cases, inputs, dynamic_axes):
-    model, options = spellings.model_of(cases, dynamic_axes), {}
-    if dynamic_axes and cases[0].opset is None:
-        axes = dict.fromkeys(dynamic_axes, torch.export.Dim.AUTO)
-        options["dynamic_shapes"] = ((axes,) * len(cases),)
-    return models.imported(model, inputs, **options)
+def run_probes(seed, target, counts, dynamic=False, **options):
+    rng = random.Random(seed)
+    opset = rng.choice([*graphs.OPSETS[3:], 20, 24]) if seed % 3 == 2 else None
+    cases = [probes.probe(rng, opset) for _ in range(PROBE_BATCH)]
+    axes = rng.choice([(0,), (2, 3), (0, 2, 3)]) if dynamic else ()
+    load = partial(probes.imported, dynamic_axes=axes, as_written=seed % 3 == 1)
+    return graph_faults(cases, load, probes.problems, target, counts, **options)
 
 
-def _graph_faults(cases, axes, target, counts, **options):
+def graph_faults(cases, load, judge, target, counts, **options):
+    """`load` imports some cases as one module, and `judge` says what is wrong with each result."""
+    inputs = [x for case in cases for x in case.inputs()]
     try:
-        inputs = [each.input() for each in cases]
-        compiled = batch.compile_guarded(_imported(cases, inputs, axes), target, **options)
+        compiled = batch.compile_guarded(load(cases), target, **options)
         got = compiled(*inputs)
-        problems = spellings.problems(cases, got if len(cases) > 1 else [got])
+        problems = judge(cases, got if len(cases) > 1 else [got])
     except (mlir_resize.ResizeError, *NO_KERNEL) as error:
         if len(cases) > 1:
-            each = (_graph_faults([case], axes, target, counts, **options) for case in cases)
+            each = (graph_faults([case], load, judge, target, counts, **options) for case in cases)
             return [fault for faults in each for fault in faults]
-        cause = str(error).splitlines()[0].rpartition("error: ")[2][:150]
-        is_ours = isinstance(error, mlir_resize.ResizeError)
-        counts[f"refused ({cause})" if is_ours else "no oracle"] += 1
-        return []
+        if excuse := _excuse(error, target, partial(load, cases), inputs):
+            counts[excuse] += 1
+            return []
+        return [f"{cases[0]}: {error}"]
     counts["graphs"] += len(cases)
     counts["fused ops"] += sum(len(each.fused) for each in compiled.outcomes)
     counts["moved convolutions"] += sum("low resolution" in str(o.fused) for o in compiled.outcomes)
     return [f"{g}: {problem}" for g, problem in zip(cases, problems, strict=True) if problem]
+
+
+def _excuse(error, target, load, inputs):
+    if not isinstance(error, mlir_resize.ResizeError):
+        return "no oracle"
+    if refusal := next((each for each in REFUSALS.get(target, ()) if each in str(error)), None):
+        return f"refused ({refusal})"
+    try:
+        batch.compile_guarded(load(), None)(*inputs)
+    except mlir_resize.ResizeError as theirs:
+        # Stock IREE fails on many resizes, so a failure in iree-compile has to be the same one.
+        stops_a_pipeline = WAY_OUT in str(error) and "iree-compile" not in str(error)
+        if _cause(theirs) == _cause(error) or stops_a_pipeline:
+            return f"fails in stock IREE too ({_cause(error)})"
+    return None
+
+
+def _cause(error):
+    """Without the place, the names of ops, and the numbers of values."""
+    line = str(error).splitlines()[0].partition("; ")[0]
+    line = re.split(r"iree-compile failed: |error: \S+: ", line)[-1]
+    return re.sub(r"%\w+", "%", line)[:120]
 
 
 def run_long_row(seed, target, counts, **options):
@@ -90,6 +131,7 @@ KINDS = {
     "graphs": (run_graphs, GRAPH_BATCH),
     "chains": (partial(run_graphs, make=graphs.chain), GRAPH_BATCH),
     "blocks": (partial(run_graphs, make=graphs.block), GRAPH_BATCH),
+    "overloads": (run_probes, PROBE_BATCH),
     "rows": (run_long_row, 1),
 }
 
@@ -108,9 +150,15 @@ def main():
     add("--chip", help="for a device")
     add("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
     add("--fuse", action=argparse.BooleanOptionalAction, help="as in the pipelines (default on)")
-    add("--dynamic", action="store_const", const=True, help="for graphs: lengths left to the run")
+    add(
+        "--dynamic", action="store_const", const=True, help="leave lengths to the run in every case"
+    )
     add("--guarded", action="store_true", help="crash if a kernel leaves a buffer")
     options = {key: value for key, value in vars(parser.parse_args()).items() if value is not None}
+    if options["target"] == "tosa" and options.get("dynamic"):
+        parser.error("TOSA has no dynamic lengths")
+    warnings.simplefilter("ignore", FutureWarning)
+    logging.disable(logging.WARNING)
     run, size = KINDS[options.pop("kind")]
     first, count, counts = options.pop("seed"), options.pop("count"), Counter(faults=0)
     for seed in range(first, first + -(-count // size)):

@@ -12,7 +12,16 @@ import numpy as np
 # Multiples of an eighth, so that every framework floors a length alike.
 SCALES = (0.375, 0.5, 0.75, 1.25, 1.5, 2.0, 2.0, 3.0, 4.0)
 OPSETS = (7, 8, 9, 10, 11, 12, 13, 14, 16, 18, 19, 21)
+LONGEST = 40000
+"""A row of this length has several tiles in any kernel."""
 RANGES = {"uint8": (0, 255), "int8": (-128, 127), "int16": (-32768, 32767), "uint16": (0, 65535)}
+
+
+@dataclass
+class Input:
+    """An operand that the model takes as one more input."""
+
+    array: np.ndarray
 
 
 @dataclass
@@ -23,6 +32,7 @@ class Graph:
     in_dtype: str
     steps: list = field(default_factory=list)
     error: float = 0
+    has_nan: bool = False
     decision: tuple | None = None
     """An argmax or a threshold after the steps."""
 
@@ -41,14 +51,18 @@ class Graph:
         self.steps.append((name, *arguments))
         vars(self).update(changes)
 
-    def input(self):
+    def inputs(self):
         rng = np.random.default_rng(len(self.steps))
         if self.in_dtype == "float32":
-            return rng.uniform(0, 255, self.in_shape).astype(np.float32)
-        return rng.integers(*RANGES[self.in_dtype], self.in_shape, self.in_dtype, endpoint=True)
+            x = rng.uniform(0, 255, self.in_shape).astype(np.float32)
+        else:
+            x = rng.integers(*RANGES[self.in_dtype], self.in_shape, self.in_dtype, endpoint=True)
+        return [x, *(each.array for step in self.steps for each in step if isinstance(each, Input))]
 
     def __str__(self):
         def brief(item):
+            if isinstance(item, Input):
+                return f"input {brief(item.array)}"
             return f"{item.dtype}{list(item.shape)}" if isinstance(item, np.ndarray) else item
 
         steps = [tuple(map(brief, step)) for step in self.steps]
@@ -57,6 +71,10 @@ class Graph:
     def rounded(self, gain=1.0):
         """The bound after an f32 op that multiplies what it gets by at most `gain`."""
         return self.error * gain + 2e-5 * self.largest * max(gain, 1)
+
+
+def _operand(array, rng):
+    return Input(array) if rng.random() < 0.6 else array
 
 
 def _with(shape, axis, length):
@@ -70,11 +88,16 @@ def resize(g, rng):
     modes += ["cubic"] * (g.has(11) and (g.is_float or g.opset is None))
     mode = rng.choice(modes)
     legal = [s for s in SCALES if s >= 1 or g.has(10)]
-    scales = [rng.choice([s for s in legal if 2 <= n * s <= 96] or [2.0]) for n in g.shape[2:]]
+    longest = 96 if max(g.shape) <= 96 else LONGEST
+    scales = [
+        rng.choice([s for s in legal if 2 <= n * s <= (longest if n > 96 else 96)] or [2.0])
+        for n in g.shape[2:]
+    ]
     shape = (*g.shape[:2], *(math.floor(n * s) for n, s in zip(g.shape[2:], scales, strict=True)))
     gain, error = 1.9 if mode == "cubic" else 1, g.error
     if mode != "nearest":
-        error = g.rounded(gain) + (0 if g.is_float else 2 if mode == "cubic" else 1)
+        drift = 4e-7 * max(g.shape[2:]) * g.largest * (longest > 96)
+        error = drift + g.rounded(gain) + (0 if g.is_float else 2 if mode == "cubic" else 1)
     aligned = mode != "nearest" and g.has(11) and rng.random() < 0.3
     largest = g.largest * (gain if g.is_float else 1)
     g.add("resize", mode, scales, aligned, shape=shape, error=error, largest=largest)
@@ -151,7 +174,7 @@ def concat(g, rng):
     axis = rng.randint(1, 3)
     other = np.full(_with(g.shape, axis, rng.randint(1, 3)), rng.randint(0, 127), g.dtype)
     shape = _with(g.shape, axis, g.shape[axis] + other.shape[axis])
-    g.add("concat", axis, other, rng.random() < 0.5, shape=shape)
+    g.add("concat", axis, _operand(other, rng), rng.random() < 0.5, shape=shape)
 
 
 def requantise(g, rng):
@@ -195,7 +218,7 @@ def other_tensor(g, rng):
         other = np.random.default_rng(rng.getrandbits(32)).uniform(0, g.largest, shape).astype("f4")
         g.add(
             rng.choice(["add", "sub", "max"][: 2 + g.has(8)]),
-            other,
+            _operand(other, rng),
             error=g.rounded(),
             largest=2 * g.largest,
         )
@@ -206,7 +229,16 @@ def second_resize(g, rng):
         shape = (*g.shape[:2], g.shape[2] // 2, g.shape[3] // 2)
         other = np.random.default_rng(0).uniform(0, g.largest, shape).astype("f4")
         mode = rng.choice(["nearest", "linear"])
-        g.add("add_resized", other, mode, error=g.rounded(2), largest=2 * g.largest)
+        g.add("add_resized", _operand(other, rng), mode, error=g.rounded(2), largest=2 * g.largest)
+
+
+def spoilt(g, rng):
+    """NaN arrives last, since the frameworks spread it through a filter's zero weights."""
+    if g.is_float:
+        other = np.where(np.random.default_rng(0).random(g.shape) < 0.1, np.nan, 0).astype("f4")
+        g.add("add", _operand(other, rng), has_nan=True)
+        if g.opset is None:
+            rng.choice([activation, function, greatest, other_tensor, pad])(g, rng)
 
 
 def second_user(g, rng):
@@ -227,12 +259,16 @@ ENDINGS = ["labels", "labels", "mask", "tokens", *[None] * 5]
 
 def end(g, rng):
     """Labels and masks are checked against the scores, which `spellings` gives as well."""
-    ending = rng.choice(ENDINGS)
+    ending, is_clean = rng.choice(ENDINGS), not g.has_nan
     if ending == "tokens":
         n, c, h, w = g.shape
         g.add("tokens", (n, c, h * w), shape=(n, h * w, c))
     elif ending == "labels" and g.is_float:
-        g.decision = ("labels", rng.choice([1, 1, 3]), g.has(13) and rng.random() < 0.5)
+        g.decision = (
+            "labels",
+            rng.choice([1, 1, 3]),
+            g.has(13) and is_clean and rng.random() < 0.5,
+        )
     elif ending == "mask" and g.is_float and g.has(9):
         g.decision = ("mask", np.float32(g.largest / 4))
 
@@ -275,7 +311,13 @@ def block(rng, opset):
 
     def joined(g, rng):
         other = np.random.default_rng(0).uniform(0, 255, _with(g.shape, 1, 4)).astype("f4")
-        g.add("concat", 1, other, rng.random() < 0.5, shape=_with(g.shape, 1, g.shape[1] + 4))
+        g.add(
+            "concat",
+            1,
+            _operand(other, rng),
+            rng.random() < 0.5,
+            shape=_with(g.shape, 1, g.shape[1] + 4),
+        )
 
     def normalised(g, rng):
         numbers = np.random.default_rng(1).uniform(0.7, 1.4, (4, g.shape[1])).astype("f4")
@@ -293,12 +335,16 @@ def block(rng, opset):
 
 def chain(rng, opset):
     g = graph(rng, opset, FUSIBLE)
+    if rng.random() < 0.15:
+        spoilt(g, rng)
     end(g, rng)
     return g
 
 
 def graph(rng, opset, neighbours=NEIGHBOURS):
     shape = (rng.randint(1, 2), rng.choice([1, 3, 4]), rng.randint(2, 20), rng.randint(2, 40))
+    if rng.random() < 0.15:
+        shape = (*shape[:2], rng.randint(2, 5), round(2 ** rng.uniform(7, 14)))
     dtypes = ["float32"] * 3 + ["uint8"] * 3 + ["int8", "int16"] + ["uint16"] * bool(opset)
     g = Graph(opset, shape, rng.choice(dtypes))
 

@@ -1,5 +1,7 @@
 """Small whole models, written in a line or two, and their comparison with the framework."""
 
+import itertools
+
 import numpy as np
 import onnx
 import torch
@@ -54,7 +56,9 @@ def imported(model, examples, **options):
 def assert_right(compiled, model, inputs, allowed=1e-5):
     got = compiled(*inputs)
     pairs = zip(got if isinstance(got, tuple) else [got], expected_of(model, inputs), strict=True)
-    assert [problem for a, b in pairs if (problem := mismatch(a, b, allowed))] == []
+    limits = allowed if isinstance(allowed, tuple) else itertools.repeat(allowed)
+    problems = [mismatch(a, b, limit) for (a, b), limit in zip(pairs, limits, strict=False)]
+    assert {number: each for number, each in enumerate(problems) if each} == {}
 
 
 def checked(model, inputs, target="iree-cpu", allowed=1e-5, examples=None, **options):

@@ -8,6 +8,8 @@ from onnx import helper
 from torch.nn import functional
 
 from resize_tools.tolerance import mismatch
+from support import models
+from support.graphs import Input
 from support.models import expected_of
 from support.onnx_node import make_model, tensor_info
 
@@ -30,9 +32,11 @@ class OnnxWriter:
         self.nodes.append(helper.make_node(op, names, [f"v{len(self.nodes)}"], **attributes))
         return self.nodes[-1].output[0]
 
-    def write(self, graph, x):
-        self.dtype = graph.in_dtype
+    def write(self, graph, inputs):
+        """`inputs` gives their names, in order."""
+        x, self.dtype = next(inputs), graph.in_dtype
         for name, *arguments in steps_of(graph):
+            arguments = [next(inputs) if isinstance(each, Input) else each for each in arguments]
             if hasattr(self, name):
                 x = getattr(self, name)(x, *arguments)
             else:
@@ -174,12 +178,31 @@ class TorchGraphs(torch.nn.Module):
         ]
 
     def forward(self, *inputs):
-        results = []
-        for x, program in zip(inputs, self.programs, strict=True):
+        results, inputs = [], iter(inputs)
+        for program in self.programs:
+            x = next(inputs)
             for name, *arguments in program:
+                arguments = [next(inputs) if isinstance(a, Input) else a for a in arguments]
                 x = (TORCH_STEPS.get(name) or getattr(torch, name))(x, *arguments)
             results.append(x)
         return tuple(results)
+
+
+def _open_axes(graphs, dynamic_axes):
+    """Each input, and its dynamic axes. In a later input, those are all that are not broadcast."""
+    for graph in graphs:
+        first, *others = graph.inputs()
+        yield first, dynamic_axes
+        for x in others:
+            yield x, [axis for axis, length in enumerate(x.shape) if length > 1 and dynamic_axes]
+
+
+def imported(graphs, dynamic_axes=()):
+    model, inputs = model_of(graphs, dynamic_axes), list(_open_axes(graphs, dynamic_axes))
+    if graphs[0].opset:
+        return models.imported(model, ())
+    shapes = tuple(dict.fromkeys(axes, torch.export.Dim.AUTO) for _, axes in inputs)
+    return models.imported(model, [x for x, _ in inputs], dynamic_shapes=(shapes,))
 
 
 def model_of(graphs, dynamic_axes=()):
@@ -188,12 +211,13 @@ def model_of(graphs, dynamic_axes=()):
         return TorchGraphs(graphs)
     writer = OnnxWriter(graphs[0].opset)
     infos, outputs = [], []
-    for number, graph in enumerate(graphs):
-        shape = [None if axis in dynamic_axes else n for axis, n in enumerate(graph.in_shape)]
-        infos.append(tensor_info(f"x{number}", np.dtype(graph.in_dtype), shape))
-    for graph, info in zip(graphs, infos, strict=True):
+    for number, (x, axes) in enumerate(_open_axes(graphs, dynamic_axes)):
+        shape = [None if axis in axes else n for axis, n in enumerate(x.shape)]
+        infos.append(tensor_info(f"x{number}", x.dtype, shape))
+    names = (info.name for info in infos)
+    for graph in graphs:
         dtype = {"labels": "int64", "mask": "bool"}.get((graph.decision or [0])[0], graph.dtype)
-        name = writer.write(graph, info.name)
+        name = writer.write(graph, names)
         outputs.append(tensor_info(name, np.dtype(dtype), [None] * len(graph.shape)))
     return make_model(writer.nodes, infos, outputs, writer.constants, graphs[0].opset)
 
@@ -203,7 +227,7 @@ def problems(graphs, results):
     undecided = [copy.copy(graph) for graph in graphs]
     for graph in undecided:
         graph.decision = None
-    values = expected_of(model_of(undecided), [graph.input() for graph in graphs])
+    values = expected_of(model_of(undecided), [x for graph in graphs for x in graph.inputs()])
     return list(map(_problem, graphs, results, values))
 
 
@@ -214,9 +238,13 @@ def _problem(graph, got, values):
     if kind == "mask":
         expected, may_differ = values > argument, np.abs(values - argument) <= graph.error
     else:
+        if graph.has_nan:
+            # PyTorch's first NaN wins. onnxruntime's does only in the first place.
+            wins = np.indices(values.shape)[argument] == 0 if graph.opset else True
+            values = np.where(np.isnan(values), np.where(wins, 1e30, -1e30), values)
         expected, best = values.argmax(argument, keepdims=True), values.max(argument, keepdims=True)
         if got.shape != expected.shape or not 0 <= got.min() <= got.max() < values.shape[argument]:
             return "the labels have the wrong shape or range"
         gap = best - np.take_along_axis(values, got, argument)
-        may_differ = (gap <= 2 * graph.error) & (graph.error > 0)
+        may_differ = (gap <= 2 * graph.error) & (graph.error > 0) & (best < 1e30)
     return mismatch(np.where(may_differ, expected, got), expected, 0)

@@ -162,3 +162,12 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "gelu": lambda x: x * 0.5 * (1 + _erf(x * math.sqrt(0.5))),
     "gelu_tanh": lambda x: x * _sigmoid((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)),
 }
+
+
+def wins(score: Value, leader: Value, beats: str, nan_wins: bool) -> Value:
+    """Whether a later score takes the lead in an argmax or an argmin."""
+    if not (nan_wins and score.is_float):
+        return FUNCTIONS[beats](score, leader)
+    # The first NaN wins, and stays.
+    loses = score <= leader if beats == "gt" else score >= leader
+    return negated(loses | is_nan(leader))

@@ -134,6 +134,9 @@ def reshaped(x: Tensor, shape: Sequence[Quantity]) -> Tensor:
     """The same elements in another rank. With the same rank, `x` already has that shape."""
     if len(shape) == len(x.shape):
         return x
+    if not x.shape:
+        value = emit("tensor.from_elements", [x[()]], tensor_type(shape, x.element))
+        return Tensor(value, tuple(shape))
     return expanded(collapsed(x, [len(x.shape)]), [shape])
 
 
@@ -200,9 +203,19 @@ def generic(
 
     `body` gets the `Position`, an element of each input and, in a reduction, the sum so far.
     """
-    rank = len(output.shape)
+    return generics([output], inputs, lambda *given: [body(*given)], reductions)[0]
+
+
+def generics(
+    outputs: Sequence[Tensor],
+    inputs: Sequence[Operand],
+    body: Callable[..., Sequence[Value]],
+    reductions: int = 0,
+) -> list[Tensor]:
+    """`generic`, for several outputs of one shape."""
+    rank = len(outputs[0].shape)
     loops = rank + reductions
-    operands = [*inputs, (output, range(rank))]
+    operands = [*inputs, *((output, range(rank)) for output in outputs)]
     maps = [
         ir.AffineMap.get(
             loops, 0, [ir.AffineDimExpr.get(d) if isinstance(d, int) else d for d in dimensions]
@@ -213,19 +226,18 @@ def generic(
     op = create(
         "linalg.generic",
         [tensor.value for tensor, _ in operands],
-        [output.value.type],
+        [output.value.type for output in outputs],
         regions=1,
         indexing_maps=ir.ArrayAttr.get([ir.AffineMapAttr.get(each) for each in maps]),
         iterator_types=ir.ArrayAttr.get(
             [ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds]
         ),
-        **segments(len(inputs), 1),
+        **segments(len(inputs), len(outputs)),
     )
     with region(op, 0, [tensor.element for tensor, _ in operands]) as elements:
-        create(
-            "linalg.yield", [body(Position(loops), *(elements if reductions else elements[:-1]))]
-        )
-    return Tensor(Value(op.result), output.shape)
+        given = elements if reductions else elements[: len(inputs)]
+        create("linalg.yield", body(Position(loops), *given))
+    return [Tensor(Value(result), outputs[0].shape) for result in op.results]
 
 
 def mapped(source: Tensor, element: Type, function: Callable[[Value], Value]) -> Tensor:

@@ -1,6 +1,6 @@
 """Works out the constants that exporters leave as arithmetic on shapes, where one is needed.
 
-Only three kinds of operand are replaced: the condition of an If, the pads of a Pad, and those for
+Only three kinds of operand are replaced: the condition of an If, pads and axes, and those for
 lack of which inference finds no rank. torch-mlir folds the others itself.
 """
 
@@ -18,6 +18,7 @@ from mlir_resize.importers.onnx_graphs import graphs_in, nodes_in
 _UNKNOWN = -(2**62) - 1
 """Stands for a dynamic length among the elements of a shape."""
 _MAX_ELEMENTS = 1024
+_NEED_CONSTANTS = ("Pad", "Squeeze", "Unsqueeze", "Reduce")
 _MOVES = ("Identity", "Gather", "Slice", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
 _ARITHMETIC = ("Constant", "ConstantOfShape", "Cast", "Add", "Sub", "Mul", "Div", "Mod", "Neg")
 _LOGIC = ("Equal", "Greater", "Less", "Not", "And", "Or", "Where", "Size")
@@ -39,7 +40,9 @@ def fold(model: onnx.ModelProto) -> bool:
             with suppress(KeyError):
                 _inline(graph, place, "then" if values.known(node.input[0]).all() else "else")
                 has_changed = True
-        elif node.op_type == "Pad" or not ranked.keys() >= set(filter(None, node.output)):
+        elif node.op_type.startswith(_NEED_CONSTANTS) or not ranked.keys() >= set(
+            filter(None, node.output)
+        ):
             has_changed |= _with_constant_operands(graph, node, values)
     return has_changed
 

@@ -6,9 +6,6 @@ from graphlib import CycleError, TopologicalSorter
 import onnx
 from onnx import inliner, version_converter
 
-# onnxruntime's own ops that mean what the standard's ops of the same name do.
-_SAME_AS_STANDARD = {("com.microsoft", op) for op in ("QuantizeLinear", "DequantizeLinear", "Gelu")}
-
 
 def graphs_in(root: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.GraphProto]:
     """`root`, if it is a graph, and then the bodies of its control flow."""
@@ -98,7 +95,7 @@ def _sort(graph: onnx.GraphProto) -> None:
 
 def _check_domain(node: onnx.NodeProto) -> None:
     """torch-mlir drops the domain, and would take the node for the standard's op."""
-    if (node.domain, node.op_type) in _SAME_AS_STANDARD:
+    if (node.domain, node.op_type) == ("com.microsoft", "Gelu"):
         node.domain = ""
     elif node.domain and onnx.defs.has(node.op_type):
         raise ValueError(

@@ -34,7 +34,7 @@ def import_onnx(
     import onnx
     from torch_mlir.extras.onnx_importer import ModelInfo, NodeImporter
 
-    from mlir_resize.importers import onnx_graphs, onnx_shapes
+    from mlir_resize.importers import onnx_graphs, onnx_quantisers, onnx_shapes
     from mlir_resize.importers.onnx_tensors import Weights
 
     if not isinstance(model, onnx.ModelProto):
@@ -42,7 +42,12 @@ def import_onnx(
     with failing_as("cannot import the ONNX model"):
         context = create_context()
         weights = Weights(context)
-        model = onnx_graphs.normalised(weights.taken_from(model))
+        copy = onnx.ModelProto()
+        copy.CopyFrom(model)
+        for graph in onnx_graphs.graphs_in(copy.graph):
+            onnx_quantisers.standardise(graph)
+        weights.take_from(copy)
+        model = onnx_graphs.normalised(copy)
         info = ModelInfo(onnx_shapes.inferred(model, shapes or {}))
         module = info.create_module(context)
         NodeImporter.define_function(info.main_graph, module.operation, weights).import_all()

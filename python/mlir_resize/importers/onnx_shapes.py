@@ -12,6 +12,7 @@ from mlir_resize.outcome import ResizeError
 from mlir_resize.runtime.interface import fits, show
 
 _RESIZES = ("Resize", "Upsample")
+_KEEP_TYPE = ("GroupNormalization", "Gelu")
 
 
 def inferred(model: onnx.ModelProto, shapes: Mapping[str, Sequence[int]]) -> onnx.ModelProto:
@@ -21,10 +22,15 @@ def inferred(model: onnx.ModelProto, shapes: Mapping[str, Sequence[int]]) -> onn
         _hide_inexact_scales(graph)
     _fix_shapes(model.graph, shapes)
     typed = shape_inference.infer_shapes(model, data_prop=True)
-    while onnx_folding.fold(typed) or _fill_in_ranks(typed.graph):
+    while onnx_folding.fold(typed) or _fill_in_ranks(typed.graph) or _fill_in_types(typed.graph):
         typed = shape_inference.infer_shapes(typed, data_prop=True)
     _check_branches(typed.graph)
     if culprit := _first_without_type(typed.graph):
+        if culprit.domain:
+            raise ValueError(
+                f"{describe(culprit)} is no op of the standard, but of {culprit.domain!r}; export "
+                "without onnxruntime's optimiser, and quantise in QDQ format"
+            )
         try:
             shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
         except shape_inference.InferenceError as error:
@@ -90,6 +96,25 @@ def _fill_in_ranks(root: onnx.GraphProto) -> bool:
         dimensions = [onnx.TensorShapeProto.Dimension()] * (found[info.name] or 0)
         info.type.tensor_type.shape.CopyFrom(onnx.TensorShapeProto(dim=dimensions))
     return bool(lacking)
+
+
+def _fill_in_types(root: onnx.GraphProto) -> bool:
+    """Inference passes over these ops, whose result has the type of their input."""
+    has_changed = False
+    for graph in graphs_in(root):
+        infos = {each.name: each for each in (*graph.value_info, *graph.input, *graph.output)}
+        for node in graph.node:
+            if node.op_type in _KEEP_TYPE and (given := infos.get(node.input[0])) is not None:
+                result = infos.get(node.output[0]) or graph.value_info.add(name=node.output[0])
+                if _known_lengths(given) > _known_lengths(result):
+                    result.type.CopyFrom(given.type)
+                    has_changed = True
+    return has_changed
+
+
+def _known_lengths(info: onnx.ValueInfoProto) -> int:
+    type_ = info.type.tensor_type
+    return sum(d.HasField("dim_value") for d in type_.shape.dim) if type_.HasField("shape") else -1
 
 
 def _check_branches(root: onnx.GraphProto) -> None:

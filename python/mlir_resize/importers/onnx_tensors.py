@@ -28,10 +28,8 @@ class Weights(ContextCache):  # type: ignore[misc]
         super().__init__(context)
         self._large: list[bytes] = []
 
-    def taken_from(self, original: onnx.ModelProto) -> onnx.ModelProto:
-        """A copy in which each large tensor is a reference to this object."""
-        model = onnx.ModelProto()
-        model.CopyFrom(original)
+    def take_from(self, model: onnx.ModelProto) -> None:
+        """Makes each large tensor a reference to this object."""
         for tensor in _dense_tensors(model):
             with failing_as(f"cannot read the ONNX tensor {tensor.name!r}"):
                 _check_and_encode(tensor)
@@ -41,7 +39,6 @@ class Weights(ContextCache):  # type: ignore[misc]
                 del tensor.external_data[:]
                 tensor.external_data.add(key="location", value=str(len(self._large)))
                 self._large.append(data)
-        return model
 
     def tensor_proto_to_attr(self, tensor: TensorProto) -> ir.Attribute:
         if tensor.data_location != TensorProto.EXTERNAL:

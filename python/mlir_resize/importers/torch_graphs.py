@@ -44,6 +44,12 @@ def respell(graph: Any, inputs: Collection[str]) -> None:
         with graph.inserting_before(node):
             if _computes_with_floats(node) or node.target in _LACKING_ON_INTEGERS:
                 _through_tensors(node, doubles)
+            elif _counts_in_f64(node):
+                whole = _call(node.target, node, *node.args, dtype=torch.int64)
+                with node.meta["val"].fake_mode:
+                    whole.meta["val"] = node.meta["val"].long()
+                whole.meta.pop("tensor_meta", None)
+                node.target, node.args, node.kwargs = aten.to.dtype, (whole, torch.float64), {}
             elif node.target is operator.mod:
                 a, b = node.args
                 multiple = _call(operator.mul, node, _call(operator.floordiv, node, a, b), b)
@@ -67,6 +73,15 @@ def _all_computed(items: Any, inputs: Collection[str]) -> Any:
         return _call(aten.clone.default, item, item) if is_constant else item
 
     return list(map(computed, items)) if isinstance(items, list) else items
+
+
+def _counts_in_f64(node: Any) -> bool:
+    """torch-mlir would work out this range's length in f64, which IREE's host code cannot."""
+    if getattr(node.target, "overloadpacket", None) is not aten.arange:
+        return False
+    bounds = [each.meta["val"] if isinstance(each, torch.fx.Node) else each for each in node.args]
+    is_whole = all(isinstance(each, int | torch.SymInt) for each in bounds)
+    return is_whole and node.meta["val"].dtype == torch.float64
 
 
 def _computes_with_floats(node: Any) -> bool:

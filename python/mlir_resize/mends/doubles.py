@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from torch_mlir import ir
 
-from mlir_resize.builder.tensors import empty, generic
-from mlir_resize.builder.value import Value, constants_before, emit
+from mlir_resize.builder.tensors import Tensor, empty, generic
+from mlir_resize.builder.value import Value, emit
 from mlir_resize.torch_ir import bridge, ops
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 from resize_core.filters import sin_pi
@@ -49,14 +50,12 @@ def expand(module: ir.Operation) -> None:
             continue
         source = most_refined(op.operands[0])
         if (type_ := TensorType.of(source)) and type_.shape is not None and type_.element == "f64":
+            apply = partial(_mapped, _FUNCTIONS[op_name(op)])
             with ops.before(op):
-                ops.replace_op(op, _mapped(source, _FUNCTIONS[op_name(op)], op.result.type))
+                result = bridge.through_builtin(source, apply, ELEMENTS["f64"], op.result.type)
+            ops.replace_op(op, result)
 
 
-def _mapped(source: ir.Value, function: Callable[[Value], Value], declared: ir.Type) -> ir.Value:
-    builtin = bridge.to_builtin(source)
-    with constants_before(producer(builtin.raw)):
-        x = bridge.RunTimeValues([source], {source: builtin}).source(0)
-        inputs = [(x, range(len(x.shape)))]
-        result = generic(empty(x.shape, x.element), inputs, lambda _, each: function(each))
-        return bridge.to_torch(result, ELEMENTS["f64"], declared)
+def _mapped(function: Callable[[Value], Value], x: Tensor) -> Tensor:
+    inputs = [(x, range(len(x.shape)))]
+    return generic(empty(x.shape, x.element), inputs, lambda _, each: function(each))

@@ -1,23 +1,24 @@
-"""Gives an argmax or an argmin its framework's rule for NaN. torch-mlir's own has neither's.
-
-Each NaN becomes the infinity that always wins, or the one that never does, and true infinities
-become the largest finite numbers. IREE fuses that into the reduction.
-"""
+"""Gives an argmax or an argmin its framework's rule for NaN. torch-mlir's own has neither's."""
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from torch_mlir import ir
 
+from mlir_resize.builder import pointwise
+from mlir_resize.builder.tensors import Position, Tensor, generics, reshaped, zeros
+from mlir_resize.builder.value import Value, coerce, float_type, int_type
 from mlir_resize.frontends.neighbours import records, table
-from mlir_resize.torch_ir import layout, ops
+from mlir_resize.torch_ir import bridge, layout, ops
 from mlir_resize.torch_ir.types import TensorType, most_refined
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
+from resize_core.quantities import equal, select
 
 
-def keep_nan_rules(module: ir.Operation) -> None:
+def keep_nan_rules(module: ir.Operation, has_linalg: bool) -> None:
     for op in ops_in(module):
         if (best := table.find(op, records.Extremum)) is None or "index" not in best.gives:
             continue
@@ -25,15 +26,38 @@ def keep_nan_rules(module: ir.Operation) -> None:
         element = ELEMENTS.get(TensorType.ranked(x).element)
         if element and element.is_float and any(True for _ in result.uses):
             with ops.before(op):
-                labels = _labels(ops.converted(x, "f64" if element.bits > 32 else "f32"), best)
+                if has_linalg:
+                    reduce = partial(_by_a_loop, best)
+                    labels = bridge.through_builtin(x, reduce, ELEMENTS["si64"], result.type)
+                else:
+                    labels = _by_keys(ops.converted(x, "f32"), best)
                 result.replace_all_uses_with(ops.as_type(labels, result.type))
             if len(op.results) == 1:
                 op.erase()
 
 
-def _labels(x: ir.Value, best: records.Extremum) -> ir.Value:
+def _by_a_loop(best: records.Extremum, x: Tensor) -> Tensor:
+    rank, axis = len(x.shape), best.axis
+    shape, wide = x.shape_with(axis), x.element if x.element.width >= 32 else float_type()
+
+    def body(at: Position, score: Value, leader: Value, label: Value) -> list[Value]:
+        score, place = score.convert("arith.extf", wide), at[rank - 1]
+        wins = equal(place, 0) | pointwise.wins(score, leader, best.beats, best.nan_wins)
+        return [select(wins, score, leader), select(wins, coerce(place, label.type), label)]
+
+    loops = [*range(axis), rank - 1, *range(axis, rank - 1)]
+    _, labels = generics([zeros(shape, wide), zeros(shape, int_type(64))], [(x, loops)], body, 1)
+    return reshaped(labels, x.shape_with(axis, 1)) if best.keeps_axis else labels
+
+
+def _by_keys(x: ir.Value, best: records.Extremum) -> ir.Value:
+    """Each NaN becomes the infinity that always wins, or the one that never does.
+
+    True infinities become finite, so that they tie with neither, nor with the number from which
+    IREE starts its search.
+    """
     type_, axis = TensorType.ranked(x), best.axis
-    largest = float(np.finfo(ELEMENTS[type_.element].precision).max)
+    largest = float(np.nextafter(np.finfo(np.float32).max, np.float32(0)))
     winner = math.inf if best.beats.startswith("g") else -math.inf
     is_nan = ops.aten("ne.Tensor", [x, x], replace(type_, element="i1"))
     finite = ops.elementwise("clamp", x, -largest, largest)
@@ -46,7 +70,7 @@ def _labels(x: ir.Value, best: records.Extremum) -> ir.Value:
     keys = layout.flipped(keys, [axis] * takes_last)
     labels = ops.aten("argmax" if winner > 0 else "argmin", [keys, axis, True], kept)
     if takes_last:
-        last = ops.aten("sub.int", [ops.lengths(x)[axis], 1], ir.Type.parse("!torch.int"))
+        last = ops.whole("sub", ops.lengths(x)[axis], 1)
         labels = ops.converted(
             ops.elementwise("rsub.Scalar", ops.converted(labels, "si32"), last, 1), "si64"
         )

@@ -1,7 +1,5 @@
 """Spells 8- and 16-bit integers as torch-mlir's TOSA conversion needs them."""
 
-from dataclasses import replace
-
 from torch_mlir import ir
 
 from mlir_resize.frontends.constants import constant_array
@@ -24,14 +22,5 @@ def prepare_for_tosa(module: ir.Operation) -> None:
                     bits = array.astype(f"i{array.itemsize}").reshape([n or 0 for n in type_.shape])
                     ops.replace_op(op, ops.as_unsigned(ops.literal(bits)))
             elif type_.element in ("si8", "si16") and family(op_name(op)) in _ONLY_IN_32_BITS:
-                _in_32_bits(op, type_)
-
-
-def _in_32_bits(op: ir.Operation, type_: TensorType) -> None:
-    """Truncating the result wraps as the narrow type would."""
-    for number, operand in enumerate(op.operands):
-        if TensorType.of(operand):
-            op.operands[number] = ops.converted(operand, "si32")
-    wide = op.clone().operation.result
-    wide.set_type(replace(type_, element="si32").to_ir())
-    ops.replace_op(op, ops.converted(wide, type_.element))
+                # Truncating the result wraps as the narrow type would.
+                ops.compute_in(op, "si32")

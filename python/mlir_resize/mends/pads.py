@@ -48,7 +48,7 @@ def _amount(value: ir.Value) -> _Amount:
 
 
 def _split(op: ir.Operation, pads: dict[int, tuple[_Amount, _Amount]], fill: ops.Argument) -> None:
-    x, int_type = most_refined(op.operands[0]), ir.Type.parse("!torch.int")
+    x = most_refined(op.operands[0])
 
     def grown(amount: _Amount) -> _Amount:
         return max(amount, 0) if isinstance(amount, int) else ops.greater(amount, 0)
@@ -56,7 +56,7 @@ def _split(op: ir.Operation, pads: dict[int, tuple[_Amount, _Amount]], fill: ops
     def cut(amount: _Amount) -> _Amount:
         if isinstance(amount, int):
             return max(-amount, 0)
-        return ops.aten("sub.int", [grown(amount), amount], int_type)
+        return ops.whole("sub", grown(amount), amount)
 
     with ops.before(op):
         for axis, pair in pads.items():
@@ -66,7 +66,7 @@ def _split(op: ir.Operation, pads: dict[int, tuple[_Amount, _Amount]], fill: ops
             shape, length = list(type_.shape), type_.shape[axis]
             is_static = isinstance(start, int) and isinstance(tail, int)
             shape[axis] = length - start - tail if is_static and length is not None else None
-            stop = ops.aten("sub.int", [ops.lengths(x)[axis], tail], int_type)
+            stop = ops.whole("sub", ops.lengths(x)[axis], tail)
             x = ops.aten(
                 "slice.Tensor", [x, axis, start, stop, 1], replace(type_, shape=tuple(shape))
             )

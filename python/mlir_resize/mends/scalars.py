@@ -4,8 +4,6 @@ torch-mlir rounds a factor to a 16-bit float, which makes `x / 65535` zero in f1
 compares integers, it does not let the number wrap.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from torch_mlir import ir
 
@@ -30,7 +28,7 @@ def keep_values(module: ir.Operation) -> None:
             if element.kind in ("signed", "unsigned"):
                 _wrap(op, term, element)
             elif element.bits == 16 and any(_would_round(each, element) for each in term.operands):
-                _in_f32(op)
+                ops.compute_in(op, "f32")
 
 
 def _wrap(op: ir.Operation, term: records.Call, element: Element) -> None:
@@ -52,11 +50,3 @@ def _would_round(term: records.Term, element: Element) -> bool:
         return element.held(number) != number
     type_ = TensorType.of(term.value)
     return type_ is None or type_.element != element.name
-
-
-def _in_f32(op: ir.Operation) -> None:
-    type_ = TensorType.ranked(op.result)
-    op.operands[0] = ops.converted(op.operands[0], "f32")
-    wide = op.clone().operation.result
-    wide.set_type(replace(type_, element="f32").to_ir())
-    ops.replace_op(op, ops.converted(wide, type_.element))

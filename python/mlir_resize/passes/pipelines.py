@@ -6,7 +6,19 @@ from typing import ClassVar
 
 from torch_mlir import ir
 
-from mlir_resize.mends import doubles, extrema, means, opsets, pads, quantisers, scalars, unsigned
+from mlir_resize.mends import (
+    clamps,
+    doubles,
+    extrema,
+    functions,
+    means,
+    opsets,
+    pads,
+    quantisers,
+    reshapes,
+    scalars,
+    unsigned,
+)
 from mlir_resize.outcome import NO_RESIZE, Report, ResizeWarning
 from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
@@ -41,20 +53,30 @@ class Pipeline(TargetLowering):
         if self.fuse:
             convolutions.reorder(op, self.TARGET.has_kernels)
         lowered_all = self._convert_resizes(op, report)
-        _mend_onnx_ops(op)
-        doubles.expand(op)
-        pads.split(op)
-        extrema.keep_nan_rules(op)
-        if not is_onnx:
-            scalars.keep_values(op)
-            unsigned.widen_arithmetic(op)
+        self._mend_other_ops(op, is_onnx)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
         if self.TARGET.finish and lowered_all:
             record_elements(op)
             if not is_onnx or _has_onnx_ops(op):
                 run_passes(op, _FROM_ONNX if is_onnx else _FROM_FX)
+            else:
+                run_passes(op, "func.func(torch-decompose-complex-ops, canonicalize)")
             self.TARGET.finish(op)
             _forget_onnx(op)
+
+    def _mend_other_ops(self, module: ir.Operation, is_onnx: bool) -> None:
+        _mend_onnx_ops(module)
+        functions.after_fusion(module)
+        doubles.expand(module)
+        pads.split(module)
+        reshapes.state_lengths(module)
+        extrema.keep_nan_rules(module, self.TARGET.has_linalg)
+        if not is_onnx:
+            scalars.keep_values(module)
+        if self.TARGET.has_linalg:
+            clamps.keep_nans(module)
+        if not is_onnx:
+            unsigned.widen_arithmetic(module)
 
     def _convert_other_onnx_ops(self, module: ir.Operation) -> None:
         """That folds the sizes of resizes, and ONNX's Loop would take no foreign ops later."""
@@ -76,6 +98,7 @@ class Pipeline(TargetLowering):
 def _mend_onnx_ops(module: ir.Operation) -> None:
     quantisers.expand(module)
     unsigned.expand_casts(module)
+    functions.before_conversion(module)
 
 
 def _is_untouched(module: ir.Operation) -> bool:
@@ -91,7 +114,11 @@ def _can_stay_onnx(module: ir.Operation) -> bool:
     """IREE converts ONNX itself. We do it first only to learn shapes, or to mend its ops."""
     resizes = shapes.resizes_in(module)
     is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in resizes)
-    return is_ready and not (unsigned.occurs_in(module) or pads.occurs_in(module))
+    public = [op for op in module.regions[0].blocks[0] if op.operation.name == "func.func"]
+    is_static = not any(
+        "?" in str(each.attributes["function_type"].value.inputs) for each in public
+    )
+    return is_ready and is_static and not (unsigned.occurs_in(module) or pads.occurs_in(module))
 
 
 def _forget_onnx(module: ir.Operation) -> None:

@@ -13,6 +13,7 @@ from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu.machine import LANES, Machine
 from mlir_resize.targets.plan import Plan
+from resize_core.failure import MatchFailure
 from resize_core.steps import split_into_steps
 
 
@@ -92,6 +93,8 @@ class ConvertResizeToTosa(ConversionPass, _ForTosa):
     NAME = "convert-resize-to-tosa"
 
     def _plan(self, chain: Chain) -> Plan:
+        if len(chain.shape) != len(chain.region.shape):
+            raise MatchFailure("a reshape is left to torch-mlir, which has TOSA's own op for it")
         return tosa.plan(chain.region, self.strategy)
 
 

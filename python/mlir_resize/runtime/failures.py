@@ -43,7 +43,8 @@ def at_its_op(failure: ToolFailure, module: ir.Operation) -> ResizeError:
         message = f"iree-compile failed: {cause}; {WAY_OUT}"
     if not culprits:
         return ResizeError(f"{failure}; if the flags are right, try fuse=False or another target")
-    names = " or ".join(list(dict.fromkeys(map(op_name, culprits)))[:3])
+    users = [name for name in map(op_name, culprits) if name.startswith(("onnx.", "aten."))]
+    names = " or ".join(list(dict.fromkeys(users))[:3]) or "lowered op"
     return LoweringError([Diagnostic(Place.of(culprits[0].location), f"{names}: {message}")])
 
 

@@ -93,8 +93,8 @@ class _Session:
                 r"no provider registered that handles scopes like '(.*?)'", str(error)
             ):
                 raise ResizeError(
-                    f"the model keeps its weights in an archive; give --parameters {scope[1]}=FILE.irpa, "
-                    f"or parameters={{{scope[1]!r}: path}}"
+                    f"the model keeps its weights in an archive; give --parameters "
+                    f"{scope[1]}=FILE.irpa, or parameters={{{scope[1]!r}: path}}"
                 ) from None
             raise ResizeError(f"cannot load the compiled model here: {_cause(error)}") from None
 

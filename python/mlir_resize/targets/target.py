@@ -15,5 +15,7 @@ class Target:
     """Makes a context ready for the target's ops."""
     takes_quantised: bool = False
     """Whether it plans a resize together with the quantisers around it."""
+    has_linalg: bool = True
+    """Whether other ops end up as linalg, through torch-mlir's lowering or IREE's copy of it."""
     has_kernels: bool = False
     """Whether a resize costs little more than its memory, even with many taps."""

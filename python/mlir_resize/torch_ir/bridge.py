@@ -1,6 +1,6 @@
 """Crosses between the torch dialect and builtin tensors, and reads run-time operands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from mlir_resize.builder.tensors import Tensor, empty, generic
 from mlir_resize.builder.value import (
     Value,
     coerce,
+    constants_before,
     emit,
     float_type,
     index,
@@ -19,7 +20,7 @@ from mlir_resize.builder.value import (
     int_type,
     tensor_type,
 )
-from mlir_resize.torch_ir.types import TensorType
+from mlir_resize.torch_ir.types import TensorType, producer
 from resize_core.elements import ELEMENTS, Element
 from resize_core.quantities import Deferred, Quantity, cast, is_int, minimum, substitute
 
@@ -55,6 +56,16 @@ def to_torch(tensor: Tensor, element: Element, declared: ir.Type) -> ir.Value:
     if refined != declared:
         result = emit("torch.tensor_static_info_cast", [result], declared)
     return result.raw
+
+
+def through_builtin(
+    source: ir.Value, function: Callable[[Tensor], Tensor], element: Element, declared: ir.Type
+) -> ir.Value:
+    """Applies a function of builtin tensors to a tensor of the torch dialect."""
+    builtin = to_builtin(source)
+    with constants_before(producer(builtin.raw)):
+        x = RunTimeValues([source], {source: builtin}).source(0)
+        return to_torch(function(x), element, declared)
 
 
 def on_host(name: str, operands: list[Any]) -> Value:

@@ -76,6 +76,11 @@ def elementwise(name: str, x: ir.Value, *others: Argument) -> ir.Value:
     return aten(name, [x, *others], x.type)
 
 
+def whole(name: str, a: int | ir.Value, b: int | ir.Value) -> ir.Value:
+    """Arithmetic on lengths."""
+    return aten(f"{name}.int", [a, b], ir.Type.parse("!torch.int"))
+
+
 def greater(a: int | ir.Value, b: int | ir.Value) -> ir.Value:
     return _create("prim.max.int", [constant(a), constant(b)], ir.Type.parse("!torch.int"))
 
@@ -104,6 +109,17 @@ def converted(x: ir.Value, element: str) -> ir.Value:
         return as_unsigned(converted(x, f"s{element[1:]}"))
     arguments = [x, SCALAR_TYPES[element], False, False, None]
     return aten("to.dtype", arguments, replace(type_, element=element))
+
+
+def compute_in(op: ir.Operation, element: str) -> None:
+    """Replaces `op` with one that takes its tensors in a wider type, and a cast of the result."""
+    type_ = TensorType.ranked(op.result)
+    for number, operand in enumerate(op.operands):
+        if TensorType.of(operand):
+            op.operands[number] = converted(operand, element)
+    wide = op.clone().operation.result
+    wide.set_type(replace(type_, element=element).to_ir())
+    replace_op(op, converted(wide, type_.element))
 
 
 def as_unsigned(x: ir.Value) -> ir.Value:

@@ -63,17 +63,11 @@ class Contest:
                     band.store(row, offset, pick(value, band))
 
         def challenge() -> None:
-            wins = self._wins(score, self._scores.load(row, offset, lanes))
+            leader = self._scores.load(row, offset, lanes)
+            wins = pointwise.wins(score, leader, self._best.beats, self._best.nan_wins)
             put(lambda value, band: select(wins, value, band.load(row, offset, lanes)))
 
         branch(equal(channel, 0), lambda: put(lambda value, _: value), challenge)
-
-    def _wins(self, score: Value, leader: Value) -> Value:
-        if not (self._best.nan_wins and score.is_float):
-            return pointwise.FUNCTIONS[self._best.beats](score, leader)
-        # The first NaN wins, and stays.
-        loses = score <= leader if self._best.beats == "gt" else score >= leader
-        return pointwise.negated(loses | pointwise.is_nan(leader))
 
     def winners(self, row: Quantity, offset: Quantity, lanes: int) -> Value:
         """As they are stored."""

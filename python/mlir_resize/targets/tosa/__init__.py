@@ -24,7 +24,7 @@ from resize_core.spec import Resize
 from resize_core.steps import StaticStep, split_into_steps, static
 
 STRATEGIES = ("auto", "resize", "gather", "conv")
-TARGET = Target("tosa", finish, takes_quantised=True)
+TARGET = Target("tosa", finish, takes_quantised=True, has_linalg=False)
 
 # Beyond this many small convolutions on one axis, `auto` takes the gather.
 _MAX_AUTO_KERNELS = 16

@@ -15,9 +15,18 @@ from resize_tools.bench.chains import problem_with
 from resize_tools.bench.graphs import CHAINS
 from support import graphs
 from support.arrays import random_array
-from support.batch import compile_guarded
+from support.batch import compile_guarded, faults
 from support.exporters import importer
-from support.models import Function, assert_right, checked, expected_of, imported, onnx_text
+from support.models import (
+    ANY_SIZE,
+    Function,
+    assert_right,
+    checked,
+    expected_of,
+    imported,
+    onnx_text,
+)
+from support.onnx_node import OnnxCase
 
 
 def noise(*shape):
@@ -63,20 +72,9 @@ def test_random_chains_with_dynamic_lengths():
     assert counts["fused ops"] > 15
 
 
-def test_activations():
-    names = [
-        "gelu",
-        "silu",
-        "hardswish",
-        "hardsigmoid",
-        "leaky_relu",
-        "relu6",
-        "elu",
-        "softplus",
-        "mish",
-        "tanh",
-    ]
-    functions = [getattr(functional, name) for name in names]
+def test_activations_far_from_zero():
+    names = "gelu silu hardswish hardsigmoid leaky_relu relu6 elu softplus mish tanh"
+    functions = [getattr(functional, name) for name in names.split()]
     functions += [lambda y: functional.gelu(y, approximate="tanh"), lambda y: (1 - y) ** 2]
     model = Function(lambda x: tuple(each(larger(x + n)) for n, each in enumerate(functions)))
     x = noise(1, 2, 5, 19) * 8
@@ -160,3 +158,28 @@ def test_views_cost_nothing_on_any_target(target):
 
     (outcome,) = checked(Function(forward), [noise(1, 5, 9, 12)], target).outcomes
     assert outcome.fused == ("aten.permute", "aten.slice.Tensor", "aten.permute")
+
+
+def test_more_values_than_one_dispatch_takes():
+    def labels(*maps):
+        size = 2 * maps[0].shape[2], 2 * maps[0].shape[3]
+        return sum(interpolate(each, size, mode="bilinear") for each in maps).argmax(1)
+
+    inputs = [noise(1, 5, 40 >> n, 56 >> n) for n in range(4)]
+    compiled = checked(Function(labels), inputs, allowed=0, dynamic_shapes=((ANY_SIZE,) * 4,))
+    assert all("aten.argmax" in outcome.fused for outcome in compiled.outcomes)
+
+
+def test_more_values_than_the_dispatch_of_one_resize_takes():
+    attributes = {"mode": "linear", "antialias": 1, "exclude_outside": 1}
+    attributes["coordinate_transformation_mode"] = "half_pixel_symmetric"
+    options = {"sizes": (2, 2, 20, 3), "dynamic": (2, 3), "runtime_operands": True}
+    assert faults([OnnxCase((2, 2, 8, 3), attributes, **options)], "iree-cpu", guarded=True) == []
+
+
+def test_more_tensors_than_one_dispatch_takes():
+    model = Function(lambda x, *others: sum(others, larger(x)))
+    (outcome,) = checked(
+        model, [noise(1, 1, 4, 9), *[noise(1, 1, 8, 18)] * 40], allowed=1e-4
+    ).outcomes
+    assert "more tensors than a dispatch takes" in str(outcome.declined)

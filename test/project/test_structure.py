@@ -8,6 +8,8 @@ import pytest
 import mlir_resize
 from resize_core.quantities import Deferred, substitute
 
+pytestmark = pytest.mark.quick
+
 LAYERS = [
     "resize_core",
     *(

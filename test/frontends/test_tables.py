@@ -22,6 +22,8 @@ from support.batch import parse, tolerance_of
 from support.onnx_node import OnnxCase
 from support.tables import apply_tables, read
 
+pytestmark = pytest.mark.quick
+
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 rngs = st.randoms(use_true_random=True)
 

@@ -56,6 +56,7 @@ def test_external_parameters_in_the_tools(external, capsys):
     assert main(["low.mlir", "--parameters", "w.irpa", "-i", "x.npy", "-o", "y.npy"]) == 0
     np.testing.assert_allclose(np.load("y.npy"), expected_of(external, [X])[0], rtol=0, atol=1e-5)
     assert main(["low.mlir"]) == 1
+    assert "give --parameters model=FILE.irpa" in capsys.readouterr().err
     assert main(["low.mlir", "--parameters", "x.npy"]) == 1
     assert "cannot read x.npy as parameters" in capsys.readouterr().err
 

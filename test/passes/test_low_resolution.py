@@ -104,14 +104,17 @@ def test_dynamic_lengths_move_a_pointwise_layer_alone():
         (lambda f, x: f(larger(x[:, :2])), nn.Conv2d(2, 64, 3), "with 2 channels in and 64 out"),
         (lambda f, x: f(larger(x).relu()), nn.Conv2d(32, 32, 1), "aten.relu stands in between"),
         (lambda f, x: f(y := larger(x)) + y, nn.Conv2d(32, 32, 1), "has another user"),
+        (lambda f, x: f(larger(x)), nn.Conv2d(32, 4, 3, dilation=5), "skip pixels"),
+        (lambda f, x: f(interpolate(x, (24, 6))), nn.Linear(6, 2), "whose length the resize sets"),
         (lambda f, x: f(larger(x.half())), nn.Conv2d(32, 32, 1).half(), "f16 would be rounded"),
     ],
 )
 def test_a_convolution_that_stays_says_why(forward, layer, reason):
     module = imported(Function(forward, layer), noise(1, 32, 6, 6))
     before = str(module)
-    (outcome,) = mlir_resize.ReorderResizeAndConvolution().run(module)
+    (outcome,) = mlir_resize.ReorderResizeAndConvolution(strict=True).run(module)
     assert reason in outcome.declined[0]
+    assert not outcome.lowered
     assert str(module) == before
 
 
@@ -138,3 +141,29 @@ def test_onnx_ops_with_which_the_algebra_fails(body, reason):
     )
     (outcome,) = checked(model, noise(1, 32, 6, 6)).outcomes
     assert reason in outcome.declined[0]
+
+
+def test_a_large_shift_does_not_cancel_when_it_moves():
+    def forward(norm, layer, x):
+        joined = torch.cat([larger(x), interpolate(x, scale_factor=2.0)], 1)
+        return layer(norm((joined - 30000) / 1000))
+
+    model = Function(forward, normalised(64), nn.Conv2d(64, 16, 1))
+    assert has_moved(checked(model, [noise(1, 32, 6, 7)[0] * 1000 + 30000], allowed=1e-4))
+
+
+@pytest.mark.parametrize("dilation", [2, 4])
+def test_a_nan_reaches_only_the_outputs_whose_taps_hold_it(dilation):
+    (x,), layer = noise(1, 48, 12, 20), nn.Conv2d(48, 8, 3, padding=dilation, dilation=dilation)
+    x[0, 0, 6, 9] = np.nan
+    assert has_moved(checked(nn.Sequential(nn.Upsample(scale_factor=2.0), layer), [x])) == (
+        dilation == 2
+    )
+
+
+@pytest.mark.parametrize("shape", [(0,), (1, 0, 12, 14)])
+def test_an_empty_part_of_a_concatenation(shape):
+    model = Function(
+        lambda f, x: f(torch.cat([larger(x), torch.empty(shape)], 1)), nn.Conv2d(32, 8, 1)
+    )
+    assert has_moved(checked(model, noise(1, 32, 6, 7)))

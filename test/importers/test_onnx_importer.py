@@ -3,11 +3,16 @@
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from torch.nn.functional import interpolate
+from torch_mlir.extras.onnx_importer import ModelInfo, NodeImporter
 
 import mlir_resize
+from resize_tools.bench.exporters import export_onnx
 from support.arrays import random_array
-from support.models import DYNAMIC_TARGETS, TARGETS, checked, onnx_text
+from support.models import DYNAMIC_TARGETS, TARGETS, Function, assert_right, checked, onnx_text
 
 X = random_array((1, 2, 10, 10), "float32")
 CONSTANTS = {"double": np.float32([1, 1, 2, 2]), "unused": np.float32([])}
@@ -136,3 +141,75 @@ def test_large_weights_never_pass_through_onnxs_tools(tmp_path, monkeypatch):
     monkeypatch.setattr(onnx.shape_inference, "infer_shapes", measured)
     checked(model, [X])
     assert 0 < max(sizes) < weights.nbytes / 10
+
+
+SPELLINGS = {
+    "nodes out of order": (19, "y = Add (b, a) b = Relu (a) a = Resize (x, , double)"),
+    "a rank that inference misses": (
+        13,
+        """a = Resize (x, , double)  k = Identity (first)  b = Squeeze (a, k)
+        m = Add (k, k)  y = Unsqueeze (b, m)""",
+    ),
+    "a scale for each group": (
+        18,
+        "a = Concat <axis = 1> (x, x)  b = Resize (a, , double)"
+        "y = GroupNormalization <num_groups = 2> (b, pair, pair)",
+    ),
+    "a pad that crops": (13, "a = Resize (x, , double)  y = Pad (a, pads)"),
+    "a softplus far from zero": (13, "a = Resize (x, , double) b = Mul (a, far) y = Softplus (b)"),
+}
+
+
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_what_onnxruntime_takes(name, target):
+    constants = {"first": np.int64([0]), "pair": np.float32([1, 3]), "far": np.float32(64)}
+    model = graph(
+        SPELLINGS[name][1], SPELLINGS[name][0], pads=np.int64([0, 0, 1, -2] * 2), **constants
+    )
+    checked(model, [X], target)
+
+
+def test_an_attribute_of_an_old_opset_is_read_by_a_bare_pass():
+    model = graph("a = Resize (x, double)  y = Clip <min = 0.0, max = 0.5> (a)", 10)
+    info = ModelInfo(onnx.shape_inference.infer_shapes(model))
+    module = info.create_module(mlir_resize.create_context())
+    NodeImporter.define_function(info.main_graph, module.operation).import_all()
+    (outcome,) = mlir_resize.ConvertResizeToIreeCpu(fuse=True).run(module)
+    assert outcome.fused == ("onnx.Clip",)
+    assert_right(mlir_resize.compile_module(module), model, [X])
+
+
+def test_a_squeeze_that_was_exported_as_an_if():
+    module = Function(
+        lambda x: interpolate(x.sum(1, keepdim=True) * x[:, :1], scale_factor=2.0).squeeze(1)
+    )
+    model = export_onnx(module, (torch.from_numpy(X),), False, 11, dict.fromkeys(range(4)))
+    assert "If" in [node.op_type for node in model.graph.node]
+    checked(model, [X], shapes={"x0": X.shape})
+    with pytest.raises(mlir_resize.ResizeError, match=r"differ in rank.*fix the input shapes"):
+        mlir_resize.import_onnx(model)
+
+
+@pytest.mark.parametrize(
+    ("body", "opset", "message"),
+    [
+        ("y = Relu (a)  a = Relu (y)", 19, "depends on itself"),
+        (
+            "k = NonZero (x) n = Shape (k) a = Squeeze (x, n) y = Relu (a)",
+            19,
+            "unknown type or rank",
+        ),
+        ("y = Add <broadcast = 1, axis = 0> (x, one)", 6, "attributes of opset 6"),
+    ],
+)
+def test_what_cannot_be_mended_names_its_cause(body, opset, message):
+    with pytest.raises(mlir_resize.ResizeError, match=message):
+        mlir_resize.import_onnx(graph(body, opset, one=np.float32([1])))
+
+
+@pytest.mark.parametrize("blocked", [None, ["Resize"]])
+def test_what_onnxruntimes_f16_converter_writes(examples, blocked):
+    decoder = onnx.load(examples / "decoder.onnx")
+    model = convert_float_to_float16(decoder, keep_io_types=True, op_block_list=blocked)
+    checked(model, [random_array((1, 3, 32, 48), "float32")], allowed=5e-3)

@@ -1,9 +1,12 @@
 import math
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from resize_core.lengths import scaled_in_integers
+
+pytestmark = pytest.mark.quick
 
 scales = st.builds(lambda a, b: a / b, st.integers(1, 400), st.integers(1, 400)) | st.floats(
     0.01, 16

@@ -1,5 +1,6 @@
 """What cannot run here still has to compile, from text as from bytecode."""
 
+import re
 import subprocess
 
 import pytest
@@ -23,17 +24,27 @@ CASES = [
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "suffix", "entry"),
     [
-        ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],
-        ["--iree-hal-target-device=vulkan", "--iree-vulkan-target=rdna3"],
+        (
+            ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],
+            "ptx",
+            rb"\.entry (case\d)",
+        ),
+        (
+            ["--iree-hal-target-device=vulkan", "--iree-vulkan-target=rdna3"],
+            "spv",
+            rb"(case\d)_dis",
+        ),
     ],
     ids=["cuda", "vulkan"],
 )
-def test_linalg_compiles_for_gpus(flags):
+def test_linalg_compiles_to_gpu_code_for_every_case(flags, suffix, entry, tmp_path):
     module = parse(CASES)
     mlir_resize.lower(module, "linalg")
-    assert flags[0].partition("=")[2].encode() in Platform(flags).compile(module)
+    Platform((*flags, f"--iree-hal-dump-executable-binaries-to={tmp_path}")).compile(module)
+    code = b"".join(path.read_bytes() for path in tmp_path.glob(f"*.{suffix}"))
+    assert set(re.findall(entry, code)) == {b"case%d" % number for number in range(len(CASES))}
 
 
 @pytest.mark.parametrize(

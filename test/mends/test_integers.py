@@ -12,7 +12,15 @@ from torch.nn.functional import interpolate
 import mlir_resize
 from support.arrays import random_array
 from support.batch import parse
-from support.models import TARGETS, Function, checked, onnx_text
+from support.models import (
+    DYNAMIC_TARGETS,
+    TARGETS,
+    Function,
+    checked,
+    expected_of,
+    imported,
+    onnx_text,
+)
 from support.onnx_node import OnnxCase
 
 EVERY_BYTE = np.arange(256, dtype=np.uint8).reshape(1, 2, 8, 16)
@@ -59,18 +67,15 @@ def test_a_depth_map_in_uint16(target):
     checked(model, [EVERY_BYTE * np.uint16(257)], target, allowed=0)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
 def test_a_uint8_resize_that_arrives_decomposed(target):
     module = Function(lambda x: interpolate(x, (13, 21), mode="bilinear"))
     program = torch.export.export(module, (torch.from_numpy(EVERY_BYTE),))
     op = torch.ops.aten.upsample_bilinear2d.vec
     program = program.run_decompositions({op: torch._decomp.decomposition_table[op]})
-    try:
-        compiled = checked(program.module(), [EVERY_BYTE], target, allowed=1)
-    except mlir_resize.LoweringError as error:
-        assert target == "tosa", error
-    else:
-        assert compiled.outcomes == ()
+    assert checked(program.module(), [EVERY_BYTE], target, allowed=1).outcomes == ()
+    with pytest.raises(mlir_resize.LoweringError, match="has no i64"):
+        mlir_resize.lower(imported(program.module(), [EVERY_BYTE]), "tosa")
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -132,6 +137,39 @@ def test_what_quantize_static_writes(examples, tmp_path, target, kind, per_chann
     compiled = checked(model, [x], target, allowed=2.01 * scales["mask_scale"])
     assert len(compiled.outcomes) == 2
     assert target != "tosa" or all(each.form.startswith("int8") for each in compiled.outcomes)
+
+
+QUANTISER_OPTIONS = {
+    "operators": {"quant_format": quantization.QuantFormat.QOperator, "per_channel": True},
+    "16 bits": {
+        "activation_type": quantization.QuantType.QUInt16,
+        "extra_options": {"UseQDQContribOps": True},
+    },
+    "4 bits": {
+        "weight_type": quantization.QuantType.QInt4,
+        "extra_options": {"UseQDQContribOps": True},
+    },
+}
+
+
+@pytest.mark.parametrize("name", QUANTISER_OPTIONS)
+def test_onnxruntimes_own_quantised_ops(tmp_path, name):
+    x, path = random_array((1, 3, 8, 12), "float32"), tmp_path / "quantised.onnx"
+    plain = onnx_text(
+        """main (float[1,3,8,12] image) => (float[?,?,?,?] y) {
+            a = Conv <pads = [1, 1, 1, 1]> (image, w, b)  c = Sigmoid (a)  d = Add (a, c)
+            e = Concat <axis = 1> (d, a)  y = Resize (e, , double)
+        }""",
+        17,
+        w=random_array((4, 3, 3, 3), "float32"),
+        b=np.float32([1, -2, 3, 0]),
+        double=DOUBLE,
+    )
+    quantization.quantize_static(plain, path, Calibration(x), **QUANTISER_OPTIONS[name])
+    model = onnx.load(path)
+    assert "com.microsoft" in [node.domain for node in model.graph.node]
+    step = np.ptp(expected_of(plain, [x])[0]) / (65535 if name == "16 bits" else 255)
+    checked(model, [x], allowed=2.1 * step)
 
 
 def test_labels_through_tosa():

@@ -1,5 +1,7 @@
 """The PyTorch importer keeps resizes whole, and what export assumed about the inputs."""
 
+import io
+
 import numpy as np
 import pytest
 import torch
@@ -94,7 +96,7 @@ def test_a_declared_range_is_checked():
 @pytest.mark.parametrize(
     ("forward", "message"),
     [
-        (lambda x: interpolate(x, None, 0.7, recompute_scale_factor=True), "computes a float"),
+        (lambda x: x[..., : torch.sym_int(x.shape[3] ** 0.7)], "of a float that comes of"),
         (lambda x: x if x.sum() > 0 else -x, "cannot import the PyTorch model"),
     ],
 )
@@ -105,7 +107,7 @@ def test_what_cannot_be_imported_is_an_error(forward, message):
 
 def test_a_scale_from_a_dynamic_length_is_never_the_examples():
     model = Function(lambda x: interpolate(x, None, 16 / x.shape[2], "bilinear", antialias=True))
-    with pytest.raises(mlir_resize.ResizeError, match=r"exported only for|computes a float"):
+    with pytest.raises(mlir_resize.ResizeError, match=r"exported only for"):
         checked(model, image(64, 48), examples=image(40, 50), dynamic_shapes=((ANY_SIZE,),))
 
 
@@ -116,3 +118,63 @@ def test_state_is_refused():
 
     with pytest.raises(mlir_resize.ResizeError, match="depend on 'calls'"):
         imported(Counting(), image(4, 5))
+
+
+def test_lengths_that_come_of_floats():
+    def forward(x):
+        ratio = torch.sym_min(64 / x.shape[2], 64 / x.shape[3])
+        height, width = torch.sym_int(x.shape[2] * ratio), torch.sym_int(x.shape[3] * ratio)
+        small = interpolate(x, (height, width), mode="bilinear")
+        again = interpolate(x, None, 0.7, "bilinear", recompute_scale_factor=True)
+        return pad(small, (0, 64 - width, 0, 64 - height), value=0.5), again
+
+    model, options = Function(forward), {"dynamic_shapes": ((ANY_SIZE,),), "allowed": 2e-4}
+    compiled = checked(model, image(75, 100), examples=image(90, 160), **options)
+    # In doubles, 98 · (64 / 98) is just under 64.
+    assert_right(compiled, model, image(30, 98), 2e-4)
+
+
+def test_one_tensor_as_two_examples():
+    model, (x,) = (
+        Function(lambda a, b: interpolate(a - 2 * b, scale_factor=2.0)),
+        tensors(image(4, 5)),
+    )
+    compiled = mlir_resize.compile_module(mlir_resize.import_torch(model, x, x))
+    assert_right(compiled, model, [x.numpy(), x.numpy() + 1])
+    with pytest.raises(mlir_resize.ResizeError, match="one tensor as both"):
+        mlir_resize.import_torch(torch.export.export(model, (x, x)))
+
+
+def test_a_saved_program_keeps_its_guards():
+    model = Function(lambda x: interpolate(x if x.shape[2] < x.shape[3] else -x, scale_factor=2.0))
+    program = torch.export.export(model, (*tensors(image(5, 9)),), dynamic_shapes=((ANY_SIZE,),))
+    torch.export.save(program, file := io.BytesIO())
+    file.seek(0)
+    compiled = mlir_resize.compile_module(mlir_resize.import_torch(torch.export.load(file)))
+    assert_right(compiled, model, image(3, 7))
+    with pytest.raises(mlir_resize.ResizeError, match="exported only for"):
+        compiled(*image(9, 6))
+
+
+def test_none_among_the_outputs_is_left_out():
+    model = Function(lambda x: {"aux": None, "out": interpolate(x, 8), "more": [None, x + 1]})
+    results = mlir_resize.compile_module(imported(model, image(4, 5)))(*image(4, 5))
+    assert [each.shape for each in results] == [(1, 3, 8, 8), (1, 3, 4, 5)]
+
+
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+def test_tables_in_f64(target):
+    def forward(x):
+        angles = torch.arange(x.shape[3], dtype=torch.float64) * 37.3 - 100
+        functions = torch.sin, torch.cos, torch.tan, torch.tanh, lambda a: a.abs().log2()
+        return torch.stack([function(angles) for function in functions]), interpolate(x, 8)
+
+    checked(Function(forward), image(4, 9), target, (1e-11, 0), dynamic_shapes=((ANY_SIZE,),))
+
+
+def test_minus_one_in_a_reshape_of_dynamic_lengths():
+    def forward(x):
+        tokens = interpolate(x, scale_factor=2.0).flatten(2).transpose(1, 2).contiguous()
+        return tokens.view(1, tokens.shape[1], -1, 3).transpose(1, 2).softmax(2)
+
+    checked(Function(forward), image(4, 9), dynamic_shapes=((ANY_SIZE,),))

@@ -1,0 +1,47 @@
+"""Mends torch-mlir's maxima, minima and clamps, which drop a NaN and take true for −1."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torch_mlir import ir
+
+from mlir_resize.frontends.neighbours import records, table
+from mlir_resize.frontends.neighbours.elementwise import operands_of, scalar
+from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.types import TensorType, most_refined
+from mlir_resize.torch_ir.upstream import ops_in
+from resize_core.elements import ELEMENTS
+
+_CLAMPS = ("max", "min", "hardsigmoid")
+
+
+def keep_nans(module: ir.Operation) -> None:
+    for op in ops_in(module):
+        record = table.find(op, records.Elementwise)
+        if record is None or getattr(record.term, "name", None) not in _CLAMPS:
+            continue
+        if (type_ := TensorType.of(op.result)) is None or type_.shape is None:
+            continue
+        with ops.before(op):
+            if type_.element == "i1":
+                ops.compute_in(op, "si32")
+            elif type_.element in ELEMENTS and ELEMENTS[type_.element].is_float:
+                result = op.clone().operation.result
+                for x, own in _may_hold_nan(record.term):
+                    is_nan = ops.aten("ne.Tensor", [x, x], replace(own, element="i1"))
+                    result = ops.aten("where.ScalarSelf", [is_nan, math.nan, result], result.type)
+                ops.replace_op(op, result)
+
+
+def _may_hold_nan(term: records.Term) -> Iterator[tuple[ir.Value, TensorType]]:
+    for x in map(most_refined, operands_of(term)):
+        type_, number = TensorType.of(x), scalar(x)
+        is_float = type_ and type_.element in ELEMENTS and ELEMENTS[type_.element].is_float
+        if (
+            type_
+            and type_.shape is not None
+            and is_float
+            and (number is None or math.isnan(number))
+        ):
+            yield x, type_

@@ -1,0 +1,83 @@
+"""An error names the op at fault, its place in the user's model, and what to try."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import interpolate
+
+import mlir_resize
+from mlir_resize.runtime import compiler
+from mlir_resize.runtime.failures import ToolFailure
+from support.aten import AtenCase
+from support.batch import parse
+from support.models import Function, imported, onnx_text
+
+SMALL = AtenCase.of_interpolate((1, 2, 4, 4), "bilinear", (7, 7))
+
+
+class Arctangent(nn.Module):
+    def forward(self, x):
+        return interpolate(x, scale_factor=2.0).atan()
+
+
+def test_a_function_that_iree_lacks_is_found_in_the_users_code():
+    line = Arctangent.forward.__code__.co_firstlineno + 1
+    message = rf"test_errors.py:{line}:1: error: aten.atan: .* no atan in f64; compute it in f32"
+    with pytest.raises(mlir_resize.LoweringError, match=message):
+        mlir_resize.compile_module(imported(Arctangent(), [np.ones((1, 1, 4))]))
+
+
+def test_a_layer_of_pytorchs_own_is_placed_by_its_name():
+    model = nn.Sequential(nn.Identity(), nn.Upsample(scale_factor=2.0))
+    (outcome,) = mlir_resize.lower(imported(model, [np.ones((1, 1, 4), "f4")]))
+    assert outcome.location == "1.upsample_nearest1d"
+
+
+def test_an_onnx_op_that_iree_cannot_compile_is_named_by_its_node():
+    model = onnx_text(
+        "main (float[4] x) => (float[?] y) { a = Resize (x, , s) [culprit] y = Theirs (a) }",
+        s=np.float32([2]),
+    )
+    with pytest.raises(mlir_resize.LoweringError, match=r"^culprit: error: onnx.Theirs: .*; write"):
+        mlir_resize.compile_module(mlir_resize.import_onnx(model))
+
+
+def test_the_retry_without_tuning_warns(monkeypatch):
+    def fails_at_o3(tool, source, flags):
+        if "--iree-opt-level=O3" in flags and b"upsample" in source:
+            raise ToolFailure(tool, 1, "error: out of luck")
+        return run(tool, source, flags)
+
+    run = compiler._iree_tool
+    monkeypatch.setattr(compiler, "_iree_tool", fails_at_o3)
+    model = Function(lambda x: interpolate(x, scale_factor=2.0))
+    program = torch.export.export(
+        nn.Sequential(nn.Upsample(scale_factor=2.0)), (torch.ones(1, 1, 4),)
+    )
+    with pytest.warns(mlir_resize.ResizeWarning, match=r"O3 \(out of luck\).*slower"):
+        compiled = mlir_resize.compile_module(mlir_resize.import_torch(program))
+    assert compiled(np.ones((1, 1, 4), "f4")).shape == model(torch.ones(1, 1, 4)).shape
+
+
+def test_what_a_report_raises_stays_the_callers():
+    with pytest.raises(ZeroDivisionError):
+        mlir_resize.ConvertResizeToLinalg().run(parse([SMALL]), lambda _: 1 / 0)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--iree-hal-target-device=vulkan", "--iree-hal-target-backends=vulkan-spirv"]
+)
+def test_vulkan_is_guarded_however_it_was_chosen(flag):
+    model = nn.Sequential(nn.Upsample(scale_factor=2.0), nn.Conv2d(4, 4, 3, groups=4))
+    with pytest.raises(mlir_resize.ResizeError, match="depthwise convolutions wrong on Vulkan"):
+        mlir_resize.compile_module(imported(model, [np.ones((1, 4, 5, 5), "f4")]), flags=[flag])
+
+
+def test_a_callers_own_vulkan_features_join_ours():
+    theirs = "--iree-vulkan-target-features=spirv:v1.5,cap:Shader"
+    (features,) = [
+        each for each in compiler.Platform.gpu("vulkan", None, [theirs]).flags if "features" in each
+    ]
+    assert features.startswith(theirs)
+    assert "cap:Int8" in features
