@@ -10,6 +10,12 @@ pytest.register_assert_rewrite("support")
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No test reads what an earlier run compiled, or writes into the user's cache."""
+    os.environ["MLIR_RESIZE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def root():
     return Path(__file__).parent.parent

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import logging
+import os
 import random
 import re
 import sys
@@ -158,6 +159,7 @@ def main():
     if options["target"] == "tosa" and options.get("dynamic"):
         parser.error("TOSA has no dynamic lengths")
     warnings.simplefilter("ignore", FutureWarning)
+    os.environ["MLIR_RESIZE_CACHE_MB"] = "0"
     logging.disable(logging.WARNING)
     run, size = KINDS[options.pop("kind")]
     first, count, counts = options.pop("seed"), options.pop("count"), Counter(faults=0)

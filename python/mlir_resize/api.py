@@ -1,5 +1,6 @@
 """From an imported module to a lowered one, and on to something that runs."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -9,10 +10,14 @@ from torch_mlir import ir
 from mlir_resize.importers.mlir_module import import_mlir
 from mlir_resize.outcome import Outcome, ResizeError
 from mlir_resize.passes.base import check_choice
+from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.passes.registry import PIPELINES
+from mlir_resize.runtime import cache as disk_cache
+from mlir_resize.runtime import saved
 from mlir_resize.runtime.compiler import GPUS, Platform
-from mlir_resize.runtime.interface import public_functions
-from mlir_resize.runtime.model import CompiledModel, Parameters
+from mlir_resize.runtime.interface import public_functions, reflecting
+from mlir_resize.runtime.model import CompiledModel
+from mlir_resize.runtime.session import Parameters
 from mlir_resize.torch_ir.upstream import ops_in
 
 
@@ -28,12 +33,27 @@ def lower(
     fuse: bool = True,
 ) -> list[Outcome]:
     """Runs the pipeline of `target` in place, and says what became of each resize."""
+    options = {"strategy": strategy, "lanes": lanes, "strict": strict, "cpu": cpu, "triple": triple}
+    return _pipeline(target, fuse=fuse, **options).run(module)
+
+
+def _pipeline(target: str, **options: Any) -> Pipeline:
+    """It gets those of the options that it has."""
     check_choice("target", target, list(PIPELINES))
-    check_choice("strategy", strategy, strategies_of(target))
-    given: dict[str, Any] = {"strategy": strategy, "lanes": lanes, "strict": strict}
-    given |= {"cpu": cpu, "triple": triple, "fuse": fuse}
-    pipeline = PIPELINES[target]
-    return pipeline(**{each.name: given[each.name] for each in fields(pipeline)}).run(module)
+    check_choice("strategy", options.get("strategy", "auto"), strategies_of(target))
+    own = {each.name for each in fields(PIPELINES[target])}
+    return PIPELINES[target](**{name: value for name, value in options.items() if name in own})
+
+
+def _pipeline_for(platform: Platform, target: str, /, **options: Any) -> Pipeline:
+    if platform.device != "cpu":
+        # The default target has nothing for a GPU.
+        target = "linalg" if target == "iree-cpu" else target
+        if target == "linalg" and options.get("strategy", "auto") == "auto":
+            options["strategy"] = "gpu"
+    elif "lanes" not in options:
+        options |= {"cpu": platform.cpu_name, "triple": platform.triple}
+    return _pipeline(target, **options)
 
 
 def strategies_of(target: str) -> Sequence[object]:
@@ -53,6 +73,7 @@ def compile_module(
     device: str = "cpu",
     chip: str | None = None,
     parameters: Parameters | None = None,
+    cache: bool = True,
 ) -> CompiledModel:
     """Lowers `module` in place and compiles it: for an LLVM CPU, or for a GPU and its `chip`.
 
@@ -60,9 +81,20 @@ def compile_module(
     not a module of torch-mlir goes through `import_mlir` first.
     """
     module = module if isinstance(module, ir.Module) else import_mlir(module)
-    platform = platform_of(device, cpu, triple, chip, flags)
-    build = Build(module, target, platform, strategy=strategy, fuse=fuse)
-    return build.compile(driver, parameters)
+    with disk_cache.switched(cache):
+        platform = platform_of(device, cpu, triple, chip, flags)
+        build = Build(module, target, platform, strategy=strategy, fuse=fuse)
+        return build.compile(driver, parameters)
+
+
+def lower_own_ops(module: ir.Module, **options: Any) -> None:
+    """Lowers what `compile_module` would with these options, and leaves the other ops alone."""
+    given = inspect.signature(compile_module).bind(module, **options)
+    given.apply_defaults()
+    values = given.arguments
+    with disk_cache.switched(values.pop("cache")):
+        platform = platform_of(*(values[n] for n in ("device", "cpu", "triple", "chip", "flags")))
+        _pipeline_for(platform, values.pop("target"), **values, strict=False).lower_own_ops(module)
 
 
 def platform_of(
@@ -87,22 +119,21 @@ class Build:
         """With no target, IREE gets the module as it is. `options` go to `lower`."""
         self.module, self._platform = module, platform
         self._functions = public_functions(module)
-        if platform.device != "cpu":
-            if any(op.name == "stream.executable" for op in ops_in(module.operation)):
-                raise ResizeError("the module holds CPU kernels; lower the original for the GPU")
-            # The default target has nothing for a GPU.
-            target = "linalg" if target == "iree-cpu" else target
-            if target == "linalg" and options.get("strategy", "auto") == "auto":
-                options["strategy"] = "gpu"
-        elif "lanes" not in options:
-            options |= {"cpu": platform.cpu_name, "triple": platform.triple}
-        self.outcomes = [] if target is None else lower(module, target, **options)
+        ops = ops_in(module.operation) if platform.device != "cpu" else []
+        if any(op.name == "stream.executable" for op in ops):
+            raise ResizeError("the module holds CPU kernels; lower the original for the GPU")
+        self.outcomes = _pipeline_for(platform, target, **options).run(module) if target else []
 
     def compile(
         self, driver: str = "local-task", parameters: Parameters | None = None
     ) -> CompiledModel:
-        platform, vmfb = self._platform, self._platform.compile(self.module)
-        driver = driver if platform.device == "cpu" else platform.device
+        hardware, functions = self._platform.hardware, self._functions
+        notes = {
+            name: saved.described(n, functions[name], hardware) for n, name in enumerate(functions)
+        }
+        with reflecting(self.module, saved.KEY, notes):
+            vmfb = self._platform.compile(self.module)
+        driver = driver if hardware.device == "cpu" else hardware.device
         return CompiledModel(
-            vmfb, self._functions, self.outcomes, driver, platform=platform, parameters=parameters
+            vmfb, functions, self.outcomes, driver, platform=hardware, parameters=parameters
         )

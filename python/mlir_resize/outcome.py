@@ -1,10 +1,13 @@
 """What became of each resize, and the error of a lowering that failed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from torch_mlir import ir
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 
 class Place(str):
@@ -20,7 +23,10 @@ class Place(str):
         return place
 
     @staticmethod
-    def of(location: ir.Location) -> "Place":
+    def of(location: ir.Location) -> Place:
+        # Loading a saved model needs this file, and no compiler.
+        from torch_mlir import ir
+
         # A diagnostic's location comes as the base class.
         location = ir.Location.from_attr(location.attr, location.context)
         if isinstance(location, ir.FileLineColLoc):
@@ -36,6 +42,8 @@ class Place(str):
         return UNKNOWN_LOCATION
 
     def to_ir(self, context: ir.Context) -> ir.Location:
+        from torch_mlir import ir
+
         if self.line is None:
             return ir.Location.name(self.name, context=context)
         return ir.Location.file(self.name, self.line, self.column, context=context)
@@ -84,11 +92,11 @@ class Diagnostic:
     severity: str = "error"
 
     @staticmethod
-    def of(outcome: Outcome, severity: str = "error") -> "Diagnostic":
+    def of(outcome: Outcome, severity: str = "error") -> Diagnostic:
         return Diagnostic(outcome.location, f"{outcome.op}: {outcome.reason}", severity)
 
     @staticmethod
-    def from_mlir(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> "Diagnostic":
+    def from_mlir(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> Diagnostic:
         severity = diagnostic.severity.name.lower()
         return Diagnostic(Place.of(diagnostic.location), diagnostic.message, severity)
 

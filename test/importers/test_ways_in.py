@@ -12,7 +12,6 @@ from torch_mlir import fx
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 import mlir_resize
-from mlir_resize import dynamo
 from resize_tools.run.main import main
 from support.arrays import random_array
 from support.models import Function, assert_right, expected_of, imported
@@ -97,35 +96,22 @@ def test_a_module_with_no_resize_says_so():
         mlir_resize.lower(module)
 
 
-@pytest.fixture
-def compiled_models(monkeypatch):
-    models = []
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_convolution_moves_with_weights_from_an_archive(tmp_path, size):
+    from iree.turbine import aot
 
-    def recorded(*arguments, **options):
-        models.append(mlir_resize.compile_module(*arguments, **options))
-        return models[-1]
+    def forward(layer, x, skip):
+        return layer(torch.cat([nn.functional.interpolate(x, scale_factor=2.0), skip], 1))
 
-    monkeypatch.setattr(dynamo, "compile_module", recorded)
-    torch.compiler.reset()
-    return models
-
-
-def test_torch_compile_with_dynamic_shapes(compiled_models):
-    model = decoder()
-    fast = torch.compile(model, backend="mlir_resize", dynamic=True)
-    for shape in [(2, 3, 9, 14), (4, 3, 21, 8)]:
-        x = torch.randn(shape)
-        torch.testing.assert_close(fast(x), model(x))
-    (compiled,) = compiled_models
-    assert "?" in compiled.outcomes[0].description
-    gradients = (torch.autograd.grad(f(x).square().sum(), model[0].weight) for f in (fast, model))
-    torch.testing.assert_close(*gradients)
-
-
-def test_torch_compile_refuses_a_graph_that_changes_its_input(compiled_models):
-    model = Function(lambda x: nn.functional.interpolate(x.relu_(), scale_factor=2.0))
-    with pytest.raises(mlir_resize.ResizeError, match="changes an input"):
-        torch.compile(model, backend="mlir_resize")(torch.randn(1, 1, 4, 4))
+    model, path = Function(forward, nn.Conv2d(68, 32, size, padding=size // 2)), tmp_path / "w.irpa"
+    inputs = [random_array(shape, "float32") for shape in [(1, 64, 12, 16), (1, 4, 24, 32)]]
+    aot.externalize_module_parameters(model)
+    aot.save_module_parameters(path, model)
+    with mlir_resize.whole_resizes() as ops, aot.extend_aot_decompositions(remove_ops=ops):
+        exported = aot.export(model, *map(torch.from_numpy, inputs))
+    compiled = mlir_resize.compile_module(exported, parameters={"model": path})
+    assert "at the low resolution" in str([outcome.fused for outcome in compiled.outcomes])
+    assert_right(compiled, model, inputs)
 
 
 def test_flags_reach_iree_compile(examples, tmp_path, capsys):

@@ -6,6 +6,7 @@ import sys
 import zipfile
 
 import pytest
+from PIL import Image
 
 
 def run(*command, **options):
@@ -26,9 +27,13 @@ def test_examples(examples, name, expected):
     assert expected in run(sys.executable, examples / f"{name}.py")
 
 
-def test_the_example_model_is_what_its_script_makes(examples, tmp_path):
-    run(sys.executable, examples / "make_decoder.py", tmp_path / "decoder.onnx")
-    assert (tmp_path / "decoder.onnx").read_bytes() == (examples / "decoder.onnx").read_bytes()
+def test_the_example_files_are_what_their_script_makes(examples, tmp_path):
+    run(sys.executable, examples / "make_models.py", tmp_path)
+    for name in ("decoder.onnx", "enlarge.onnx"):
+        assert (tmp_path / name).read_bytes() == (examples / name).read_bytes()
+    assert (
+        Image.open(tmp_path / "rings.png").tobytes() == Image.open(examples / "rings.png").tobytes()
+    )
 
 
 @pytest.mark.parametrize(

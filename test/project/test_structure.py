@@ -16,6 +16,7 @@ LAYERS = [
         f"mlir_resize.{name}"
         for name in [
             "outcome",
+            "files",
             "builder",
             "torch_ir",
             "frontends",
@@ -57,22 +58,28 @@ def test_imports_point_one_way(root):
 
 
 RELEASED = {
-    "lower": "module, target='iree-cpu', *, strategy='auto', lanes=16, strict=True",
+    "lower": "module, target='iree-cpu', *, strategy='auto', lanes=16, strict=True, "
+    "cpu=None, triple=None, fuse=True",
     "compile_module": "module, target='iree-cpu', *, strategy='auto', cpu='host', triple=None, "
-    "flags=(), driver='local-task'",
+    "flags=(), driver='local-task', fuse=True, device='cpu', chip=None, parameters=None",
     "import_onnx": "model, shapes=None",
     "import_torch": "model, *example_inputs, dynamic_shapes=None",
     "create_context": "",
-    "CompiledModel": "vmfb, functions, outcomes=(), driver='local-task'",
+    "import_mlir": "source",
+    "whole_resizes": "",
+    "ReorderResizeAndConvolution": "*, strict=False, shifted_sums=True",
+    "CompiledModel": "vmfb, functions, outcomes=(), driver='local-task', *, platform=None, "
+    "parameters=None",
     "CompiledModel.bind": "self, *inputs, function=None",
     "Outcome": "op, location, description=None, form=None, declined=(), reason=None",
     "LoweringError": "diagnostics",
     "ConvertResizeToLinalg": "*, strict=False, strategy='auto'",
     "ConvertResizeToTosa": "*, strict=False, strategy='auto'",
-    "ConvertResizeToIreeCpu": "*, strict=False, lanes=16",
+    "ConvertResizeToIreeCpu": "*, strict=False, lanes=16, cpu=None, triple=None, pools=False, "
+    "fuse=False",
     "ResizeToLinalgPipeline": "*, strict=True, strategy='auto'",
     "ResizeToTosaPipeline": "*, strict=True, strategy='auto'",
-    "ResizeToIreeCpuPipeline": "*, strict=True, lanes=16",
+    "ResizeToIreeCpuPipeline": "*, strict=True, lanes=16, cpu=None, triple=None, fuse=True",
     "ConvertResizeToTosa.run": "self, module, report=None",
     "ConvertResizeToTosa.add_to": "self, pass_manager, report=None",
     "ConvertResizeToTosa.populate": "self, patterns, report=...",

@@ -45,7 +45,7 @@ def test_an_onnx_op_that_iree_cannot_compile_is_named_by_its_node():
 
 def test_the_retry_without_tuning_warns(monkeypatch):
     def fails_at_o3(tool, source, flags):
-        if "--iree-opt-level=O3" in flags and b"upsample" in source:
+        if "--iree-opt-level=O3" in flags and len(source) > 99:
             raise ToolFailure(tool, 1, "error: out of luck")
         return run(tool, source, flags)
 

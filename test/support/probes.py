@@ -20,7 +20,7 @@ import mlir_resize
 from mlir_resize.frontends.neighbours import aten_ops, onnx_ops
 from mlir_resize.frontends.neighbours.table import Schema
 from mlir_resize.importers.torch_graphs import respell
-from mlir_resize.importers.torch_tensors import to_numpy, to_torch
+from mlir_resize.runtime.arrays import as_array, to_torch
 from resize_tools.tolerance import mismatch
 from support.arrays import dtype_of, is_float
 from support.onnx_node import NO_KERNEL, make_model, run_onnxruntime, tensor_info
@@ -331,7 +331,7 @@ def _onnx_model(probes, dynamic_axes=()):
 def expected(probes):
     if probes[0].opset:
         return run_onnxruntime(_onnx_model(probes), [each.x for each in probes])
-    return list(map(to_numpy, TorchProbes(probes)(*(to_torch(each.x) for each in probes))))
+    return list(map(as_array, TorchProbes(probes)(*(to_torch(each.x) for each in probes))))
 
 
 def imported(probes, dynamic_axes=(), as_written=False):

@@ -2,17 +2,15 @@
 
 import codecs
 import os
-import shutil
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from torch_mlir import ir
 
-from mlir_resize import LoweringError, ResizeError
+from mlir_resize import LoweringError, ResizeError, files
 from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, Place
 from mlir_resize.torch_ir.upstream import ops_in
 
@@ -78,19 +76,8 @@ def write_atomically(path: str, data: bytes) -> None:
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
         return
-    try:
-        if Path(path).exists() and not Path(path).is_file():
-            Path(path).write_bytes(data)
-            return
-        target = Path(os.path.realpath(path))
-        with _interrupts_deferred(), tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise ResizeError(f"cannot write {path}: {error.strerror}") from None
+    with _interrupts_deferred():
+        files.write_atomically(path, data)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ _READERS: dict[str, Callable[[ir.Operation], Resize]] = {
     interpolate.NAME: interpolate.read,
 }
 
+NAMES = frozenset(_READERS)
 ROOTS = ("torch.operator", *(f"torch.{name}" for name in _READERS if name.startswith("aten.")))
 """Every name under which a resize may arrive."""
 

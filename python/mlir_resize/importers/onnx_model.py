@@ -9,6 +9,7 @@ from torch_mlir import ir
 from mlir_resize.importers.foreign import failing_as
 from mlir_resize.mends import opsets
 from mlir_resize.outcome import ResizeError
+from mlir_resize.runtime.interface import record_names
 from mlir_resize.torch_ir.context import create_context
 from mlir_resize.torch_ir.upstream import lowering_error
 
@@ -51,6 +52,8 @@ def import_onnx(
         info = ModelInfo(onnx_shapes.inferred(model, shapes or {}))
         module = info.create_module(context)
         NodeImporter.define_function(info.main_graph, module.operation, weights).import_all()
+        names = [*info.main_graph.input_map, *info.main_graph.output_map]
+        record_names(module.body.operations[0].operation, names)
         try:
             module.operation.verify()
         except ir.MLIRError as error:

@@ -9,7 +9,7 @@ from mlir_resize.importers import onnx_folding
 from mlir_resize.importers.onnx_folding import ranks_in
 from mlir_resize.importers.onnx_graphs import describe, graphs_in, nodes_in
 from mlir_resize.outcome import ResizeError
-from mlir_resize.runtime.interface import fits, show
+from mlir_resize.runtime.signature import fits, show
 
 _RESIZES = ("Resize", "Upsample")
 _KEEP_TYPE = ("GroupNormalization", "Gelu")

@@ -9,6 +9,7 @@ from torch_mlir import ir
 from mlir_resize.importers import torch_guards
 from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.outcome import ResizeError
+from mlir_resize.runtime.interface import record_names
 from mlir_resize.torch_ir.context import create_context
 
 _KEPT_WHOLE = ("upsample", "adaptive_avg_pool", "_log_softmax.", "aten.linear.")
@@ -42,6 +43,8 @@ def import_torch(
             importer._c, py_attr_tracker=importer._py_attr_tracker
         )
         function = importer.import_frozen_program(program)
+        outputs = range(len(program.graph.output_node().args[0]))
+        record_names(function.operation, [*inputs, *(f"output{number}" for number in outputs)])
         torch_guards.emit_checks(function.operation, program, inputs, guards)
     return importer.module
 

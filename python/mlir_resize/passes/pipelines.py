@@ -50,9 +50,7 @@ class Pipeline(TargetLowering):
         converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
         if converts_first:
             self._convert_other_onnx_ops(op)
-        if self.fuse:
-            convolutions.reorder(op, self.TARGET.has_kernels)
-        lowered_all = self._convert_resizes(op, report)
+        lowered_all = self.lower_own_ops(op, report)
         self._mend_other_ops(op, is_onnx)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
         if self.TARGET.finish and lowered_all:
@@ -89,7 +87,11 @@ class Pipeline(TargetLowering):
             run_passes(module, _FROM_ONNX + options)
         shapes.refine(module)
 
-    def _convert_resizes(self, module: ir.Operation, report: Report) -> bool:
+    def lower_own_ops(self, module: ir.Module | ir.Operation, report: Report | None = None) -> bool:
+        """Says whether none was refused."""
+        if self.fuse:
+            with module.context, ir.Location.unknown():
+                convolutions.reorder(module.operation, self.TARGET.has_kernels)
         options = {option.name: getattr(self, option.name) for option in fields(self)}
         outcomes = self.CONVERSION(pools=True, **options).run(module, report)
         return all(outcome.lowered for outcome in outcomes)

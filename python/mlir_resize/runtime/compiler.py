@@ -4,15 +4,17 @@ import io
 import re
 import subprocess
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from torch_mlir import ir
 
 from mlir_resize.outcome import ResizeError, ResizeWarning
 from mlir_resize.runtime import vulkan
+from mlir_resize.runtime.cache import cached
 from mlir_resize.runtime.failures import ToolFailure, at_its_op
+from mlir_resize.runtime.hardware import Hardware, host_features
 
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 # The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
@@ -26,6 +28,10 @@ _TUNING = ("--iree-global-opt-data-tiling", "--iree-opt-level=O3")
 """The fastest on whole models."""
 # O3 would strip the checks of run-time values.
 _KEEP_CHECKS = "--iree-opt-strip-assertions=false"
+_HAS_EFFECTS = re.compile(
+    r"^@|[/\\]|dump|print|timing|statistics|file|path|export|import|library|bitcode"
+)
+
 GPUS = {
     # The driver compiles this PTX onwards for any later GPU.
     "cuda": ("--iree-cuda-target", "sm_80"),
@@ -87,7 +93,7 @@ class Platform:
     @property
     def device(self) -> str:
         """As IREE sees it, since `flags` have several ways to choose one."""
-        named = re.findall(r'#hal\.device\.target<"(\w+)"', _describe_target(self.flags))
+        named = re.findall(r'#hal\.device\.target<"(\w+)"', self._target)
         return next((name for name in reversed(GPUS) if name in named), "cpu")
 
     @property
@@ -103,55 +109,70 @@ class Platform:
     def triple(self) -> str:
         return self._field("target_triple")
 
+    @property
+    def hardware(self) -> Hardware:
+        if self.device == "cpu":
+            extensions = dict.fromkeys(_EXTENSION.findall(self._field("cpu_features")))
+            return Hardware("cpu", self.cpu_name, self.triple, tuple(extensions))
+        sizes: list[str] = []
+        if self.device == "vulkan" and not self._field("subgroup").startswith("none"):
+            sizes = re.findall(r"size_choices = \[(.*?)\]", self._target)[0].split(",")
+        return Hardware(self.device, self._field("arch"), subgroups=tuple(map(int, sizes)))
+
     def compile(self, module: ir.Module) -> bytes:
         if self.device == "vulkan":
             vulkan.prepare(module.operation)
-        source, plain = bytecode(module), [flag for flag in self.flags if flag not in self.tuning]
+        source = bytecode(module)
         try:
-            return _iree_tool("iree-compile", source, self.flags)
-        except ToolFailure as failure:
-            first = failure
-        try:
-            if len(plain) == len(self.flags):
-                raise first
-            vmfb = _iree_tool("iree-compile", source, plain)
+            made = _through_cache(partial(self._compile, source), self.flags, self._target, source)
         except ToolFailure as failure:
             raise at_its_op(failure, module.operation) from None
-        message = (
-            f"iree-compile failed with {' and '.join(self.tuning)} ({first.cause}), so the model "
-            "was compiled without, and may be up to 5× slower"
-        )
-        warnings.warn(message, ResizeWarning, stacklevel=4)
+        warning, _, vmfb = made.partition(b"\0")
+        if warning:
+            warnings.warn(warning.decode(), ResizeWarning, stacklevel=4)
         return vmfb
 
-    def check_runs_here(self) -> None:
-        """IREE does not, and the first unknown instruction would kill the process."""
-        if self.device == "vulkan" and not self._field("subgroup").startswith("none"):
-            choices = re.findall(r"size_choices = \[(.*?)\]", _describe_target(self.flags))[0]
-            vulkan.check_subgroups(self._field("arch"), [int(n) for n in choices.split(",")])
-        if self.device != "cpu":
-            return
-        host = Platform.cpu()
-        if self.triple.split("-")[0] != host.triple.split("-")[0]:
-            raise ResizeError(f"the model is compiled for {self.triple}, and cannot run here")
-        if lacking := sorted(self._extensions - host._extensions):
-            raise ResizeError(
-                f"the model is compiled for {self._field('cpu')}, but this CPU lacks "
-                f"{', '.join(lacking)}; compile for the host to run it here"
+    def _compile(self, source: bytes) -> bytes:
+        """Gives a warning, which is mostly empty, then a zero byte, and then the module."""
+        plain = [flag for flag in self.flags if flag not in self.tuning]
+        try:
+            return b"\0" + _iree_tool("iree-compile", source, self.flags)
+        except ToolFailure as failure:
+            if len(plain) == len(self.flags):
+                raise
+            warning = (
+                f"iree-compile failed with {' and '.join(self.tuning)} ({failure.cause}), so the "
+                "model was compiled without, and may be up to 5× slower"
             )
+        return (
+            warning.encode().replace(b"\0", b"") + b"\0" + _iree_tool("iree-compile", source, plain)
+        )
 
     @property
-    def _extensions(self) -> set[str]:
-        return set(_EXTENSION.findall(self._field("cpu_features")))
+    def _target(self) -> str:
+        return _describe_target(self.flags)
 
     def _field(self, name: str) -> str:
-        found = re.search(rf'\b{name} = "?([^" ]*)', _describe_target(self.flags))
+        found = re.search(rf'\b{name} = "?([^" ]*)', self._target)
         return found[1] if found else ""
 
 
 @cache
 def _describe_target(flags: tuple[str, ...]) -> str:
-    return _iree_tool("iree-compile", b"module {}", [*flags, "--compile-to=preprocessing"]).decode()
+    describe = partial(
+        _iree_tool, "iree-compile", b"module {}", [*flags, "--compile-to=preprocessing"]
+    )
+    # What `host` stands for differs between the machines that share a home folder.
+    return _through_cache(describe, flags, str(host_features())).decode()
+
+
+def _through_cache(make: Callable[[], bytes], flags: Sequence[str], *key: bytes | str) -> bytes:
+    from importlib.metadata import version
+
+    # Such a flag reads or writes a file, or prints, and none of that is in the cache.
+    if any(map(_HAS_EFFECTS.search, flags)):
+        return make()
+    return cached(make, version("iree-base-compiler"), *flags, *key)
 
 
 def bytecode(module: ir.Module) -> bytes:

@@ -1,68 +1,39 @@
 """The arrays that a module's functions take and give, read before lowering forgets their signs."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
-import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.outcome import ResizeError
+from mlir_resize.runtime.signature import ArrayType, FunctionType
 from mlir_resize.torch_ir.types import TensorType
-from resize_core.elements import ELEMENTS, Element
+from resize_core.elements import ELEMENTS
 
-_ELEMENTS_KEY = "resize.elements"
-
-
-def show(shape: Sequence[int | str | None]) -> str:
-    return "x".join("?" if length is None else str(length) for length in shape) or "scalar"
-
-
-def fits(shape: Sequence[int], declared: Sequence[int | None]) -> bool:
-    return len(shape) == len(declared) and all(
-        expected in (None, length) for length, expected in zip(shape, declared, strict=True)
-    )
-
-
-@dataclass(frozen=True)
-class ArrayType:
-    shape: tuple[int | None, ...]
-    element: Element
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        element = self.element
-        if element.name == "bf16":
-            # Importing it takes a second, so only those who need it wait.
-            import ml_dtypes
-
-            bfloat: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-            return bfloat
-        code = {"float": "f", "signed": "i", "unsigned": "u", "bool": "b"}[element.kind]
-        dtype: np.dtype[Any] = np.dtype(f"{code}{max(element.bits // 8, 1)}")
-        return dtype
-
-    def __str__(self) -> str:
-        return f"{show(self.shape)} {self.dtype}"
-
-
-@dataclass(frozen=True)
-class FunctionType:
-    inputs: tuple[ArrayType, ...]
-    outputs: tuple[ArrayType, ...]
+_ELEMENTS_KEY, _NAMES_KEY = "resize.elements", "resize.names"
+_REFLECTION = "iree.reflection"
 
 
 def public_functions(module: ir.Module) -> dict[str, FunctionType]:
     functions = {}
     for op in _public(module.operation):
         name, type_ = op.attributes["sym_name"].value, op.attributes["function_type"].value
-        arrays = [_array_type(each, name) for each in (*type_.inputs, *type_.results)]
+        arrays = [_array_type(each, name, True) for each in type_.inputs]
+        arrays += [_array_type(each, name, False) for each in type_.results]
         if (recorded := op.attributes.get(_ELEMENTS_KEY)) is not None:
             names = [str(each) for each in recorded] if isinstance(recorded, ir.ArrayAttr) else []
             if len(names) != len(arrays) or not set(names) <= ELEMENTS.keys():
                 raise ResizeError(f"{_ELEMENTS_KEY} of function {name!r} does not fit its type")
             arrays = [replace(a, element=ELEMENTS[n]) for a, n in zip(arrays, names, strict=True)]
-        count = len(type_.inputs)
+        count, named = len(type_.inputs), op.attributes.get(_NAMES_KEY)
+        names = [
+            *(f"arg{n}" for n in range(count)),
+            *(f"output{n}" for n in range(len(type_.results))),
+        ]
+        if isinstance(named, ir.ArrayAttr) and len(named) == len(arrays):
+            names = [each.value if isinstance(each, ir.StringAttr) else str(each) for each in named]
+        arrays = [replace(array, name=n) for array, n in zip(arrays, names, strict=True)]
         functions[name] = FunctionType(tuple(arrays[:count]), tuple(arrays[count:]))
     if not functions:
         raise ResizeError("the module has no public func.func")
@@ -73,11 +44,37 @@ def record_elements(module: ir.Operation) -> None:
     """Notes on each function the types that builtin tensors will lose: signs, and i64 on TOSA."""
     for op in _public(module):
         type_ = op.attributes["function_type"].value
-        tensors = [TensorType.parse(each) for each in (*type_.inputs, *type_.results)]
+        number = TensorType((), "si64")
+        every = (*type_.inputs, *type_.results)
+        tensors = [number if str(x) == "!torch.int" else TensorType.parse(x) for x in every]
         names = [each.element for each in tensors if each and each.element in ELEMENTS]
         if len(names) == len(tensors) and any(n == "si64" or n.startswith("u") for n in names):
             types = [ir.TypeAttr.get(ir.Type.parse(name)) for name in names]
             op.attributes[_ELEMENTS_KEY] = ir.ArrayAttr.get(types)
+
+
+def record_names(function: ir.Operation, names: Sequence[str]) -> None:
+    """Those of the inputs, and then of the outputs."""
+    with function.context:
+        function.attributes[_NAMES_KEY] = ir.ArrayAttr.get([ir.StringAttr.get(n) for n in names])
+
+
+@contextmanager
+def reflecting(module: ir.Module, key: str, notes: Mapping[str, str]) -> Iterator[None]:
+    """Meanwhile each function has its note among the attributes that IREE keeps for its callers."""
+    functions = [(op, op.attributes.get(_REFLECTION)) for op in _public(module.operation)]
+    with module.context:
+        for op, theirs in functions:
+            kept = {each.name: each.attr for each in theirs or ()}
+            note = ir.StringAttr.get(notes[op.attributes["sym_name"].value])
+            op.attributes[_REFLECTION] = ir.DictAttr.get(kept | {key: note})
+    try:
+        yield
+    finally:
+        for op, theirs in functions:
+            del op.attributes[_REFLECTION]
+            if theirs is not None:
+                op.attributes[_REFLECTION] = theirs
 
 
 def _public(module: ir.Operation) -> Iterator[ir.Operation]:
@@ -89,7 +86,9 @@ def _public(module: ir.Operation) -> Iterator[ir.Operation]:
             yield op.operation
 
 
-def _array_type(type_: ir.Type, function: str) -> ArrayType:
+def _array_type(type_: ir.Type, function: str, is_input: bool) -> ArrayType:
+    if str(type_) in ("!torch.int", "i64") and is_input:
+        return ArrayType((), ELEMENTS["si64"], is_number=True)
     if isinstance(type_, ir.RankedTensorType):
         shape = tuple(None if length < 0 else length for length in type_.shape)
         name = str(type_.element_type)

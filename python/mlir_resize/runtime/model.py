@@ -1,24 +1,19 @@
-"""Calls a compiled module on NumPy arrays."""
+"""Calls a compiled module on arrays and tensors. Nothing here needs a compiler."""
 
 import os
-import re
+import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from mlir_resize.outcome import Outcome, ResizeError
-from mlir_resize.runtime.compiler import Platform
-from mlir_resize.runtime.interface import ArrayType, FunctionType, fits, show
+from mlir_resize.files import write_atomically
+from mlir_resize.outcome import Outcome, ResizeError, ResizeWarning
+from mlir_resize.runtime.arrays import address_of, as_array, kind_of
+from mlir_resize.runtime.hardware import Hardware
+from mlir_resize.runtime.session import Parameters, Session
+from mlir_resize.runtime.signature import FunctionType, fits, show
 from resize_core.tables import Array
-
-# Without a cache, page faults on the fresh output cost more than the resize. Without a cap, it
-# would keep buffers for every image size that it has seen.
-_ALLOCATOR = f"caching:*=*;{128 * 2**20};*"
-
-Parameters: TypeAlias = Mapping[str, str | os.PathLike[str]]
-"""An archive of weights for each scope."""
 
 
 class CompiledModel:
@@ -27,160 +22,140 @@ class CompiledModel:
     def __init__(
         self,
         vmfb: bytes,
-        functions: dict[str, FunctionType],
+        functions: Mapping[str, FunctionType | None],
         outcomes: Sequence[Outcome] = (),
         driver: str = "local-task",
         *,
-        platform: Platform | None = None,
+        platform: Hardware | None = None,
         parameters: Parameters | None = None,
     ) -> None:
+        """A function has no type if its module was saved without."""
         self.vmfb = vmfb
         """The compiled module, as `iree-run-module` takes it."""
         self.outcomes = tuple(outcomes)
-        self._functions, self._parameters = functions, parameters or {}
-        self._driver, self._platform = driver, platform
+        self._functions, self._parameters = dict(functions), dict(parameters or {})
+        self._driver, self._hardware = driver, platform
+        self._first = next(iter(self._functions.items()), ("", None))
+        self._loaded: Session | None = None
+        self._accepted: list[object] | None = None
+        """The kinds of the inputs that last passed the check."""
 
-    def __call__(self, *inputs: Array) -> Any:
-        return self.bind(*inputs).results()
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_loaded": None, "_accepted": None}
 
-    def bind(self, *inputs: Array, function: str | None = None) -> "Call":
+    @property
+    def signature(self) -> FunctionType | None:
+        """The `inputs` and `outputs` of the first function, each with name, shape and dtype."""
+        return self._first[1]
+
+    def __call__(self, *inputs: Any) -> Any:
+        # A large kernel flushes the caches, after which each line here takes many times as long.
+        session, name, type_ = self._session, *self._first
+        if type_ is None or (kinds := list(map(kind_of, inputs))) != self._accepted:
+            inputs = self._checked(inputs, type_)
+            if (
+                type_ is not None
+                and all(kinds)
+                and list(map(type, inputs)).count(int) == kinds.count(int)
+            ):
+                self._accepted = kinds
+        arguments, taken = [], []
+        for x in inputs:
+            view, addresses = (x, range(0)) if isinstance(x, int) else session.device.shared(x)
+            arguments.append(view)
+            taken.append(addresses)
+        return _results(session, session.invoke(name, arguments), type_, taken)
+
+    def bind(self, *inputs: Any, function: str | None = None) -> "Call":
         """Copies the inputs to the device, for a call that can be timed and repeated."""
-        name = next(iter(self._functions)) if function is None else function
+        name = self._first[0] if function is None else function
         if name not in self._functions:
             raise ResizeError(f"there is no function {name!r}, only {', '.join(self._functions)}")
         type_ = self._functions[name]
-        if len(inputs) != len(type_.inputs):
-            raise ResizeError(f"the model takes {len(type_.inputs)} inputs, but got {len(inputs)}")
-        arrays = [np.asarray(each) for each in inputs]
-        for number, (array, expected) in enumerate(zip(arrays, type_.inputs, strict=True)):
-            check_input(str(number), array, expected)
-        return Call(self._session, name, type_, arrays)
+        return Call(self._checked(inputs, type_), self._session, name, type_)
 
-    @cached_property
-    def _session(self) -> "_Session":
-        if self._platform is not None:
-            self._platform.check_runs_here()
-        return _Session(self.vmfb, self._driver, self._parameters)
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a plain IREE module, which `mlir_resize.load` reads."""
+        write_atomically(path, self.vmfb)
 
-
-def check_input(name: str, array: Array, expected: ArrayType) -> None:
-    if array.dtype != expected.dtype or not fits(array.shape, expected.shape):
-        raise ResizeError(
-            f"input {name} must be {expected}, but is {show(array.shape)} {array.dtype}"
-        )
-
-
-class _Session:
-    def __init__(self, vmfb: bytes, driver: str, parameters: Parameters) -> None:
-        import iree.runtime as rt
-
-        self.rt, self._is_host = rt, driver.startswith("local")
-        # GPU drivers pool their memory themselves, and Vulkan's cannot allocate behind a cache.
-        allocators = [_ALLOCATOR] if self._is_host else []
-        try:
-            self.device = rt.get_driver(driver).create_default_device(allocators=allocators)
-        except (RuntimeError, ValueError) as error:
-            raise ResizeError(f"there is no {driver} device here: {_cause(error)}") from None
-        instance = rt.VmInstance()
-        try:
-            self.module = rt.VmModule.copy_buffer(instance, vmfb)
-            providers = [self._provider(scope, path) for scope, path in parameters.items()]
-            modules = [rt.create_io_parameters_module(instance, *providers)]
-            modules += [rt.create_hal_module(instance, self.device), self.module]
-            self.context = rt.VmContext(instance, modules)
-        except (RuntimeError, ValueError, IndexError) as error:
-            if scope := re.search(
-                r"no provider registered that handles scopes like '(.*?)'", str(error)
-            ):
+    @staticmethod
+    def _checked(inputs: Sequence[Any], type_: FunctionType | None) -> tuple[Any, ...]:
+        """Each as an array over the same memory, or as the plain number that the function takes."""
+        arrays = tuple(map(as_array, inputs))
+        if type_ is None:
+            return arrays
+        if len(arrays) != len(type_.inputs):
+            raise ResizeError(f"the model takes {len(type_.inputs)} inputs, but got {len(arrays)}")
+        pairs = list(zip(arrays, type_.inputs, strict=True))
+        for number, (x, expected) in enumerate(pairs):
+            if x.dtype != expected.dtype or not fits(x.shape, expected.shape):
                 raise ResizeError(
-                    f"the model keeps its weights in an archive; give --parameters "
-                    f"{scope[1]}=FILE.irpa, or parameters={{{scope[1]!r}: path}}"
-                ) from None
-            raise ResizeError(f"cannot load the compiled model here: {_cause(error)}") from None
+                    f"input {number} must be {expected}, but is {show(x.shape)} {x.dtype}"
+                )
+        return tuple(int(x) if expected.is_number else x for x, expected in pairs)
 
-    def _provider(self, scope: str, path: str | os.PathLike[str]) -> Any:
-        index = self.rt.ParameterIndex()
-        try:
-            index.load(os.fspath(path))
-        except (RuntimeError, ValueError, OSError) as error:
-            raise ResizeError(f"cannot read {path} as parameters: {_cause(error)}") from None
-        return index.create_provider(scope=scope)
-
-    def upload(self, array: Array, type_: ArrayType) -> Any:
-        rt, element = self.rt, type_.element
-        prefix = {"float": "BFLOAT" if element.name == "bf16" else "FLOAT", "bool": "BOOL"}
-        name = f"{prefix.get(element.kind, 'INT')}_{max(element.bits, 8)}"
-        return self.device.allocator.allocate_buffer_copy(
-            memory_type=rt.MemoryType.DEVICE_LOCAL,
-            allowed_usage=rt.BufferUsage.DEFAULT,
-            device=self.device,
-            buffer=np.asarray(array, order="C").view(f"u{array.itemsize}"),
-            element_type=getattr(rt.HalElementType, name),
-        )
-
-    def download(self, view: Any, type_: ArrayType) -> Array:
-        if 0 in view.shape:
-            return np.empty(view.shape, type_.dtype)
-        view = view if self._is_host else self._in_host_memory(view)
-        raw = self.rt.DeviceArray(self.device, view).to_host()
-        # IREE's integers have no sign, and TOSA gives labels in 32 bits.
-        is_narrowed = raw.itemsize < type_.dtype.itemsize
-        return np.array(raw, type_.dtype) if is_narrowed else np.array(raw).view(type_.dtype)
-
-    def _in_host_memory(self, view: Any) -> Any:
-        """`to_host` alone would hand Vulkan a NumPy array, which lacks the alignment it needs."""
-        rt, source = self.rt, view.get_buffer()
-        target = self.device.allocator.allocate_buffer(
-            memory_type=rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE,
-            allowed_usage=rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING_SCOPED,
-            allocation_size=source.byte_length(),
-        )
-        semaphore = self.device.create_semaphore(0)
-        copied = rt.HalFence.create_at(semaphore, 1)
-        self.device.queue_copy(source, target, rt.HalFence.create_at(semaphore, 0), copied)
-        copied.wait()
-        return rt.HalBufferView(target, view.shape, view.element_type)
+    @property
+    def _session(self) -> Session:
+        if self._loaded is None or not self._loaded.device.is_usable:
+            if self._hardware is not None:
+                self._hardware.check_runs_here()
+            self._loaded = Session(self.vmfb, self._driver, self._parameters)
+        return self._loaded
 
 
 class Call:
     """A function and its inputs on the device."""
 
     def __init__(
-        self, session: _Session, name: str, type_: FunctionType, inputs: Sequence[Array]
+        self, inputs: Sequence[Any], session: Session, name: str, type_: FunctionType | None
     ) -> None:
-        self._session, self._outputs = session, type_.outputs
-        self._function = session.module.lookup_function(name)
-        self._arguments: Any = session.rt.VmVariantList(len(inputs))
-        for array, expected in zip(inputs, type_.inputs, strict=True):
-            self._arguments.push_ref(session.upload(array, expected))
+        self._session, self._name, self._type, device = session, name, type_, session.device
+        self._arguments = [x if isinstance(x, int) else device.copied(x) for x in inputs]
+        pairs = zip(self._arguments, inputs, strict=True)
+        views = [(view, x) for view, x in pairs if device.is_host and not isinstance(x, int)]
+        self._taken = [_addresses(device.mapped(view, x.dtype)) for view, x in views]
 
     def __del__(self) -> None:
         # A buffer that outlives its caching allocator crashes the process.
-        self._arguments = None
+        self._arguments = []
 
     def run(self) -> None:
         """Runs to completion, and drops the results on the device."""
-        self._invoke()
+        self._session.invoke(self._name, self._arguments)
 
     def results(self) -> Any:
-        """Runs, and copies the results back."""
-        views, session = self._invoke(), self._session
-        arrays = tuple(
-            session.download(views.get_as_object(number, session.rt.HalBufferView), type_)
-            for number, type_ in enumerate(self._outputs)
+        """Runs, and gives arrays that belong to the caller alone."""
+        views = self._session.invoke(self._name, self._arguments)
+        return _results(self._session, views, self._type, list(self._taken))
+
+
+def _addresses(array: Array) -> range:
+    return range(start := address_of(array), start + array.nbytes)
+
+
+def _results(
+    session: Session, views: Sequence[Any], type_: FunctionType | None, taken: list[range]
+) -> Any:
+    """`taken` is the inputs' memory. A function may give an input back, or a result twice."""
+    device, arrays = session.device, []
+    for number, view in enumerate(views):
+        array = device.mapped(view, type_.outputs[number].dtype if type_ else device.dtype_of(view))
+        own = _addresses(array)
+        for other in taken:
+            if own.start < other.stop and other.start < own.stop:
+                array = array.copy()
+                break
+        taken.append(own)
+        arrays.append(array)
+    if type_ is None:
+        _warn_of_lost_signs([each.dtype for each in arrays])
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+def _warn_of_lost_signs(dtypes: Sequence[np.dtype[Any]]) -> None:
+    if any(each.kind == "i" and each.itemsize < 8 for each in dtypes):
+        message = (
+            "the module was saved without its types, so its integers are taken for signed; "
+            "view them as unsigned if they are, or compile it again"
         )
-        return arrays[0] if len(arrays) == 1 else arrays
-
-    def _invoke(self) -> Any:
-        views = self._session.rt.VmVariantList(len(self._outputs))
-        try:
-            self._session.context.invoke(self._function, self._arguments, views)
-        except (RuntimeError, ValueError, IndexError) as error:
-            raise ResizeError(f"the model failed at run time: {_cause(error)}") from None
-        return views
-
-
-def _cause(error: Exception) -> str:
-    """IREE's messages are `where: STATUS; what; ...`."""
-    where, *rest = str(error).splitlines()[0].split("; ")
-    return "; ".join(filter(None, rest)) or where
+        warnings.warn(message, ResizeWarning, stacklevel=4)

@@ -1,7 +1,6 @@
 """Steers around what IREE 3.14 gets wrong on Vulkan."""
 
 import re
-from collections.abc import Sequence
 
 from torch_mlir import ir
 
@@ -83,21 +82,3 @@ def _round_constants(module: ir.Operation) -> None:
         if isinstance(value := source.attributes["value"], ir.FloatAttr):
             with op.location, constants_before(op):
                 replace_op(op, constant(value.value, op.result.type).raw)
-
-
-def check_subgroups(chip: str, sizes: Sequence[int]) -> None:
-    """Code for another chip loads and runs, but sums the wrong threads."""
-    import iree.runtime as rt
-
-    try:
-        driver = rt.get_driver("vulkan")
-        about = driver.dump_device_info(driver.query_available_devices()[0]["device_id"])
-    except (RuntimeError, ValueError, IndexError):
-        # Opening the device comes next, and says why there is none.
-        return
-    least, most = (int(re.findall(rf"{end}SubgroupSize=(\d+)", about)[0]) for end in ("min", "max"))
-    if lacking := [size for size in sizes if not least <= size <= most]:
-        raise ResizeError(
-            f"the model is compiled for {chip}, but this device has no subgroups of {lacking[0]} "
-            "threads; name its own chip, or none"
-        )

@@ -36,7 +36,7 @@ def problem_with(got: Array, expected: Array, inputs: list[Array]) -> str | None
 def measure(name: str, group: str, graph: Graph, settings: Settings) -> Row:
     module, inputs = graph.module(), tuple(graph.inputs())
     arrays = [x.numpy() for x in inputs]
-    expected = _in_pytorch(module, inputs).result()
+    expected = in_pytorch(module, inputs).result()
     built = []
 
     @cache
@@ -58,8 +58,8 @@ def measure(name: str, group: str, graph: Graph, settings: Settings) -> Row:
         "stock IREE": lambda: bound(build(stock(module, inputs), None, settings)[0], *arrays),
         "onnxruntime": lambda: runtimes.onnxruntime(as_onnx(True), arrays, y, threads),
         "OpenVINO": lambda: runtimes.openvino(as_onnx(True), arrays, threads),
-        "PyTorch": partial(_in_pytorch, module, inputs),
-        "torch.compile": lambda: _in_pytorch(torch.compile(module, dynamic=False), inputs),
+        "PyTorch": partial(in_pytorch, module, inputs),
+        "torch.compile": lambda: in_pytorch(torch.compile(module, dynamic=False), inputs),
     }
     torch.compiler.reset()
     calls, untimed = checked(name, makers, OURS, lambda got: problem_with(got, expected, arrays))
@@ -73,7 +73,7 @@ def stock(module: Any, inputs: tuple[Any, ...]) -> Any:
         return fx.export_and_import(module, *inputs)
 
 
-def _in_pytorch(module: Any, inputs: tuple[Any, ...]) -> Contender:
+def in_pytorch(module: Any, inputs: tuple[Any, ...]) -> Contender:
     def run() -> Any:
         # The others give a dense result too.
         with torch.no_grad():

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from torch_mlir import ir
 
 from mlir_resize import import_onnx, import_torch
-from mlir_resize.importers.torch_tensors import to_torch
+from mlir_resize.runtime.arrays import to_torch
 from resize_core.tables import Array
 from resize_tools.bench import runtimes
 from resize_tools.bench.runtimes import Contender, Unsupported, writing_to

@@ -30,11 +30,11 @@ class Graph:
         return [torch.randn(shape) for shape in self.shapes]
 
 
-def _to(x: Any, *size: int, **options: Any) -> Any:
+def to(x: Any, *size: int, **options: Any) -> Any:
     return interpolate(x, size, mode="bilinear", **options)
 
 
-def _by(x: Any, factor: float, mode: str = "bilinear", **options: Any) -> Any:
+def by(x: Any, factor: float, mode: str = "bilinear", **options: Any) -> Any:
     return interpolate(x, scale_factor=factor, mode=mode, **options)
 
 
@@ -42,21 +42,21 @@ _MEAN, _DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 
 def _for_a_classifier(frame: Any) -> Any:
-    small = _to(frame.permute(0, 3, 1, 2).float(), 256, 455, antialias=True)
+    small = to(frame.permute(0, 3, 1, 2).float(), 256, 455, antialias=True)
     return (small[..., 16:240, 115:339] / 255 - _MEAN) / _DEVIATION
 
 
 def _letterboxed(frame: Any) -> Any:
-    return pad(_to(frame.permute(0, 3, 1, 2).float(), 360, 640), (0, 0, 140, 140), value=114) / 255
+    return pad(to(frame.permute(0, 3, 1, 2).float(), 360, 640), (0, 0, 140, 140), value=114) / 255
 
 
 def _as_a_frame(x: Any) -> Any:
-    levels = _by(x, 2, "bicubic").clamp(0, 1) * 255
+    levels = by(x, 2, "bicubic").clamp(0, 1) * 255
     return levels.round().to(torch.uint8).permute(0, 2, 3, 1)
 
 
 def _at_the_size_of_the_first(first: Any, *others: Any) -> list[Any]:
-    return [first, *(_to(each, *first.shape[2:]) for each in others)]
+    return [first, *(to(each, *first.shape[2:]) for each in others)]
 
 
 def _summed(*maps: Any) -> Any:
@@ -79,34 +79,34 @@ CHAINS = {
     "classifier-input": Graph(_for_a_classifier, ((1, 720, 1280, 3),), takes_bytes=True),
     "letterbox": Graph(_letterboxed, ((1, 1080, 1920, 3),), takes_bytes=True),
     "frame-out": Graph(_as_a_frame, ((1, 3, 540, 960),)),
-    "labels-19": Graph(lambda x: _to(x, 512, 1024).argmax(1), ((1, 19, 128, 256),)),
-    "labels-150": Graph(lambda x: _to(x, 512, 512).softmax(1).argmax(1), ((1, 150, 128, 128),)),
+    "labels-19": Graph(lambda x: to(x, 512, 1024).argmax(1), ((1, 19, 128, 256),)),
+    "labels-150": Graph(lambda x: to(x, 512, 512).softmax(1).argmax(1), ((1, 150, 128, 128),)),
     "instance-masks": Graph(
-        lambda x: (_to(x, 640, 640).sigmoid() > 0.5).to(torch.uint8), ((1, 24, 160, 160),)
+        lambda x: (to(x, 640, 640).sigmoid() > 0.5).to(torch.uint8), ((1, 24, 160, 160),)
     ),
-    "pyramid-add": Graph(lambda x, skip: _by(x, 2) + skip, ((1, 256, 64, 64), (1, 256, 128, 128))),
+    "pyramid-add": Graph(lambda x, skip: by(x, 2) + skip, ((1, 256, 64, 64), (1, 256, 128, 128))),
     "branch-sum": Graph(_summed, tuple((1, 48, n, 2 * n) for n in (128, 64, 32))),
     "skip-concat": Graph(
-        lambda x, skip: torch.cat([_by(x, 2, align_corners=True), skip], 1),
+        lambda x, skip: torch.cat([by(x, 2, align_corners=True), skip], 1),
         ((1, 64, 128, 128), (1, 64, 256, 256)),
     ),
     "tokens-to-map": Graph(
-        lambda x: _by(x.reshape(1, 32, 32, 256).permute(0, 3, 1, 2), 4), ((1, 1024, 256),)
+        lambda x: by(x.reshape(1, 32, 32, 256).permute(0, 3, 1, 2), 4), ((1, 1024, 256),)
     ),
 }
 BLOCKS = {
     "nearest-then-3x3": Graph(
-        lambda layer, x: layer(_by(x, 2, "nearest")),
+        lambda layer, x: layer(by(x, 2, "nearest")),
         ((1, 64, 48, 48),),
         lambda: [nn.Conv2d(64, 64, 3, padding=1)],
     ),
     "bilinear-then-3x3": Graph(
-        lambda layer, x: layer(_by(x, 2)),
+        lambda layer, x: layer(by(x, 2)),
         ((1, 128, 40, 40),),
         lambda: [nn.Conv2d(128, 64, 3, padding=1)],
     ),
     "bilinear-then-1x1": Graph(
-        lambda layer, x: layer(_by(x, 2, align_corners=True)),
+        lambda layer, x: layer(by(x, 2, align_corners=True)),
         ((1, 128, 64, 64),),
         lambda: [nn.Conv2d(128, 128, 1)],
     ),

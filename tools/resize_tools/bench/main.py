@@ -3,7 +3,7 @@
 import argparse
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from mlir_resize import ResizeError
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "suite",
         nargs="?",
         default="kernels",
-        choices=["kernels", "chains", "blocks", "models", "tooling", "cuda"],
+        choices=["kernels", "chains", "blocks", "models", "calls", "backend", "tooling", "cuda"],
     )
     add("--only", nargs="+", default=[], metavar="NAME", help="workloads or groups, such as core")
     add("--workloads", type=Path, metavar="FILE.json", help="workloads of your own")
@@ -41,7 +41,17 @@ def _run(arguments: argparse.Namespace) -> bool:
     )
     import iree.runtime
 
-    from resize_tools.bench import chains, cuda, graphs, kernels, models, report, tooling
+    from resize_tools.bench import (
+        backend,
+        calls,
+        chains,
+        cuda,
+        graphs,
+        kernels,
+        models,
+        report,
+        tooling,
+    )
     from resize_tools.bench.measuring import Settings
     from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
 
@@ -54,12 +64,15 @@ def _run(arguments: argparse.Namespace) -> bool:
     if suite == "tooling":
         print(tooling.report(settings))
         return True
-    if suite == "models":
-        print(
-            models.report(settings, _chosen(dict.fromkeys(models.NETWORKS, suite), arguments.only))
-        )
+    tables: dict[str, tuple[Callable[[Settings, list[str]], str], Iterable[str]]] = {
+        "models": (models.report, models.NETWORKS),
+        "calls": (calls.report, calls.CALLS),
+        "backend": (backend.report, backend.NETWORKS),
+    }
+    if suite in tables:
+        make, listed = tables[suite]
+        print(make(settings, _chosen(dict.fromkeys(listed, suite), arguments.only)))
         return True
-
     if suite in ("chains", "blocks"):
         cases = graphs.CHAINS if suite == "chains" else graphs.BLOCKS
         names, contenders = (

@@ -11,6 +11,7 @@ from torch_mlir import ir
 
 from mlir_resize import CompiledModel, ResizeError
 from mlir_resize.api import Build
+from mlir_resize.runtime import cache
 from mlir_resize.runtime.compiler import Platform
 from resize_core.tables import Array
 from resize_tools.bench.runtimes import Contender, Unsupported
@@ -23,6 +24,10 @@ class Settings:
     threads: int
     cpu: str
     rounds: int
+
+    @property
+    def driver(self) -> str:
+        return "local-sync" if self.threads == 1 else "local-task"
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,8 @@ def build(
     """Also gives the seconds in iree-compile. With no target, IREE does its own lowering."""
     lowered = Build(module, target, Platform.cpu(settings.cpu), **options)
     start = time.perf_counter()
-    model = lowered.compile("local-sync" if settings.threads == 1 else "local-task")
+    with cache.switched(False):
+        model = lowered.compile(settings.driver)
     return model, time.perf_counter() - start
 
 

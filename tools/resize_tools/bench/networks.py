@@ -117,3 +117,32 @@ class UperNetHead(nn.Module):  # type: ignore[misc]
 
     def forward(self, *maps: Any) -> Any:
         return self.head(maps)
+
+
+class UperNet(nn.Module):  # type: ignore[misc]
+    """transformers' default head, over a ConvNeXt-T."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        from transformers import ConvNextConfig, UperNetConfig, UperNetForSemanticSegmentation
+
+        stages = [f"stage{number}" for number in (1, 2, 3, 4)]
+        backbone = ConvNextConfig(hidden_sizes=[96, 192, 384, 768], out_features=stages)
+        config = UperNetConfig(backbone_config=backbone, num_labels=150, use_auxiliary_head=False)
+        self.model = UperNetForSemanticSegmentation(config)
+
+    def forward(self, image: Any) -> Any:
+        return self.model(image).logits
+
+
+class DepthAnything(nn.Module):  # type: ignore[misc]
+    """The default configuration in transformers, which is the small model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
+
+        self.model = DepthAnythingForDepthEstimation(DepthAnythingConfig())
+
+    def forward(self, image: Any) -> Any:
+        return self.model(image).predicted_depth

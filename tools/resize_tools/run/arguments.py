@@ -33,14 +33,14 @@ def _archive(text: str) -> tuple[str, str]:
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = Parser(prog="resize-run", description="Imports, lowers, compiles and runs a model.")
     add = parser.add_argument
-    add("model", help="a .onnx, .pt2 or .mlir file")
+    add("model", help="a .onnx, .pt2, .mlir or .vmfb file")
     add(
         "-i",
         "--input",
         action="append",
         default=[],
-        metavar="[NAME=]FILE.npy",
-        help="an input, by name or in order; those not given are random",
+        metavar="[NAME=]FILE",
+        help="a .npy file or a picture, by name or in order; those not given are random",
     )
     add(
         "--dim",
@@ -57,8 +57,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "--output",
         action="append",
         default=[],
-        metavar="FILE.npy",
-        help="where to save an output; repeat it for the next ones",
+        metavar="FILE",
+        help="a .npy file or a picture to save an output in; repeat it for the next ones",
     )
     add("--target", choices=PIPELINES, default="iree-cpu", help="the lowering (default iree-cpu)")
     strategies = dict.fromkeys(each for target in PIPELINES for each in strategies_of(target))
@@ -96,6 +96,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--explain", action="store_true", help="say how each resize was lowered, and why")
     add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
     add("--save-vmfb", metavar="FILE.vmfb", help="save the compiled module")
+    add("--no-cache", dest="cache", action="store_false", help="compile afresh, and keep nothing")
     add("--compile-only", action="store_true", help="stop once the files are saved")
     arguments, others = parser.parse_known_args(argv)
     if unknown := [each for each in others if not each.startswith("--iree-")]:

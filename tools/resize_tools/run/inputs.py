@@ -1,14 +1,16 @@
-"""A model's inputs: from .npy files, or seeded random ones."""
+"""A model's inputs: from .npy files, from pictures, or seeded random ones."""
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from mlir_resize import ResizeError
 from mlir_resize.importers.foreign import failing_as
-from mlir_resize.runtime.interface import fits, show
+from mlir_resize.runtime.signature import fits, show
 from resize_core.tables import Array
+from resize_tools.run import pictures
 from resize_tools.run.models import Input
 
 _MAX_RANDOM_ELEMENTS = 2**31
@@ -44,7 +46,11 @@ def _assign(inputs: Sequence[Input], given: Sequence[str]) -> dict[Input, str]:
     by_name, named, unnamed = {each.name: each for each in inputs}, {}, []
     for item in given:
         name, equals, path = item.partition("=")
-        if not equals or name.endswith(".npy") or ("/" in name and name not in by_name):
+        if (
+            not equals
+            or Path(name).suffix.lower() in (".npy", *pictures.SUFFIXES)
+            or ("/" in name and name not in by_name)
+        ):
             unnamed.append(item)
         elif name not in by_name:
             raise ResizeError(f"the model has no input {name!r}; it has {', '.join(by_name)}")
@@ -58,13 +64,17 @@ def _assign(inputs: Sequence[Input], given: Sequence[str]) -> dict[Input, str]:
     return named | dict(zip(rest, unnamed, strict=False))
 
 
-def _load(path: str, expected: Input) -> Array:
+def read_array(path: str) -> Array:
     with failing_as(f"cannot read {path} as a .npy array"), open(path, "rb") as file:
         array: Array = np.lib.format.read_array(file)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _load(path: str, expected: Input) -> Array:
+    array = pictures.read(path, expected) if pictures.is_picture(path) else read_array(path)
     # NumPy saves bfloat16 as two bytes of no type.
     if array.dtype == np.dtype("V2") and expected.dtype.name == "bfloat16":
         array = array.view(expected.dtype)
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
     declared = [None if isinstance(length, str) else length for length in expected.shape]
     if array.dtype != expected.dtype or not fits(array.shape, declared):
         raise ResizeError(

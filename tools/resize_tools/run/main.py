@@ -2,18 +2,23 @@
 
 import argparse
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from torch_mlir import ir
 
-from mlir_resize import CompiledModel, LoweringError, ResizeError
+from mlir_resize import CompiledModel, LoweringError, ResizeError, load
 from mlir_resize.api import Build, platform_of
-from mlir_resize.runtime.interface import show
+from mlir_resize.runtime import cache
+from mlir_resize.runtime.signature import show
 from resize_core.tables import Array
 from resize_tools import files, reporting
+from resize_tools.run import pictures
 from resize_tools.run.arguments import parse_arguments
 from resize_tools.run.check import Check
-from resize_tools.run.inputs import gather_inputs
+from resize_tools.run.inputs import gather_inputs, read_array
 from resize_tools.run.models import Model, load_model
 from resize_tools.run.progress import stage
 from resize_tools.timing import median_seconds
@@ -23,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     def work() -> bool:
         arguments = parse_arguments(argv)
         try:
-            return _run(arguments)
+            with cache.switched(arguments.cache):
+                return _run(arguments)
         except LoweringError as error:
             for diagnostic in error.diagnostics:
                 reporting.show_diagnostic(diagnostic, arguments.model)
@@ -35,36 +41,39 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> bool:
     with stage("reading"):
         model = load_model(arguments.model)
-    if len(arguments.output) > len(model.output_names):
-        counts = len(model.output_names), len(arguments.output)
-        raise ResizeError("the model has {} outputs, but {} files are given".format(*counts))
+    if model.has_types:
+        _check_count(model.output_names, arguments.output)
     oracle = model.make_oracle() if arguments.check else None
-    is_static = arguments.static or arguments.target == "tosa"
+    is_static = model.has_types and (arguments.static or arguments.target == "tosa")
     inputs, shapes = [], {}
-    if is_static or not arguments.compile_only:
+    if not model.has_types:
+        inputs = list(map(read_array, arguments.input))
+    elif is_static or not arguments.compile_only:
         inputs = gather_inputs(model.inputs, arguments.input, dict(arguments.dim), arguments.seed)
     if is_static:
         shapes = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=True)}
-    compiled = _build(model, shapes, arguments)
+    compiled = _build(model.to_mlir, shapes, arguments) if model.to_mlir else _loaded(arguments)
     if compiled is None or arguments.compile_only:
         return True
 
     saved = [*arguments.output, arguments.save_ir or "", arguments.save_vmfb or ""]
     tell = reporting.say if any(map(files.is_stdout, saved)) else print
-    with stage("running"):
+    with _showing_warnings(arguments.model), stage("running"):
         call = compiled.bind(*inputs)
         results = call.results()
     outputs = results if isinstance(results, tuple) else (results,)
-    for name, array in zip(model.output_names, outputs, strict=True):
+    names = model.output_names or [f"output{number}" for number in range(len(outputs))]
+    _check_count(names, arguments.output)
+    for name, array in zip(names, outputs, strict=True):
         tell(f"{name}: {show(array.shape)} {array.dtype}")
     if oracle:
         if not _matches(Check(oracle, inputs, arguments.atol, arguments.rtol), model, outputs):
             return False
         tell(f"check: matches {oracle.name}")
-    for path, array in zip(arguments.output, outputs, strict=False):
-        stream = io.BytesIO()
-        np.save(stream, array)
-        files.write_atomically(path, stream.getvalue())
+    with _showing_warnings(arguments.model):
+        encoded = list(map(_encoded, arguments.output, outputs))
+    for path, data in zip(arguments.output, encoded, strict=True):
+        files.write_atomically(path, data)
     if arguments.benchmark:
         with stage("timing"):
             seconds = median_seconds({"model": call.run}, rounds=15)["model"]
@@ -72,28 +81,54 @@ def _run(arguments: argparse.Namespace) -> bool:
     return True
 
 
+def _check_count(names: Sequence[str], paths: Sequence[str]) -> None:
+    if len(paths) > len(names):
+        raise ResizeError(f"the model has {len(names)} outputs, but {len(paths)} files are given")
+
+
+@contextmanager
+def _showing_warnings(path: str) -> Iterator[None]:
+    with reporting.warnings_as_diagnostics() as warned:
+        yield
+    for diagnostic in warned:
+        reporting.show_diagnostic(diagnostic, path)
+
+
+def _encoded(path: str, array: Array) -> bytes:
+    if pictures.is_picture(path):
+        return pictures.encoded(path, array)
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
+
+
+def _loaded(arguments: argparse.Namespace) -> CompiledModel:
+    if arguments.compile_only or arguments.save_ir or arguments.save_vmfb or arguments.explain:
+        raise ResizeError(f"{arguments.model} is compiled already, so it can only be run")
+    driver = None if arguments.device == "cpu" else arguments.device
+    return load(arguments.model, driver=driver, parameters=dict(arguments.parameters))
+
+
 def _build(
-    model: Model, shapes: dict[str, tuple[int, ...]], arguments: argparse.Namespace
+    to_mlir: Callable[[Any], ir.Module],
+    shapes: dict[str, tuple[int, ...]],
+    arguments: argparse.Namespace,
 ) -> CompiledModel | None:
     """Gives nothing if only the IR is wanted."""
     with stage("importing"):
-        module = model.to_mlir(shapes)
-    with stage("lowering"), reporting.warnings_as_diagnostics() as warned:
+        module = to_mlir(shapes)
+    with _showing_warnings(arguments.model), stage("lowering"):
         machine = arguments.device, arguments.cpu, arguments.triple, arguments.chip
         platform = platform_of(*machine, arguments.iree_flag)
         build = Build(
             module, arguments.target, platform, strategy=arguments.strategy, fuse=arguments.fuse
         )
-    for diagnostic in warned:
-        reporting.show_diagnostic(diagnostic, arguments.model)
     for outcome in build.outcomes if arguments.explain else ():
         reporting.explain(outcome, arguments.model)
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
-        with stage("compiling"), reporting.warnings_as_diagnostics() as warned:
+        with _showing_warnings(arguments.model), stage("compiling"):
             compiled = build.compile(parameters=dict(arguments.parameters))
-        for diagnostic in warned:
-            reporting.show_diagnostic(diagnostic, arguments.model)
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:

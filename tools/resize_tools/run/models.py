@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize import ResizeError, import_onnx, import_torch
+from mlir_resize import ResizeError, import_onnx, import_torch, load
 from mlir_resize.importers import mlir_module
 from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.importers.onnx_model import load_onnx
 from mlir_resize.runtime.interface import public_functions
+from mlir_resize.runtime.signature import FunctionType
 from resize_tools import files
 from resize_tools.run import oracles
 from resize_tools.run.oracles import Oracle
@@ -33,13 +34,16 @@ class Input:
 class Model:
     inputs: list[Input]
     output_names: list[str]
-    to_mlir: Callable[[Mapping[str, Sequence[int]]], ir.Module]
-    """Takes the shapes to fix."""
+    to_mlir: Callable[[Mapping[str, Sequence[int]]], ir.Module] | None
+    """Takes the shapes to fix. A module that is compiled already has none."""
     make_oracle: Callable[[], Oracle]
+    has_types: bool = True
+    """If not, the inputs and outputs are whatever is given and comes back."""
 
 
 def load_model(path: str) -> Model:
     loaders = {".onnx": _onnx, ".pt2": _exported_program, ".mlir": _mlir, ".mlirbc": _mlir}
+    loaders |= {".vmfb": _compiled}
     suffix = Path(path).suffix.lower()
     if suffix not in loaders:
         raise ResizeError(f"cannot tell the format of {path}; use one of {', '.join(loaders)}")
@@ -95,25 +99,32 @@ def _exported_program(path: str) -> Model:
         )
         inputs.append(Input(name, shape, each.dtype))
 
-    outputs = _numbered("output", type_.outputs)
+    outputs = [each.name for each in type_.outputs]
     return Model(inputs, outputs, lambda _: module, lambda: oracles.of_program(program))
 
 
 def _mlir(path: str) -> Model:
     module = mlir_module.parse(files.read_mlir(path))
-    type_ = next(iter(public_functions(module).values()))
+    return _of_type(next(iter(public_functions(module).values())), lambda _: module)
+
+
+def _compiled(path: str) -> Model:
+    if (type_ := load(path).signature) is None:
+        return Model([], [], None, _no_oracle, has_types=False)
+    return _of_type(type_, None)
+
+
+def _of_type(type_: FunctionType, to_mlir: Callable[[Any], ir.Module] | None) -> Model:
     inputs = [
         Input(
-            name, tuple(f"{name}.{d}" if n is None else n for d, n in enumerate(t.shape)), t.dtype
+            x.name,
+            tuple(f"{x.name}.{d}" if n is None else n for d, n in enumerate(x.shape)),
+            x.dtype,
         )
-        for name, t in zip(_numbered("arg", type_.inputs), type_.inputs, strict=True)
+        for x in type_.inputs
     ]
-
-    def no_oracle() -> Oracle:
-        raise ResizeError("--check needs a .onnx or a .pt2 model, since MLIR has no framework")
-
-    return Model(inputs, _numbered("output", type_.outputs), lambda _: module, no_oracle)
+    return Model(inputs, [each.name for each in type_.outputs], to_mlir, _no_oracle)
 
 
-def _numbered(prefix: str, items: Sequence[object]) -> list[str]:
-    return [f"{prefix}{number}" for number in range(len(items))]
+def _no_oracle() -> Oracle:
+    raise ResizeError("--check needs a .onnx or a .pt2 model, since no other has a framework")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlir_resize.importers.foreign import require
-from mlir_resize.importers.torch_tensors import to_numpy, to_torch
+from mlir_resize.runtime.arrays import as_array, to_torch
 from resize_core.tables import Array
 from resize_tools.run import slack
 
@@ -63,7 +63,7 @@ def of_program(program: Any) -> Oracle:
         with torch.no_grad():
             interpreter.run(*inputs, enable_io_processing=False)
         found = {node.name: value for node, value in interpreter.env.items()}
-        return [to_numpy(found[name]) for name in names]
+        return [as_array(found[name]) for name in names]
 
     slacks = slack.of_fx(module.graph)
     return Oracle(

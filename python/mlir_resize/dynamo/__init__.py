@@ -1,0 +1,60 @@
+"""The `torch.compile` backend `mlir_resize`, which PyTorch finds through an entry point.
+
+AOTAutograd sees to mutation, aliasing, randomness and gradients, and hands over graphs that only
+compute. Of each, IREE gets the resizes and what fuses or moves with them. PyTorch runs the rest.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
+from torch.fx.passes.operator_support import create_op_support
+
+from mlir_resize.api import compile_module
+from mlir_resize.dynamo import selection, tracing
+from mlir_resize.dynamo.parts import CompiledPart, Part
+from mlir_resize.outcome import ResizeError, ResizeWarning
+
+
+def backend(
+    graph: Any, examples: Sequence[Any], options: Mapping[str, Any] | None = None, mode: str = ""
+) -> Any:
+    """`options` go to `compile_module`. No `mode` changes anything: each is about Inductor."""
+    # With one thread there is nothing to share out, and waking a worker would only cost time.
+    defaults = {"driver": "local-sync" if torch.get_num_threads() == 1 else "local-task"}
+    given = defaults | dict(options or {})
+    compiler = partial(_compile, options=given)
+    with tracing.resizes_kept_whole():
+        return aot_autograd(fw_compiler=compiler, bw_compiler=compiler)(graph, examples)
+
+
+def _compile(graph: Any, _examples: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    failures: list[ResizeError] = []
+    try:
+        chosen = selection.nodes_that_gain(graph.graph, options)
+    except ResizeError as error:
+        chosen, failures = set(), [error]
+    support = create_op_support(lambda _, node: node in chosen)
+    partitioner = CapabilityBasedPartitioner(graph, support, allows_single_node_partition=True)
+    parts = [
+        each for each in partitioner.propose_partitions() if any(map(selection.is_root, each.nodes))
+    ]
+    graph = partitioner.fuse_partitions(parts, prefix="part_")
+    for node in graph.graph.find_nodes(op="call_module"):
+        part = Part.of_graph(getattr(graph, node.target).graph)
+        try:
+            model = compile_module(part.to_mlir(), **options)
+        except ResizeError as error:
+            failures.append(error)
+        else:
+            setattr(graph, node.target, CompiledPart(part, model))
+    if failures:
+        message = f"a part of the model runs in PyTorch, since it did not compile: {failures[0]}"
+        warnings.warn(message, ResizeWarning, stacklevel=2)
+    graph.recompile()
+    return make_boxed_func(graph.forward)

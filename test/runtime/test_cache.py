@@ -1,0 +1,91 @@
+"""The cache of compiled modules on disk."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import mlir_resize
+from mlir_resize.runtime import cache
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLIR_RESIZE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def is_cached(*key):
+    return cache.cached(lambda: b"", *key) != b""
+
+
+@pytest.mark.quick
+def test_the_parts_of_a_key_do_not_run_together():
+    cache.cached(lambda: b"module", "ab", "c")
+    assert (is_cached("ab", "c"), is_cached("a", "bc")) == (True, False)
+
+
+@pytest.mark.quick
+def test_a_damaged_entry_is_made_again(folder):
+    cache.cached(lambda: b"module", "key")
+    (entry,) = folder.iterdir()
+    entry.write_bytes(entry.read_bytes()[:-1])
+    assert cache.cached(lambda: b"again", "key") == b"again" == cache.cached(lambda: b"", "key")
+
+
+@pytest.mark.quick
+def test_the_least_recently_used_entries_go_first(folder, monkeypatch):
+    monkeypatch.setenv("MLIR_RESIZE_CACHE_MB", "1")
+    for key in "ab":
+        cache.cached(lambda: bytes(400_000), key)
+    for entry in folder.iterdir():
+        os.utime(entry, (0, 0))
+    assert is_cached("a")
+    cache.cached(lambda: bytes(400_000), "c")
+    assert [is_cached(key) for key in "abc"] == [True, False, True]
+
+
+@pytest.mark.quick
+def test_writers_at_the_same_time_all_get_whole_entries(monkeypatch):
+    def use(number):
+        content = bytes([number % 5]) * 300_000
+        return cache.cached(lambda: content, str(number % 5)) == content
+
+    monkeypatch.setenv("MLIR_RESIZE_CACHE_MB", "1")
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(use, range(300)))
+
+
+@pytest.mark.quick
+def test_a_cache_that_is_off_or_cannot_be_written_only_costs_time(folder, monkeypatch):
+    with cache.switched(False):
+        cache.cached(lambda: b"module", "key")
+    with monkeypatch.context() as patched:
+        patched.setenv("MLIR_RESIZE_CACHE_MB", "0")
+        cache.cached(lambda: b"module", "key")
+    assert not folder.exists()
+    folder.write_text("a file is in the way")
+    assert cache.cached(lambda: b"module", "key") == b"module"
+    monkeypatch.setenv("MLIR_RESIZE_CACHE_MB", "lots")
+    with pytest.raises(mlir_resize.ResizeError, match="must be a whole number"):
+        cache.cached(lambda: b"module", "key")
+
+
+COUNTING_COMPILERS = """
+import sys, torch
+started = []
+sys.addaudithook(lambda event, given: event == "subprocess.Popen" and started.append(str(given[1])))
+from resize_tools.run.main import main
+assert main([sys.argv[1]]) == 0
+network = torch.nn.Sequential(torch.nn.Upsample(scale_factor=2.0), torch.nn.ReLU())
+torch.compile(network, backend="mlir_resize", dynamic=True)(torch.ones(2, 3, 4, 5))
+print(sum("iree-compile" in each for each in started))
+"""
+
+
+def test_a_second_process_starts_no_compiler(examples):
+    command = [sys.executable, "-c", COUNTING_COMPILERS, examples / "decoder.onnx"]
+    first, second = (int(subprocess.check_output(command).split()[-1]) for _ in range(2))
+    assert (first >= 2, second) == (True, 0)

@@ -1,0 +1,107 @@
+"""Pictures as a model's inputs and outputs, through Pillow. As floats, levels run from 0 to 1."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlir_resize import ResizeError, ResizeWarning
+from mlir_resize.importers.foreign import failing_as, require
+from mlir_resize.runtime.signature import show
+from resize_core.tables import Array
+from resize_tools.run.models import Input
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+def is_picture(path: str) -> bool:
+    return Path(path).suffix.lower() in SUFFIXES
+
+
+def _channel_axis(shape: Sequence[int | str], what: str) -> int | None:
+    """From the end: −3 for channels first, −1 for channels last, and `None` for one plane."""
+    ones = [1 if isinstance(length, str) else length for length in shape]
+    axes = [axis for axis in (-3, -1) if len(shape) > 2 and shape[axis] in _MODES]
+    if not 2 <= len(shape) <= 4 or math.prod(ones[:-3]) != 1 or (len(shape) > 2 and not axes):
+        problem = "is no single picture of 1, 3 or 4 channels"
+    elif len(axes) > 1:
+        problem = "could have its channels first or last"
+    else:
+        return next(iter(axes), None)
+    declared = show([None if isinstance(length, str) else length for length in shape])
+    raise ResizeError(f"{what} is {declared}, which {problem}; use a .npy file")
+
+
+def read(path: str, expected: Input) -> Array:
+    """The picture in the layout and type of `expected`. It is not resized."""
+    image, operations = (require(f"PIL.{name}", "pictures") for name in ("Image", "ImageOps"))
+    axis = _channel_axis(expected.shape, f"input {expected.name!r}")
+    channels = int(expected.shape[axis]) if axis else 1
+    with failing_as(f"cannot read {path} as a picture"), image.open(path) as opened:
+        # A camera stores its pixels as the sensor has them, and notes how it was held.
+        pixels = _pixels(operations.exif_transpose(opened), channels)
+    white, dtype = np.iinfo(pixels.dtype).max, expected.dtype
+    if dtype.name == "bool":
+        pixels = pixels > white // 2
+    elif dtype.kind not in "iu":
+        pixels = (pixels / white).astype(dtype)
+    elif np.iinfo(dtype).max >= white:
+        pixels = pixels.astype(dtype)
+    elif dtype == np.uint8:
+        pixels = np.rint(pixels / 257).astype(dtype)
+    else:
+        raise ResizeError(
+            f"input {expected.name!r} is {dtype}, which does not hold the levels of {path}"
+        )
+    pixels = np.moveaxis(pixels, -1, axis) if axis else pixels[..., 0]
+    return pixels[None] if len(expected.shape) == 4 else pixels
+
+
+def _pixels(picture: Any, channels: int) -> Array:
+    """Height × width × channels."""
+    if picture.mode in ("I", "F"):
+        raise ValueError("its levels have 32 bits, and no known white")
+    if not picture.mode.startswith("I;16"):
+        return np.atleast_3d(np.asarray(picture.convert(_MODES[channels])))
+    # Pillow's own conversion would clip 16-bit grey at 255.
+    pixels = np.repeat(np.asarray(picture).astype(np.uint16)[..., None], channels, -1)
+    pixels[..., 3:] = 2**16 - 1
+    return pixels
+
+
+def encoded(path: str, array: Array) -> bytes:
+    image = require("PIL.Image", "pictures")
+    axis = _channel_axis(array.shape, f"the output for {path}")
+    pixels = _levels(np.moveaxis(array, axis, -1) if axis else array[..., None], path)
+    pixels, stream = pixels.reshape(pixels.shape[-3:]), io.BytesIO()
+    with failing_as(f"cannot write {path}"):
+        picture = image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+        if pixels.dtype == np.uint16 and Path(path).suffix.lower() not in (
+            ".png",
+            ".tif",
+            ".tiff",
+            ".pgm",
+        ):
+            raise ValueError("its format has no levels past 255; use .png")
+        picture.save(stream, image.registered_extensions()[Path(path).suffix.lower()])
+    return stream.getvalue()
+
+
+def _levels(array: Array, path: str) -> Array:
+    if array.dtype.kind in "iu":
+        low, high = int(array.min(initial=0)), int(array.max(initial=0))
+        if low < 0 or high >= 2**16:
+            raise ResizeError(f"{path} cannot hold numbers from {low} to {high}; use a .npy file")
+        return array.astype(np.uint8 if high < 256 and array.dtype != np.uint16 else np.uint16)
+    levels = np.rint(array.astype(np.float32) * 255)
+    if (outside := ~((levels >= 0) & (levels <= 255))).any():
+        message = (
+            f"{outside.mean():.1%} of the values for {path} are not from 0 to 1, and are clipped"
+        )
+        warnings.warn(message, ResizeWarning, stacklevel=2)
+    return np.nan_to_num(levels).clip(0, 255).astype(np.uint8)
