@@ -19,7 +19,7 @@ from resize_core.tables import Array, Table
 
 
 @dataclass(frozen=True)
-class Taps:
+class ConvolutionAxis:
     """A convolution along one axis, at stride 1."""
 
     count: int
@@ -38,7 +38,7 @@ def identity(length: int) -> Table:
     return Table.trimmed(length, np.arange(length), np.ones((length, 1), np.float32))
 
 
-def shifted_sum(table: Table, taps: Taps) -> Table:
+def shifted_sum(table: Table, taps: ConvolutionAxis) -> Table:
     """Input `i · count + s` is pixel `i` of the product for tap `count − 1 − s`.
 
     In that order the inputs of an output adjoin: after nearest 2×, three taps read three inputs.

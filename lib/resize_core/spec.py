@@ -85,7 +85,7 @@ class SampledAxis(Axis):
 
 
 @dataclass(frozen=True)
-class Check:
+class RunTimeCheck:
     """A condition on run-time values, and the error when it does not hold."""
 
     holds: Quantity
@@ -99,7 +99,7 @@ class Resize:
     fill: float = 0.0
     rounds_between_passes: bool = False
     """The last axis goes first, and each pass is rounded and saturated to `element`."""
-    checks: tuple[Check, ...] = ()
+    checks: tuple[RunTimeCheck, ...] = ()
 
     @property
     def in_shape(self) -> tuple[Quantity, ...]:

@@ -31,16 +31,18 @@ def lower(
     cpu: str | None = None,
     triple: str | None = None,
     fuse: bool = True,
+    form: str = "auto",
 ) -> list[Outcome]:
     """Runs the pipeline of `target` in place, and says what became of each resize."""
     options = {"strategy": strategy, "lanes": lanes, "strict": strict, "cpu": cpu, "triple": triple}
-    return _pipeline(target, fuse=fuse, **options).run(module)
+    return _pipeline(target, fuse=fuse, form=form, **options).run(module)
 
 
 def _pipeline(target: str, **options: Any) -> Pipeline:
     """It gets those of the options that it has."""
     check_choice("target", target, list(PIPELINES))
-    check_choice("strategy", options.get("strategy", "auto"), strategies_of(target))
+    for name in ("strategy", "form"):
+        check_choice(name, options.get(name, "auto"), choices_of(target, name))
     own = {each.name for each in fields(PIPELINES[target])}
     return PIPELINES[target](**{name: value for name, value in options.items() if name in own})
 
@@ -56,8 +58,8 @@ def _pipeline_for(platform: Platform, target: str, /, **options: Any) -> Pipelin
     return _pipeline(target, **options)
 
 
-def strategies_of(target: str) -> Sequence[object]:
-    return PIPELINES[target].choices().get("strategy", ["auto"])
+def choices_of(target: str, option: str) -> Sequence[object]:
+    return PIPELINES[target].choices().get(option, ["auto"])
 
 
 def compile_module(
@@ -74,6 +76,7 @@ def compile_module(
     chip: str | None = None,
     parameters: Parameters | None = None,
     cache: bool = True,
+    form: str = "auto",
 ) -> CompiledModel:
     """Lowers `module` in place and compiles it: for an LLVM CPU, or for a GPU and its `chip`.
 
@@ -83,7 +86,7 @@ def compile_module(
     module = module if isinstance(module, ir.Module) else import_mlir(module)
     with disk_cache.switched(cache):
         platform = platform_of(device, cpu, triple, chip, flags)
-        build = Build(module, target, platform, strategy=strategy, fuse=fuse)
+        build = Build(module, target, platform, strategy=strategy, fuse=fuse, form=form)
         return build.compile(driver, parameters)
 
 

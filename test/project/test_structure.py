@@ -10,6 +10,16 @@ from resize_core.quantities import Deferred, substitute
 
 pytestmark = pytest.mark.quick
 
+FRAME = ["dispatch", "sweep", "tiles", "access", "source", "endings", "kernel"]
+RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedule"]
+RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
+CPU = [
+    "machine",
+    "costs",
+    *(f"frame.{n}" for n in FRAME),
+    *(f"resize.{n}" for n in RESIZE),
+    "resize",
+]
 LAYERS = [
     "resize_core",
     *(
@@ -18,11 +28,18 @@ LAYERS = [
             "outcome",
             "files",
             "builder",
+            "language",
             "torch_ir",
             "frontends",
             "mends",
             "runtime",
             "importers",
+            "targets.plan",
+            "targets.target",
+            "targets.polyphase",
+            "targets.linalg",
+            "targets.tosa",
+            *(f"targets.cpu.{room}" for room in CPU),
             "targets",
             "passes",
             "api",

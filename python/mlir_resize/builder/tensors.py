@@ -20,7 +20,7 @@ from mlir_resize.builder.value import (
     tensor_constant,
     tensor_type,
 )
-from resize_core.quantities import Quantity, is_known
+from resize_core.quantities import Quantity, is_known, known
 from resize_core.tables import Array
 
 
@@ -246,3 +246,10 @@ def mapped(source: Tensor, element: Type, function: Callable[[Value], Value]) ->
         return source
     inputs = [(source, range(len(source.shape)))]
     return generic(empty(source.shape, element), inputs, lambda _, x: function(x))
+
+
+def entry(array: Array, *position: Quantity) -> Quantity:
+    """Looks up a constant table of whole numbers."""
+    if all(isinstance(each, int) for each in position):
+        return int(array[tuple(map(known, position))])
+    return Tensor.of(array.astype("i4"))[position].to_index()

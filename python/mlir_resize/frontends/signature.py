@@ -11,7 +11,7 @@ from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, produc
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MAX_ELEMENTS, MAX_LENGTH, MAX_TABLE_ENTRIES, MatchFailure
 from resize_core.quantities import Quantity, all_of, any_of, certainly, clamp, equal, is_known
-from resize_core.spec import Axis, Check, Resize
+from resize_core.spec import Axis, Resize, RunTimeCheck
 
 # A run-time table of no more taps than this needs no check beyond that of its length.
 _FEW_TAPS = 4
@@ -26,7 +26,7 @@ class Signature:
             raise MatchFailure("needs an input operand and exactly one result")
         self.operands = Operands()
         self._name = op_name(op)
-        self._checks: list[Check] = []
+        self._checks: list[RunTimeCheck] = []
 
         source = most_refined(op.operands[0])
         type_, shape = TensorType.of(source), self.operands.shape(source)
@@ -62,7 +62,7 @@ class Signature:
     def require(self, holds: Quantity, rule: str, found: Quantity | None = None) -> None:
         """Refuses the op now if `holds` is known to fail, or else checks it at run time."""
         if not is_known(holds):
-            self._checks.append(Check(holds, f"{self._name}: {rule}"))
+            self._checks.append(RunTimeCheck(holds, f"{self._name}: {rule}"))
         elif not holds:
             raise MatchFailure(rule if found is None else f"{rule}, but is {found!s}")
 

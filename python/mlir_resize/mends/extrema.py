@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.builder import pointwise
 from mlir_resize.builder.tensors import Position, Tensor, generics, reshaped, zeros
 from mlir_resize.builder.value import Value, coerce, float_type, int_type
 from mlir_resize.frontends.neighbours import records, table
+from mlir_resize.language import functions
 from mlir_resize.torch_ir import bridge, layout, ops
 from mlir_resize.torch_ir.types import TensorType, most_refined
 from mlir_resize.torch_ir.upstream import ops_in
@@ -42,7 +42,7 @@ def _by_a_loop(best: records.Extremum, x: Tensor) -> Tensor:
 
     def body(at: Position, score: Value, leader: Value, label: Value) -> list[Value]:
         score, place = score.convert("arith.extf", wide), at[rank - 1]
-        wins = equal(place, 0) | pointwise.wins(score, leader, best.beats, best.nan_wins)
+        wins = equal(place, 0) | functions.wins(score, leader, best.beats, best.nan_wins)
         return [select(wins, score, leader), select(wins, coerce(place, label.type), label)]
 
     loops = [*range(axis), rank - 1, *range(axis, rank - 1)]

@@ -74,5 +74,5 @@ class ConversionPass(TargetLowering):
         return frontends.is_resize(op) and (self.pools or not frontends.is_pool(op))
 
     def _match(self, op: ir.Operation, fuses: bool) -> rewrite.Match | Outcome:
-        reach = neighbours.Reach(self.TARGET.takes_quantised, fuses, self._takes)
+        reach = neighbours.FusionScope(self.TARGET.takes_quantised, fuses, self._takes)
         return rewrite.match(op, reach, self._plan)

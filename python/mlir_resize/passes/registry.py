@@ -11,7 +11,9 @@ from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.runtime.compiler import Platform
 from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
+from mlir_resize.targets.cpu import resize
 from mlir_resize.targets.cpu.machine import LANES, Machine
+from mlir_resize.targets.cpu.resize.choose import FORMS
 from mlir_resize.targets.plan import Plan
 from resize_core.failure import MatchFailure
 from resize_core.steps import split_into_steps
@@ -26,6 +28,8 @@ class _ForIreeCpu(TargetLowering):
     cpu: str | None = None
     triple: str | None = None
     """An LLVM CPU and triple to tune for. With either, `lanes` is not read."""
+    form: str = one_of(("auto", *FORMS), "auto")
+    """Forces the kernel of every resize."""
 
     @property
     def _machine(self) -> Machine:
@@ -42,7 +46,7 @@ class ConvertResizeToIreeCpu(ConversionPass, _ForIreeCpu):
     NAME = "convert-resize-to-iree-cpu"
 
     def _plan(self, chain: Chain) -> Plan:
-        return iree_cpu.plan(chain.region, self._machine, feeds_elementwise_op(chain.end))
+        return resize.plan(chain.region, self._machine, feeds_elementwise_op(chain.end), self.form)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +71,8 @@ class ConvertResizeToLinalg(ConversionPass, _ForLinalg):
     NAME = "convert-resize-to-linalg"
 
     def _plan(self, chain: Chain) -> Plan:
-        resize = chain.region.resize
-        return linalg.plan(resize, split_into_steps(resize), self.strategy)
+        spec = chain.region.resize
+        return linalg.plan(spec, split_into_steps(spec), self.strategy)
 
 
 @dataclass(frozen=True, kw_only=True)

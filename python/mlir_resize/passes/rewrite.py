@@ -10,7 +10,7 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.builder import tensors
 from mlir_resize.builder.value import coerce, constants_before, create, int_type
-from mlir_resize.frontends.neighbours import Reach, chains_around
+from mlir_resize.frontends.neighbours import FusionScope, chains_around
 from mlir_resize.frontends.neighbours.chain import Chain, erase_unused
 from mlir_resize.outcome import Outcome, Place
 from mlir_resize.targets.plan import Plan
@@ -30,7 +30,9 @@ class Match:
     plan: Plan
 
 
-def match(op: ir.Operation, reach: Reach, planner: Callable[[Chain], Plan]) -> Match | Outcome:
+def match(
+    op: ir.Operation, reach: FusionScope, planner: Callable[[Chain], Plan]
+) -> Match | Outcome:
     """The longest chain around `op` that has a plan, or else the refusal."""
     name, location, description = op_name(op), Place.of(op.location), None
     notes: list[str] = []

@@ -7,6 +7,7 @@ from mlir_resize import ResizeError
 from mlir_resize.passes.base import Lowering
 from mlir_resize.passes.registry import PASSES
 
+_MAX_LISTED = 6
 _BOOLS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
@@ -42,6 +43,7 @@ def describe_passes() -> str:
         for field in dataclasses.fields(lowering):
             others = ("true", "false") if isinstance(field.default, bool) else ("NAME",)
             values = lowering.choices().get(field.name, others)
+            values = ("NAME",) if len(values) > _MAX_LISTED else values
             spelling = f"{_spelt(field)}={'|'.join(map(str, values))}"
             lines.append(f"      {spelling:36}(default {str(field.default).lower()})")
     lines += [
@@ -49,6 +51,8 @@ def describe_passes() -> str:
         "With strict, a resize that cannot be lowered is an error and not a warning.",
         "With pools, adaptive average pools are lowered too, as every pipeline does.",
         "With fuse, so are the neighbours of a resize that gain by it.",
+        "A form is copy, shuffle, plane, lookup, computed or columns. All but the last may end in",
+        "an order: -blended or -cached, and then -staged.",
         "Any other flag names a pass of MLIR or torch-mlir, such as --canonicalize.",
         "Passes run in the order given.",
     ]

@@ -5,7 +5,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 
-from mlir_resize.api import strategies_of
+from mlir_resize.api import choices_of
 from mlir_resize.passes.registry import PIPELINES
 from mlir_resize.runtime.compiler import GPUS
 from resize_tools.command_line import Parser, whole
@@ -61,8 +61,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         help="a .npy file or a picture to save an output in; repeat it for the next ones",
     )
     add("--target", choices=PIPELINES, default="iree-cpu", help="the lowering (default iree-cpu)")
-    strategies = dict.fromkeys(each for target in PIPELINES for each in strategies_of(target))
+    strategies = dict.fromkeys(
+        each for target in PIPELINES for each in choices_of(target, "strategy")
+    )
     add("--strategy", choices=strategies, default="auto", help="for linalg and tosa")
+    add("--form", default="auto", help="forces the kernel of every resize, as in lookup-cached")
     add(
         "--fuse",
         action=argparse.BooleanOptionalAction,
@@ -104,8 +107,10 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments.iree_flag += others
     if arguments.chip and arguments.device == "cpu":
         parser.error("--chip needs a GPU as --device")
-    if arguments.strategy not in strategies_of(arguments.target):
-        parser.error(f"--target {arguments.target} has no strategy {arguments.strategy}")
+    for option in ("strategy", "form"):
+        if (value := getattr(arguments, option)) not in choices_of(arguments.target, option):
+            known = ", ".join(map(str, choices_of(arguments.target, option)))
+            parser.error(f"--target {arguments.target} has no {option} {value}, only {known}")
     if arguments.compile_only and (arguments.check or arguments.benchmark or arguments.output):
         parser.error("--compile-only leaves nothing for --check, --benchmark or --output")
     if not arguments.check and (arguments.atol, arguments.rtol) != (None, None):

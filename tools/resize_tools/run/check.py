@@ -14,7 +14,7 @@ from resize_tools.tolerance import allowed_model_error, coordinate_drift, mismat
 
 
 @dataclass(frozen=True)
-class Check:
+class Comparison:
     oracle: Oracle
     inputs: Sequence[Array]
     atol: float | None = None

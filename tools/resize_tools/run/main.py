@@ -17,7 +17,7 @@ from resize_core.tables import Array
 from resize_tools import files, reporting
 from resize_tools.run import pictures
 from resize_tools.run.arguments import parse_arguments
-from resize_tools.run.check import Check
+from resize_tools.run.check import Comparison
 from resize_tools.run.inputs import gather_inputs, read_array
 from resize_tools.run.models import Model, load_model
 from resize_tools.run.progress import stage
@@ -67,7 +67,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     for name, array in zip(names, outputs, strict=True):
         tell(f"{name}: {show(array.shape)} {array.dtype}")
     if oracle:
-        if not _matches(Check(oracle, inputs, arguments.atol, arguments.rtol), model, outputs):
+        if not _matches(Comparison(oracle, inputs, arguments.atol, arguments.rtol), model, outputs):
             return False
         tell(f"check: matches {oracle.name}")
     with _showing_warnings(arguments.model):
@@ -121,7 +121,10 @@ def _build(
         machine = arguments.device, arguments.cpu, arguments.triple, arguments.chip
         platform = platform_of(*machine, arguments.iree_flag)
         build = Build(
-            module, arguments.target, platform, strategy=arguments.strategy, fuse=arguments.fuse
+            module,
+            arguments.target,
+            platform,
+            **{name: getattr(arguments, name) for name in ("strategy", "fuse", "form")},
         )
     for outcome in build.outcomes if arguments.explain else ():
         reporting.explain(outcome, arguments.model)
@@ -136,7 +139,7 @@ def _build(
     return compiled
 
 
-def _matches(check: Check, model: Model, outputs: Sequence[Array]) -> bool:
+def _matches(check: Comparison, model: Model, outputs: Sequence[Array]) -> bool:
     with stage("checking"):
         problems = [check.problem(number, got) for number, got in enumerate(outputs)]
     for name, problem in zip(model.output_names, problems, strict=True):

@@ -12,14 +12,14 @@ from mlir_resize import frontends
 from mlir_resize.frontends.neighbours import matcher, walk
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.quantised import quantisers_around
+from mlir_resize.language.region import Region
 from mlir_resize.torch_ir.types import most_refined, op_name, producer
 from resize_core.failure import MatchFailure
-from resize_core.region import Region
 from resize_core.spec import Resize
 
 
 @dataclass(frozen=True)
-class Reach:
+class FusionScope:
     """What a chain may take in."""
 
     quantisers: bool
@@ -31,7 +31,7 @@ class Reach:
 def chains_around(
     op: ir.Operation,
     read: Callable[[ir.Operation], Resize],
-    reach: Reach,
+    reach: FusionScope,
     note: Callable[[str], None],
 ) -> Iterator[Chain]:
     """The chains that could stand for the resize `op`, the longest first. The last is `op` alone.
@@ -50,7 +50,7 @@ def chains_around(
 def _fused(
     op: ir.Operation,
     reader: Callable[..., matcher.Reader],
-    reach: Reach,
+    reach: FusionScope,
     note: Callable[[str], None],
 ) -> Iterator[Chain]:
     readable: list[list[ir.Operation]] = []

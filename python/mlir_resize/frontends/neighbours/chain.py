@@ -7,8 +7,8 @@ from torch_mlir import ir
 
 from mlir_resize import frontends
 from mlir_resize.frontends.neighbours.users import ASSERTION
-from resize_core.expressions import Shape
-from resize_core.region import Region
+from mlir_resize.language.expressions import Shape
+from mlir_resize.language.region import Region
 
 # What lies between the ops of a chain.
 _GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)

@@ -9,9 +9,9 @@ from torch_mlir import ir
 from mlir_resize.frontends.neighbours.operand import element_of
 from mlir_resize.frontends.neighbours.records import Call, Factor, Term
 from mlir_resize.frontends.operands import Operands
+from mlir_resize.language.expressions import Apply, Expression, Number
 from mlir_resize.torch_ir.types import TensorType, op_name, producer
 from resize_core.elements import ELEMENTS, Element
-from resize_core.expressions import Apply, Expression, Number
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_known
 

@@ -17,12 +17,12 @@ from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.frontends.neighbours.views import Shaped
 from mlir_resize.frontends.neighbours.walk import MAX_OPS
 from mlir_resize.frontends.operands import Operands
+from mlir_resize.language.expressions import Expression, Resized, Shape, View
+from mlir_resize.language.region import Concatenation, Region
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
-from resize_core.expressions import Expression, Resized, Shape, View
 from resize_core.failure import MatchFailure
 from resize_core.quantities import equal, is_known
-from resize_core.region import Concatenation, Region
-from resize_core.spec import Check, Resize
+from resize_core.spec import Resize, RunTimeCheck
 
 _MAX_RESIZES = 6
 _MATRIX_PRODUCTS = ("conv", "matmul", "gemm", "linear", "mm", "addmm", "bmm")
@@ -34,11 +34,11 @@ class _Traced:
 
     x: Shaped
     ops: tuple[ir.Operation, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple[RunTimeCheck, ...] = ()
 
     @staticmethod
     def of(
-        x: Shaped, op: ir.Operation, parts: Iterable["_Traced"], checks: Iterable[Check] = ()
+        x: Shaped, op: ir.Operation, parts: Iterable["_Traced"], checks: Iterable[RunTimeCheck] = ()
     ) -> "_Traced":
         parts = list(parts)
         ops = dict.fromkeys(each for part in parts for each in part.ops)
@@ -161,7 +161,7 @@ class Reader:
         ours += [each for each in tensors if result and self._fills(each, tuple(result))]
         if not ours:
             raise MatchFailure("it broadcasts every operand")
-        parts, checks = [self._pull(ours[0], is_source)], list[Check]()
+        parts, checks = [self._pull(ours[0], is_source)], list[RunTimeCheck]()
         shape = parts[0].x.merged().shape
         if result is not None and len(result) != len(shape):
             raise MatchFailure("it broadcasts the resize")
@@ -230,7 +230,7 @@ def _broadcast(view: View, shape: Shape) -> tuple[View, Shape, Shape]:
     return replace(view, axes=tuple(axes)), own, wanted
 
 
-def _checks_that_equal(shape: Shape, wanted: Shape, op: ir.Operation) -> list[Check]:
+def _checks_that_equal(shape: Shape, wanted: Shape, op: ir.Operation) -> list[RunTimeCheck]:
     """As in torch-mlir, a dynamic length is not broadcast."""
     if len(shape) != len(wanted):
         raise MatchFailure("it broadcasts the resize")
@@ -239,7 +239,7 @@ def _checks_that_equal(shape: Shape, wanted: Shape, op: ir.Operation) -> list[Ch
         if _is_one(a) != _is_one(b) or (is_known(a, b) and not equal(a, b)):
             raise MatchFailure("it broadcasts the resize")
         if not is_known(holds := equal(a, b)):
-            checks.append(Check(holds, f"{op_name(op)}: its operands differ in shape"))
+            checks.append(RunTimeCheck(holds, f"{op_name(op)}: its operands differ in shape"))
     return checks
 
 

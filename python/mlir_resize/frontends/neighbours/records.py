@@ -9,12 +9,12 @@ from typing import Literal, TypeAlias
 from torch_mlir import ir
 
 from resize_core.quantities import Quantity
-from resize_core.shifts import Taps
+from resize_core.shifts import ConvolutionAxis
 
 
 @dataclass(frozen=True)
 class Call:
-    """A function of `builder.pointwise`. Its operands are converted to the type of the result."""
+    """A function of `language.functions`. Its operands are converted to the type of the result."""
 
     name: str
     operands: tuple["Term", ...]
@@ -104,7 +104,7 @@ class Convolution:
     bias: ir.Value | None
     in_channels: int
     out_channels: int
-    taps: tuple[Taps, ...]
+    taps: tuple[ConvolutionAxis, ...]
     groups: int = 1
 
 

@@ -9,7 +9,7 @@ from mlir_resize.frontends.neighbours.operand import Operand
 from mlir_resize.frontends.neighbours.records import Call, Elementwise, Record, Term
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity
-from resize_core.shifts import Taps
+from resize_core.shifts import ConvolutionAxis
 
 Row: TypeAlias = Callable[..., Record]
 """Its parameters are the op's schema: an `Operand` for each operand, and then, as keywords with
@@ -115,7 +115,7 @@ def convolution(
         befores = [(total + (pads == "SAME_LOWER")) // 2 for total in totals]
         pads = [*befores, *(total - before for total, before in zip(totals, befores, strict=True))]
     pads = _per_axis(pads, 2 * len(counts), 0)
-    taps = map(Taps, counts, dilations, zip(pads, pads[len(counts) :], strict=False))
+    taps = map(ConvolutionAxis, counts, dilations, zip(pads, pads[len(counts) :], strict=False))
     return records.Convolution(
         x.value, weights.value, bias.optional, inputs * groups, outputs, tuple(taps), groups
     )

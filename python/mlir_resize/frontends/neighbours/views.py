@@ -9,13 +9,12 @@ from torch_mlir import ir
 from mlir_resize.frontends.neighbours import records
 from mlir_resize.frontends.neighbours.elementwise import number
 from mlir_resize.frontends.neighbours.operand import element_of
-from mlir_resize.torch_ir.types import TensorType
-from resize_core.expressions import (
+from mlir_resize.language.expressions import (
     Apply,
-    Best,
     Expression,
     Number,
     Padded,
+    Reduced,
     Shape,
     View,
     cropped,
@@ -23,6 +22,7 @@ from resize_core.expressions import (
     rebuilt,
     reordered,
 )
+from mlir_resize.torch_ir.types import TensorType
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, certainly, clamp, equal, is_int, maximum, select
 
@@ -158,5 +158,5 @@ def reduced(x: Shaped, record: records.Extremum, op: ir.Operation) -> Shaped:
     rest = [None if d == axis else d for d in range(len(x.shape)) if record.keeps_axis or d != axis]
     inner = x.reordered((axis, *rest))
     rule = record.gives[used], record.beats, record.nan_wins
-    best = Best(element_of(op.results[used]), inner.expression, inner.shape[0], *rule)
+    best = Reduced(element_of(op.results[used]), inner.expression, inner.shape[0], *rule)
     return Shaped(best, inner.shape[1:])

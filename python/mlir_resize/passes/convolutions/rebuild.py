@@ -84,7 +84,7 @@ def _pointwise_first(route: Route, resize: ir.Operation) -> tuple[ir.Value, list
     return layout.permuted(larger, order) if order else larger, [larger]
 
 
-def _tables(op: ir.Operation, taps: Sequence[shifts.Taps]) -> _Tables:
+def _tables(op: ir.Operation, taps: Sequence[shifts.ConvolutionAxis]) -> _Tables:
     """Those of the shifted sum that stands for this resize and the convolution's taps."""
     resize = frontends.read(op)
     if 0 in resize.resized_axes or not all(map(is_int, resize.out_shape[2:])):
@@ -137,7 +137,7 @@ def _held(weights: ir.Value) -> Held:
     return weights if flat is None else layout.reshaped(flat, shape_of(weights))
 
 
-def _convolved(x: ir.Value, weights: Held, taps: Sequence[shifts.Taps]) -> ir.Value:
+def _convolved(x: ir.Value, weights: Held, taps: Sequence[shifts.ConvolutionAxis]) -> ir.Value:
     batch, _, *lengths = shape_of(x)
     if any(each.pads[0] != each.pads[1] for each in taps):
         lengths = [n and n + sum(each.pads) for n, each in zip(lengths, taps, strict=True)]
@@ -158,7 +158,7 @@ def _side_by_side(x: ir.Value, weights: Held) -> ir.Value:
     spatial, (batch, _, *lengths) = range(2, 2 + len(counts)), shape_of(x)
     by_tap = layout.permuted(layout.flipped(weights, spatial), [0, *spatial, 1])
     stacked = layout.reshaped(by_tap, [outputs * math.prod(counts), inputs, *[1] * len(counts)])
-    products = _convolved(x, stacked, [shifts.Taps(1)] * len(counts))
+    products = _convolved(x, stacked, [shifts.ConvolutionAxis(1)] * len(counts))
     # The kernel reads through these views, so they move nothing.
     apart = layout.reshaped(products, [batch, outputs, *counts, *lengths])
     paired = layout.permuted(apart, [0, 1, *(a + n for a in spatial for n in (len(counts), 0))])

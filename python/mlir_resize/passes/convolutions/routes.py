@@ -12,7 +12,7 @@ from mlir_resize.frontends.neighbours.elementwise import operands_of, scalar
 from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer, uncast
 from resize_core.failure import MatchFailure
-from resize_core.shifts import Taps
+from resize_core.shifts import ConvolutionAxis
 from resize_core.spec import Resize
 from resize_core.steps import split_into_steps
 
@@ -39,7 +39,7 @@ class Layer:
     input: ir.Value
     axis: int
     """That of the channels."""
-    taps: tuple[Taps, ...] = ()
+    taps: tuple[ConvolutionAxis, ...] = ()
     pad: ir.Operation | None = None
     """An op in front of it, whose zeros `taps` include."""
 

@@ -7,7 +7,6 @@ LANES = (4, 8, 16)
 
 @dataclass(frozen=True)
 class Machine:
-    name: str
     register_bits: int
     permutes_two_vectors: bool
     """Whether one instruction picks any lanes from two registers. Elsewhere that takes three."""
@@ -27,7 +26,7 @@ class Machine:
         return self.register_bits // element_bits
 
 
-NEON = Machine("NEON", 128, permutes_two_vectors=False, multiplies_pairs=False)
-SSE = Machine("SSE", 128, permutes_two_vectors=False, multiplies_pairs=True)
-AVX2 = Machine("AVX2", 256, permutes_two_vectors=False, multiplies_pairs=True)
-AVX512 = Machine("AVX-512", 512, permutes_two_vectors=True, multiplies_pairs=True)
+NEON = Machine(128, permutes_two_vectors=False, multiplies_pairs=False)
+SSE = Machine(128, permutes_two_vectors=False, multiplies_pairs=True)
+AVX2 = Machine(256, permutes_two_vectors=False, multiplies_pairs=True)
+AVX512 = Machine(512, permutes_two_vectors=True, multiplies_pairs=True)

@@ -9,6 +9,7 @@ import numpy as np
 from mlir_resize.builder.casts import stored_number
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import float_type, int_type
+from mlir_resize.language.region import Region
 from mlir_resize.targets.plan import Plan, Resolver, StaticSteps, first_that_applies, forced
 from mlir_resize.targets.polyphase import apply_runs
 from mlir_resize.targets.target import Target
@@ -19,7 +20,6 @@ from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
 from resize_core.quantisation import Requantisation
 from resize_core.quantities import known
-from resize_core.region import Region
 from resize_core.spec import Resize
 from resize_core.steps import StaticStep, split_into_steps, static
 

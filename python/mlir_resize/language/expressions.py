@@ -1,0 +1,193 @@
+"""A tensor as a formula over resizes and other tensors, for one element at a time.
+
+Every leaf of an expression has the axes of the whole. So a transpose or a crop is no node. It sinks
+to the leaves, where it changes how a tensor is indexed, or which rows of a table are kept.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, TypeVar
+
+from resize_core.elements import Element
+from resize_core.failure import MatchFailure
+from resize_core.quantities import Quantity
+from resize_core.spec import Axis, Resize, SampledAxis
+
+T = TypeVar("T")
+Shape: TypeAlias = tuple[Quantity, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A tensor in memory, seen through transposes, crops and broadcasts."""
+
+    element: Element
+    source: int
+    shape: Shape
+    """The tensor's own."""
+    axes: tuple[tuple[int, ...], ...]
+    """For each axis, the tensor's dimensions that it runs through. A broadcast axis has none."""
+    starts: tuple[tuple[int, Quantity], ...] = ()
+    """The dimensions that are cropped, each with where a crop starts."""
+
+    @staticmethod
+    def whole(element: Element, source: int, shape: Shape) -> "View":
+        return View(element, source, shape, tuple((d,) for d in range(len(shape))))
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.starts and self.axes == tuple((d,) for d in range(len(self.shape)))
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    element: Element
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Apply:
+    """An elementwise function of `language.functions`."""
+
+    element: Element
+    name: str
+    operands: tuple["Expression", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Resized:
+    resize: Resize
+    source: "Expression"
+    """It has the axes of the resize's input."""
+
+    @property
+    def element(self) -> Element:
+        return self.resize.element
+
+    @property
+    def sources(self) -> tuple["Expression", ...]:
+        return (self.source,)
+
+
+@dataclass(frozen=True, eq=False)
+class Padded:
+    element: Element
+    inner: "Expression"
+    shape: Shape
+    """That of `inner`."""
+    pads: tuple[tuple[int, int], ...]
+    fill: float
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """The greatest or least of `inner` along its first axis, which the whole lacks."""
+
+    element: Element
+    inner: "Expression"
+    length: Quantity
+    gives: Literal["index", "value"]
+    beats: Literal["gt", "ge", "lt", "le"]
+    """How a later score has to compare to win."""
+    nan_wins: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Placeholder:
+    """Stands for a value that is made elsewhere."""
+
+    element: Element
+
+
+Expression: TypeAlias = View | Number | Apply | Resized | Padded | Reduced | Placeholder
+
+
+def nodes(expression: Expression) -> list[Expression]:
+    """Each once, and after its operands. Only `Apply` is looked into."""
+    found: dict[Expression, None] = {}
+
+    def visit(node: Expression) -> None:
+        if node not in found:
+            for operand in node.operands if isinstance(node, Apply) else ():
+                visit(operand)
+            found[node] = None
+
+    visit(expression)
+    return list(found)
+
+
+def leaves(expression: Expression, kind: type[T]) -> Iterator[T]:
+    return (node for node in nodes(expression) if isinstance(node, kind))
+
+
+def rebuilt(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Applies `change` to each node, after its operands."""
+    done: dict[Expression, Expression] = {}
+    for node in nodes(expression):
+        copy = (
+            replace(node, operands=tuple(done[x] for x in node.operands))
+            if isinstance(node, Apply)
+            else node
+        )
+        done[node] = change(copy)
+    return done[expression]
+
+
+def replaced(expression: Expression, old: Expression, new: Expression) -> Expression:
+    return rebuilt(expression, lambda node: new if node is old else node)
+
+
+def reordered(expression: Expression, order: tuple[int | None, ...]) -> Expression:
+    """`None` is a new axis of length 1. An axis that is left out must have length 1."""
+
+    def pick(items: tuple[T, ...], unit: T) -> tuple[T, ...]:
+        return tuple(unit if axis is None else items[axis] for axis in order)
+
+    def change(node: Expression) -> Expression:
+        match node:
+            case View():
+                return replace(node, axes=pick(node.axes, ()))
+            case Resized(resize, source):
+                resized = [axis for axis in order if axis in resize.resized_axes]
+                if len(resized) < len(resize.resized_axes):
+                    raise MatchFailure("it drops a resized axis")
+                if resize.rounds_between_passes and resized != list(resize.resized_axes):
+                    raise MatchFailure("it would change the order in which the passes are rounded")
+                resize = replace(resize, axes=pick(resize.axes, Axis(1, 1)))
+                return Resized(resize, reordered(source, order))
+            case Padded():
+                inner, pads = reordered(node.inner, order), pick(node.pads, (0, 0))
+                return replace(node, inner=inner, shape=pick(node.shape, 1), pads=pads)
+            case Reduced():
+                shifted = (None if axis is None else axis + 1 for axis in order)
+                return replace(node, inner=reordered(node.inner, (0, *shifted)))
+        return node
+
+    return rebuilt(expression, change)
+
+
+def cropped(expression: Expression, axis: int, start: Quantity, length: Quantity) -> Expression:
+    def change(node: Expression) -> Expression:
+        match node:
+            case View() if len(node.axes[axis]) > 1:
+                raise MatchFailure("it crops an axis that a reshape has merged")
+            case View() if node.axes[axis]:
+                return replace(node, starts=(*node.starts, (node.axes[axis][0], start)))
+            case Resized(resize, source):
+                old: SampledAxis | None = resize.resized_axes.get(axis)
+                if old is None:
+                    new, source = Axis(length, length), cropped(source, axis, start, length)
+                elif old.transposed or old.sampling.crops:
+                    raise MatchFailure("a gradient or a crop has no table to slice")
+                else:
+                    sliced = old.first_output + start, old.whole_length
+                    new = replace(old, out_length=length, sliced=sliced)
+                axes = (*resize.axes[:axis], new, *resize.axes[axis + 1 :])
+                return Resized(replace(resize, axes=axes), source)
+            case Padded():
+                raise MatchFailure("it crops what was padded")
+            case Reduced():
+                return replace(node, inner=cropped(node.inner, axis + 1, start, length))
+        return node
+
+    return rebuilt(expression, change)

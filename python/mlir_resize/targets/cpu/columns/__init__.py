@@ -1,8 +1,0 @@
-"""A loop nest that puts several rows side by side in the lanes, for any table at any length.
-
-A column is one position of `height` rows, held as one vector. Along a row of columns, a tap is a
-whole vector times one broadcast weight, so nothing is shuffled per tap, and it does not matter
-whether the table repeats or when it is made. The price is a transpose on the way in and out.
-
-`sums` and `fixed_point` hold the two kinds of arithmetic, `nest` the loops and `plan` the costs.
-"""

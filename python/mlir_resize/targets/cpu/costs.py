@@ -1,0 +1,39 @@
+"""Every number by which a kernel is chosen. No result depends on one.
+
+The unit is one vector instruction, unless a number says otherwise. "Counted" means read off the
+inner loop that the emitter writes. "Fitted" means set so that the command beside it finds the
+chosen kernel within 15% of the best one.
+"""
+
+LOADS = {"broadcast": 0, "contiguous": 1, "repeating": 3, "planar": 4, "strided": 5, "gather": 24}
+"""To load one vector of an operand, by how its elements lie in memory. Counted."""
+CONVERSION = 2
+"""To widen one loaded vector of 8 or 16 bits to f32. Counted."""
+EXTRA_PASS = 2.5
+"""To store one element, and to load it again in another dispatch. Fitted: `resize-bench chains`."""
+
+# The row nest. Fitted: `resize-bench forms`.
+ROW_START = 4
+"""Scalar instructions to start one row."""
+CACHED_ROW_START = 12
+"""Scalar instructions to start one row, and to find its inputs in the cache of rows."""
+CACHED_ROW_STORE = 0.25
+"""For each output vector, on top of one load per tap."""
+STORE_BURSTS = 0.45
+"""For each element of a large output that is stored in bursts, between which memory idles."""
+LARGE_OUTPUT = 2**21
+"""The elements from which an output leaves the L2 cache and so waits for its stores."""
+
+# The column nest. Counted, for one vector of columns.
+FLOAT_BLEND, CONVERTING_BLEND = 1.5, 3
+"""For each tap across rows: in f32, and from a type that has to be widened."""
+FIXED_BLEND, SATURATING_BLEND = 0.65, 0.9
+"""The same in fixed point: with weights that are not negative, and with any."""
+COLUMN_TAP = 1.5
+"""For each tap along the row, without the load of its weight, which a pixel's channels share."""
+TRANSPOSE_IN, TRANSPOSE_OUT = 4, 5
+"""For one 32-bit word of each row."""
+RECORD = 4
+"""To read the first input and the shift of one output pixel."""
+BLOCK_START = 24
+"""Scalar instructions, for each row, to start a block of rows."""

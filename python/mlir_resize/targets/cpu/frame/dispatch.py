@@ -1,0 +1,179 @@
+"""IREE's `stream.executable` and `flow.dispatch`, built as unregistered ops.
+
+An executable, unlike an inline dispatch region, sees its operands as memory, and so can prefetch.
+The attributes are plain ones: as properties they would survive text but not bytecode.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from torch_mlir import ir
+
+from mlir_resize.builder.control import region
+from mlir_resize.builder.tensors import Tensor, dynamic
+from mlir_resize.builder.value import (
+    DYNAMIC,
+    Type,
+    Value,
+    constants_before,
+    create,
+    emit,
+    index,
+    index_type,
+    int_type,
+    integer,
+    segments,
+    tensor_type,
+)
+from mlir_resize.builder.vectors import Buffer, bitcast, from_lanes, lane
+from resize_core.quantities import Quantity, is_known, substitute
+
+T = TypeVar("T")
+
+# IREE refuses to load a dispatch with more than 64 words of values. A value takes up to two, and so
+# does the offset of each tensor, which IREE passes in the same way.
+_MAX_VALUES = 32
+MAX_TENSORS = _MAX_VALUES - 4
+"""That leaves room for the output, and for the tensor into which further values are spilled."""
+
+
+@dataclass(frozen=True)
+class Workgroup:
+    number: Value
+    inputs: list[Buffer]
+    output: Buffer
+
+
+def held_type(element: Type) -> Type:
+    """How a kernel sees the elements of a tensor: bf16 as its bits, and a bool as a byte."""
+    if isinstance(element, ir.BF16Type):
+        return int_type(16)
+    return int_type(8) if element.width == 1 else element
+
+
+def dispatch(
+    inputs: Sequence[Tensor],
+    shape: tuple[Quantity, ...],
+    element: Type,
+    workgroups: Quantity,
+    captures: T,
+    body: Callable[[Workgroup, T], None],
+    into: Tensor | None = None,
+) -> Tensor:
+    """Makes a tensor of `shape`, or changes `into`. `body` gets its own copy of `captures`."""
+    shapes, elements = [*(x.shape for x in inputs), shape], [*(x.element for x in inputs), element]
+    passed = [math.prod(each) for each in shapes], captures
+    outside: dict[int, Value] = {}
+    substitute(passed, lambda value: outside.setdefault(id(value), value))
+
+    values, room = list(outside.values()), _MAX_VALUES - len(shapes)
+    numbers, spilled = (
+        (values, []) if len(values) <= room else (values[: room - 1], values[room - 1 :])
+    )
+    inputs = [*inputs, *([_spill(spilled)] if spilled else [])]
+
+    def kernel(*arguments: Value) -> None:
+        number = emit(
+            "stream.dispatch.workgroup.id", [], index_type(), dimension=integer(0, index_type())
+        )
+        with constants_before(number.raw.owner):
+            bindings, given = (
+                [*arguments[: len(inputs)], arguments[-1]],
+                arguments[len(inputs) : -1],
+            )
+            if spilled:
+                given += _reloaded(bindings.pop(-2), spilled)
+            inside = dict(zip(outside, given, strict=True))
+            lengths, captured = substitute(passed, lambda value: inside[id(value)])
+            *sources, target = map(_buffer, bindings, lengths, map(held_type, elements))
+            body(Workgroup(number, sources, target), captured)
+
+    binding = ir.Type.parse("!stream.binding")
+    name = _define([*[binding] * len(inputs), *(each.type for each in numbers), binding], kernel)
+    tied = [into] if into else []
+    operands = [*(x.value for x in inputs), *numbers, *(x.value for x in tied)]
+    in_lengths = [length for x in (*inputs, *tied) for length in dynamic(x.shape)]
+    result = emit(
+        "flow.dispatch",
+        [index(workgroups), *operands, *in_lengths, *dynamic(shape)],
+        tensor_type(shape, element),
+        entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, name])]),
+        tied_operands=ir.ArrayAttr.get([integer(len(operands) - 1 if into else -1, index_type())]),
+        **segments(1, len(operands), len(in_lengths), len(dynamic(shape))),
+    )
+    return Tensor(result, shape)
+
+
+def _spill(values: Sequence[Value]) -> Tensor:
+    """Small dispatches write the values into a tensor, each as two 32-bit words."""
+
+    def body(start: int, workgroup: Workgroup, some: Sequence[Value]) -> None:
+        for place, value in enumerate(some, start):
+            bits = (
+                value.convert("arith.bitcast", int_type(value.type.width))
+                if value.is_float
+                else value
+            )
+            extend = "arith.index_cast" if bits.type == index_type() else "arith.extui"
+            words = bitcast(from_lanes([bits.convert(extend, int_type(64))]), int_type(32))
+            workgroup.output.store(2 * place, words)
+
+    size, into = _MAX_VALUES - 1, None
+    for start in range(0, len(values), size):
+        some = values[start : start + size]
+        into = dispatch([], (2 * len(values),), int_type(32), 1, some, partial(body, start), into)
+    assert into is not None
+    return into
+
+
+def _reloaded(binding: Value, spilled: Sequence[Value]) -> tuple[Value, ...]:
+    words = _buffer(binding, 2 * len(spilled), int_type(32))
+
+    def value(place: int, like: Value) -> Value:
+        bits = lane(bitcast(words.load(2 * place, 2), int_type(64)), 0)
+        if like.type == index_type():
+            return bits.to_index()
+        return bits.convert("arith.trunci", int_type(like.type.width)).convert(
+            "arith.bitcast", like.type
+        )
+
+    return tuple(value(*each) for each in enumerate(spilled))
+
+
+def _buffer(binding: Value, length: Quantity, element: Type) -> Buffer:
+    type_ = ir.MemRefType.get([length if is_known(length) else DYNAMIC], element)
+    return Buffer(emit("stream.binding.subspan", [binding, index(0), *dynamic([length])], type_))
+
+
+def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
+    """Adds an executable to the enclosing module. It is named by its content, so twins share it."""
+    executable = ir.Operation.create("stream.executable", regions=1, ip=False)
+    with region(executable, 0):
+        export = create("stream.executable.export", regions=1)
+        with region(export, 0, [index_type()]) as (count,):
+            one = emit("arith.constant", [], index_type(), value=integer(1, index_type()))
+            create("stream.return", [count, one, one])
+        with region(create("builtin.module", regions=1), 0):
+            type_ = ir.TypeAttr.get(ir.FunctionType.get(list(types), []))
+            function = create("func.func", regions=1, function_type=type_)
+            with region(function, 0, types) as arguments:
+                kernel(*arguments)
+                create("func.return")
+        create("stream.executable.end")
+
+    content = executable.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True)
+    name = f"resize_{hashlib.sha256(content).hexdigest()[:16]}"
+    for op in (executable, export, function):
+        op.attributes["sym_name"] = ir.StringAttr.get(name)
+    export.attributes["function_ref"] = ir.FlatSymbolRefAttr.get(name)
+    executable.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    user = ir.InsertionPoint.current.block.owner.operation
+    while user.parent.name != "builtin.module":
+        user = user.parent
+    if name not in ir.SymbolTable(user.parent):
+        ir.InsertionPoint(user).insert(executable)
+    return name

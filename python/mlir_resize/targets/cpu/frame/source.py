@@ -1,0 +1,64 @@
+"""An elementwise expression over tensors in memory, loaded one vector of a row at a time."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mlir_resize.builder.value import Value
+from mlir_resize.builder.vectors import Buffer
+from mlir_resize.language.evaluate import evaluate
+from mlir_resize.language.expressions import Apply, Expression, Shape, View, leaves
+from mlir_resize.targets.cpu import costs
+from mlir_resize.targets.cpu.frame.access import Access, Addressing, Position, RowAxes
+from resize_core.quantities import Quantity, known
+
+
+class Source:
+    def __init__(
+        self, expression: Expression, shape: Shape, axes: RowAxes, inputs: Mapping[int, Buffer]
+    ) -> None:
+        self._expression, views = expression, leaves(expression, View)
+        self.accesses = {view: Access(view, shape, axes, inputs[view.source]) for view in views}
+
+    def load(
+        self,
+        position: Position,
+        offset: Quantity,
+        lanes: int,
+        produced: Mapping[Expression, Value] = {},
+        whole_pixels: bool = False,
+    ) -> Value:
+        """`produced` has the vectors of the leaves that are no views."""
+        loaded: dict[Expression, Value] = {
+            view: access.load(position, offset, lanes, whole_pixels)
+            for view, access in self.accesses.items()
+        }
+        return evaluate(self._expression, {**produced, **loaded}, lanes)
+
+    def prefetch(self, position: Position, offset: Quantity, lanes: int) -> None:
+        for access in self.accesses.values():
+            access.prefetch(position, offset, lanes, 0)
+
+
+@dataclass(frozen=True)
+class SourceCosts:
+    """What planning has to know of a source. Costs are instructions for one vector."""
+
+    load: float
+    staged_load: float
+    """A stage is filled in whole pixels, which a planar source can interleave with shuffles."""
+    period: int
+    """The elements of such a pixel."""
+    shared_planes: int
+    """How many planes lie interleaved in memory, and so are best made by one workgroup."""
+
+    @staticmethod
+    def of(expression: Expression, shape: Shape, axes: RowAxes) -> "SourceCosts":
+        views = [Addressing(view, shape, axes) for view in leaves(expression, View)]
+        work = sum(1 for _ in leaves(expression, Apply))
+        return SourceCosts(
+            work + sum(each.cost for each in views),
+            work + sum(costs.LOADS[each.kind] for each in views),
+            math.lcm(*(each.period for each in views if each.kind == "planar")),
+            max((known(each.along(1)) for each in views if each.kind == "strided"), default=1),
+        )

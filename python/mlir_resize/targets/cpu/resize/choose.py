@@ -1,0 +1,47 @@
+"""Picks the schedule of one resize: every legal form is costed, and the cheapest wins."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mlir_resize.targets.cpu.resize.columns import plan as columns
+from mlir_resize.targets.cpu.resize.rows import plan as rows
+from mlir_resize.targets.cpu.resize.schedule import Problem, Schedule
+from resize_core.failure import MatchFailure
+
+_CANDIDATES: dict[str, Callable[[Problem], Schedule]] = {
+    **{name: partial(rows.plan, name=name) for name in rows.FORMS},
+    "columns": columns.plan,
+}
+FORMS = _CANDIDATES | {
+    f"{name}-{label}": partial(rows.plan, name=name, orders=[order])
+    for name in rows.FORMS
+    for label, order in rows.ORDERS.items()
+}
+"""What `form=` may ask for: a form in its cheapest order, or in a given one."""
+
+
+def choose(problem: Problem, form: str) -> tuple[Schedule, tuple[str, ...]]:
+    """Also says why each other form lost."""
+    if form != "auto":
+        return FORMS[form](problem), ()
+    found: dict[str, Schedule] = {}
+    declined = []
+    for name, plan in _CANDIDATES.items():
+        try:
+            found[name] = plan(problem)
+        except MatchFailure as failure:
+            declined.append(f"{name}: {failure}")
+    if not found:
+        raise MatchFailure("; ".join(declined))
+
+    def with_stalls(schedule: Schedule) -> float:
+        """Stalls count only here. What to fuse is decided on instructions alone."""
+        return schedule.cost + problem.burst_cost * schedule.stores_in_bursts
+
+    chosen = min(found.values(), key=with_stalls)
+    declined += [
+        f"{name}: an estimated {with_stalls(schedule) / with_stalls(chosen):.1f}x the instructions"
+        for name, schedule in found.items()
+        if schedule is not chosen
+    ]
+    return chosen, tuple(declined)
