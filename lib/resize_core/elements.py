@@ -39,7 +39,7 @@ class Element:
             return self._rounded(number)
         low, high = self.range
         if isinstance(number, int):
-            return (number - low) % 2**self.bits + low
+            return (number - low) % (1 << self.bits) + low
         return int(number) if low - 1 < number < high + 1 else None
 
     def _rounded(self, number: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from resize_core.quantities import Quantity, floor, maximum, select
+from resize_core.quantities import Q, Quantity, floor, maximum, select
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,16 @@ def cubic(a: float) -> Filter:
     return Filter(f"cubic(a={a:g})", 2, weight)
 
 
-def sin_pi(x: Quantity) -> Any:
+def sin_pi(x: Q) -> Q:
     """sin(πx) as a series, exact to f64. IREE's CPU runtime has no sine in that precision."""
     turns = floor(x + 0.5)
-    angle = (x - turns) * math.pi
-    square, series = angle * angle, 1
+    angle: Any = (x - turns) * math.pi
+    square = angle * angle
+    series: Any = 1
     for n in range(20, 0, -2):
         series = 1 - series * square * (1 / (n * (n + 1)))
-    return angle * series * (1 - 2 * (turns - 2 * floor(turns * 0.5)))
+    sine: Q = angle * series * (1 - 2 * (turns - 2 * floor(turns * 0.5)))
+    return sine
 
 
 def _lanczos3(distance: Quantity) -> Quantity:

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType
-from typing import Any, Protocol, Self, SupportsFloat, TypeAlias, TypeGuard, TypeVar
+from typing import Any, Protocol, Self, SupportsFloat, TypeAlias, TypeGuard, TypeVar, overload
 
 import numpy as np
 
@@ -21,32 +21,41 @@ class Quantity(Protocol):
     It is no `int`, so mypy stops a run-time value from reaching `range` or an index. See `known`.
     """
 
-    def __add__(self, other: Any, /) -> Any: ...
-    def __radd__(self, other: Any, /) -> Any: ...
-    def __sub__(self, other: Any, /) -> Any: ...
-    def __rsub__(self, other: Any, /) -> Any: ...
-    def __mul__(self, other: Any, /) -> Any: ...
-    def __rmul__(self, other: Any, /) -> Any: ...
-    def __truediv__(self, other: Any, /) -> Any: ...
-    def __rtruediv__(self, other: Any, /) -> Any: ...
-    def __floordiv__(self, other: Any, /) -> Any: ...
-    def __rfloordiv__(self, other: Any, /) -> Any: ...
-    def __mod__(self, other: Any, /) -> Any: ...
-    def __lt__(self, other: Any, /) -> Any: ...
-    def __le__(self, other: Any, /) -> Any: ...
-    def __gt__(self, other: Any, /) -> Any: ...
-    def __ge__(self, other: Any, /) -> Any: ...
-    def __neg__(self) -> Any: ...
-    def __abs__(self) -> Any: ...
+    def __add__(self, other: Any, /) -> "Quantity": ...
+    def __radd__(self, other: Any, /) -> "Quantity": ...
+    def __sub__(self, other: Any, /) -> "Quantity": ...
+    def __rsub__(self, other: Any, /) -> "Quantity": ...
+    def __mul__(self, other: Any, /) -> "Quantity": ...
+    def __rmul__(self, other: Any, /) -> "Quantity": ...
+    def __truediv__(self, other: Any, /) -> "Quantity": ...
+    def __rtruediv__(self, other: Any, /) -> "Quantity": ...
+    def __floordiv__(self, other: Any, /) -> "Quantity": ...
+    def __rfloordiv__(self, other: Any, /) -> "Quantity": ...
+    def __mod__(self, other: Any, /) -> "Quantity": ...
+    def __lt__(self, other: Any, /) -> "Condition": ...
+    def __le__(self, other: Any, /) -> "Condition": ...
+    def __gt__(self, other: Any, /) -> "Condition": ...
+    def __ge__(self, other: Any, /) -> "Condition": ...
+    def __neg__(self) -> "Quantity": ...
+    def __abs__(self) -> "Quantity": ...
+
+
+class Condition(Protocol):
+    """What comparing quantities gives. Like them, it may be known only at run time."""
+
+    def __and__(self, other: Any, /) -> "Condition": ...
+    def __or__(self, other: Any, /) -> "Condition": ...
 
 
 Precision: TypeAlias = type[np.float32] | type[np.float64]
 
 T = TypeVar("T")
+Q = TypeVar("Q", bound=Quantity)
+S = TypeVar("S", bound="Symbolic")
 
 
-def _operator(name: str, *, reflected: bool = False) -> Callable[["Symbolic", Any], Any]:
-    def method(self: "Symbolic", other: Quantity) -> Any:
+def _operator(name: str, *, reflected: bool = False) -> Callable[[S, Quantity], S]:
+    def method(self: S, other: Quantity) -> S:
         return self.apply(name, other, self) if reflected else self.apply(name, self, other)
 
     return method
@@ -105,7 +114,7 @@ class Deferred(Symbolic):
         return "?"
 
 
-def is_known(*quantities: Quantity | None) -> bool:
+def is_known(*quantities: Quantity | Condition | None) -> bool:
     return not any(isinstance(quantity, Symbolic) for quantity in quantities)
 
 
@@ -127,7 +136,7 @@ def known_real(quantity: Quantity) -> float:
     return float(quantity)
 
 
-def certainly(condition: Quantity) -> bool:
+def certainly(condition: Condition) -> bool:
     """Whether a scalar condition is known to hold."""
     return is_known(condition) and bool(condition)
 
@@ -157,7 +166,8 @@ def substitute(tree: T, replace: Callable[[Any], Any]) -> T:
             copies[id(item)] = item if is_same else dataclasses.replace(item, **new)
         return copies[id(item)]
 
-    return copy(tree)
+    copied: T = copy(tree)
+    return copied
 
 
 def is_settled(tree: object) -> bool:
@@ -185,7 +195,7 @@ def _function(name: str, now: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _cast(x: Quantity, kind: type) -> Quantity:
+def _cast(x: Quantity, kind: type) -> Any:
     return x.astype(kind) if isinstance(x, np.ndarray) else kind(x)
 
 
@@ -194,50 +204,82 @@ def _fma(a: Any, b: Any, c: Any) -> Any:
     return cast(cast(a, np.float64) * b + c, np.result_type(a, b).type)
 
 
-_Unary: TypeAlias = Callable[[Quantity], Any]
-_Binary: TypeAlias = Callable[[Quantity, Quantity], Any]
+class _Function(Protocol):
+    """Whole numbers give a whole number, and a run-time value gives one of its own class."""
 
-cast: Callable[[Quantity, type], Any] = _function("cast", _cast)
-"""`cast(x, kind)` converts to `np.float32`, `np.float64` or, truncating, to `int`."""
-fma: Callable[[Quantity, Quantity, Quantity], Any] = _function("fma", _fma)
-floor: _Unary = _function("floor", np.floor)
-ceil: _Unary = _function("ceil", np.ceil)
-minimum: _Binary = _function("min", np.minimum)
-maximum: _Binary = _function("max", np.maximum)
-_equal = _function("equal", operator.eq)
-_select = _function("select", np.where)
+    @overload
+    def __call__(self, first: S, /, *others: Quantity) -> S: ...
+    @overload
+    def __call__(self, first: int, /, *others: int) -> int: ...
+    @overload
+    def __call__(self, first: Quantity, /, *others: Quantity) -> Quantity: ...
 
 
-def equal(a: Quantity, b: Quantity) -> Any:
-    return True if a is b and not is_known(a) else _equal(a, b)
+class _Cast(Protocol):
+    @overload
+    def __call__(self, x: S, kind: type, /) -> S: ...
+    @overload
+    def __call__(self, x: Quantity, kind: type, /) -> Quantity: ...
 
 
-def select(condition: Quantity, if_true: Quantity, if_false: Quantity) -> Any:
+class _Select(Protocol):
+    @overload
+    def __call__(self, condition: S, if_true: Quantity, if_false: Quantity, /) -> S: ...
+    @overload
+    def __call__(self, condition: Condition, if_true: Quantity, if_false: S, /) -> S: ...
+    @overload
+    def __call__(
+        self, condition: Condition, if_true: Quantity, if_false: Quantity, /
+    ) -> Quantity: ...
+
+
+def _selected(condition: Condition, if_true: Quantity, if_false: Quantity) -> Any:
     if isinstance(condition, bool | np.bool_):
         return if_true if condition else if_false
-    return _select(condition, if_true, if_false)
+    return _function("select", np.where)(condition, if_true, if_false)
 
 
-def clamp(x: Quantity, low: Quantity, high: Quantity) -> Any:
+cast: _Cast = _function("cast", _cast)
+"""`cast(x, kind)` converts to `np.float32`, `np.float64` or, truncating, to `int`."""
+select: _Select = _selected
+fma: _Function = _function("fma", _fma)
+floor: _Function = _function("floor", np.floor)
+ceil: _Function = _function("ceil", np.ceil)
+minimum: _Function = _function("min", np.minimum)
+maximum: _Function = _function("max", np.maximum)
+_equal: Callable[[Quantity, Quantity], Condition] = _function("equal", operator.eq)
+
+
+def _clamp(*operands: Quantity) -> Any:
+    x, low, high = operands
     return minimum(maximum(x, low), high)
 
 
-def ceil_div(a: Quantity, b: Quantity) -> Any:
+def _ceil_div(*operands: Quantity) -> Any:
+    a, b = operands
     return (a + (b - 1)) // b
 
 
-def all_of(*conditions: Quantity) -> Any:
+clamp: _Function = _clamp
+ceil_div: _Function = _ceil_div
+
+
+def equal(a: Quantity, b: Quantity) -> Condition:
+    return True if a is b and not is_known(a) else _equal(a, b)
+
+
+def all_of(*conditions: Condition) -> Condition:
     return _combine(conditions, operator.and_, decisive=False)
 
 
-def any_of(*conditions: Quantity) -> Any:
+def any_of(*conditions: Condition) -> Condition:
     return _combine(conditions, operator.or_, decisive=True)
 
 
 def _combine(
-    conditions: tuple[Quantity, ...], join: Callable[..., Quantity], decisive: bool
-) -> Any:
-    result: Quantity = not decisive
+    conditions: tuple[Condition, ...], join: Callable[..., Condition], decisive: bool
+) -> Condition:
+    result: Condition = not decisive
     for condition in conditions:
         if not is_known(condition):
             result = condition if is_known(result) else join(result, condition)

@@ -1,13 +1,12 @@
 """A resize as frontends describe it and targets consume it, with no trace of its framework."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from resize_core.coordinates import CoordinateMap
 from resize_core.elements import Element
-from resize_core.quantities import Quantity, cast, certainly, equal, is_settled, known
+from resize_core.quantities import Condition, Quantity, cast, certainly, equal, is_settled, known
 from resize_core.windows import Footprint, Sample, Window
 
 
@@ -19,7 +18,7 @@ class Sampling:
     window: Window
     crops: bool = False
     """Outputs that are sampled outside the input get the resize's `fill`."""
-    copies: Quantity = False
+    copies: Condition = False
     """When this holds, the framework skips the axis whatever the rest says."""
     ideal: CoordinateMap | None = None
     """`coordinates` in f64 throughout, where nothing in them waits for the run."""
@@ -72,7 +71,7 @@ class SampledAxis(Axis):
         output = output + self.first_output
         return sampling.window.at(Sample(output, sampling.coordinates, *lengths, sampling.copies))
 
-    def is_outside(self, output: Quantity) -> Any:
+    def is_outside(self, output: Quantity) -> Condition:
         """Whether a crop samples this output beyond the first or the last pixel."""
         coordinates = self.sampling.coordinates
         x = coordinates(output)
@@ -80,7 +79,7 @@ class SampledAxis(Axis):
 
     def inside_range(self) -> range:
         """A static crop's outputs that are not outside. They adjoin: the map is monotonic."""
-        inside = np.flatnonzero(~self.is_outside(np.arange(known(self.out_length))))
+        inside = np.flatnonzero(~np.asarray(self.is_outside(np.arange(known(self.out_length)))))
         return range(inside[0], inside[-1] + 1) if len(inside) else range(0)
 
 
@@ -88,7 +87,7 @@ class SampledAxis(Axis):
 class RunTimeCheck:
     """A condition on run-time values, and the error when it does not hold."""
 
-    holds: Quantity
+    holds: Condition
     message: str
 
 

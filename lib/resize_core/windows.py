@@ -16,6 +16,7 @@ import numpy as np
 from resize_core.coordinates import CoordinateMap
 from resize_core.filters import Filter
 from resize_core.quantities import (
+    Condition,
     Quantity,
     cast,
     ceil,
@@ -37,7 +38,7 @@ class Sample:
     coordinates: CoordinateMap
     in_length: Quantity
     out_length: Quantity
-    copies: Quantity
+    copies: Condition
     """When this holds, the output is the input of the same number."""
 
     def real(self, x: Quantity) -> Any:
@@ -56,7 +57,7 @@ class Footprint(ABC):
     @abstractmethod
     def _weight(self, tap: Quantity) -> Quantity: ...
 
-    def is_noise(self, total: Quantity) -> Quantity:
+    def is_noise(self, total: Quantity) -> Condition:
         """Whether dividing by this sum would blow rounding errors up into weights."""
         return False
 
@@ -145,7 +146,7 @@ ROUND_PREFER_FLOOR = Nearest("round_prefer_floor", up_above=_LAST_TIE)
 ROUND_PREFER_CEIL = Nearest("round_prefer_ceil", up_above=_BELOW_TIE)
 
 
-def ceil_when(shrinking: Quantity) -> Nearest:
+def ceil_when(shrinking: Condition) -> Nearest:
     """ONNX before opset 11: 5 × 0.6 reads 0, 2, 4, but an enlargement floors."""
     return Nearest("ceil if shrinking", up_above=select(shrinking, np.float32(0), _NEVER))
 
@@ -205,9 +206,10 @@ class _UnderFilter(Footprint):
             weight = select((index >= 0) & (index <= self._end), weight, 0)
         return weight
 
-    def is_noise(self, total: Quantity) -> Quantity:
+    def is_noise(self, total: Quantity) -> Condition:
         is_exact = (self._offset % 1 == 0) & (total == 0) & self._window.filter.has_exact_zeros
-        return (abs(total) < 1e-4) & (self._beyond_reach < 1e-3) & ~is_exact
+        is_noise: Condition = (abs(total) < 1e-4) & (self._beyond_reach < 1e-3) & ~is_exact
+        return is_noise
 
 
 @dataclass(frozen=True)
@@ -260,4 +262,5 @@ class _InList(Footprint):
         self._weights = window.weights
 
     def _weight(self, tap: Quantity) -> Quantity:
-        return self._weights[self._sample.output, tap]
+        weight: Quantity = self._weights[self._sample.output, tap]
+        return weight

@@ -17,7 +17,7 @@ from mlir_resize.builder.value import (
     index_type,
     int_type,
 )
-from resize_core.quantities import Quantity, is_known
+from resize_core.quantities import Condition, Quantity, is_known
 
 
 @dataclass
@@ -54,7 +54,7 @@ def loop(
 
 
 def branch(
-    condition: Quantity,
+    condition: Condition,
     if_true: Callable[[], None],
     if_false: Callable[[], None] = lambda: None,
     carrying: Sequence[Variable] = (),

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from torch_mlir import ir
 
-from resize_core.quantities import Quantity, Symbolic, is_int, is_known
+from resize_core.quantities import Condition, Quantity, Symbolic, is_int, is_known
 from resize_core.tables import Array
 
 
@@ -102,7 +102,7 @@ def scalar_attribute(number: Any, type_: Type) -> ir.Attribute:
     return ir.IntegerAttr.get(type_, (int(number) + 2**63) % 2**64 - 2**63)
 
 
-def constant(number: Quantity, type_: Type) -> "Value":
+def constant(number: Quantity | Condition, type_: Type) -> "Value":
     if isinstance(type_, ir.ShapedType):
         attribute = ir.DenseElementsAttr.get_splat(
             type_, scalar_attribute(number, type_.element_type)
@@ -234,7 +234,7 @@ def _unify(operands: Sequence[Any], lanes: int | None = None) -> list[Value]:
     return [coerce(operand, vector_type(lanes, element)) for operand in operands]
 
 
-def coerce(operand: Quantity, type_: Type) -> Value:
+def coerce(operand: Quantity | Condition, type_: Type) -> Value:
     """`operand` as a value of `type_`: a constant, a broadcast or a change of integer type."""
     if not isinstance(operand, Value):
         return constant(operand, type_)

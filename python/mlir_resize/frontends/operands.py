@@ -97,7 +97,8 @@ class Operands:
         op = producer(value)
         name = None if op is None else op_name(op)
         if op is not None and name in ("constant.int", "constant.float"):
-            return op.attributes["value"].value
+            number: float = op.attributes["value"].value
+            return number
         if op is not None and name == "aten.size.int":
             shape, index = self.shape(op.operands[0]), self._number(op.operands[1])
             if shape and is_int(index) and -len(shape) <= index < len(shape):

@@ -24,7 +24,7 @@ NAME = "resize.shifted_sum"
 def create(x: ir.Value, tables: Mapping[int, tuple[Table, float]]) -> ir.Value:
     """Each table comes with its usual distance between the inputs of neighbouring outputs."""
     type_, attributes = TensorType.ranked(x), {"name": ir.StringAttr.get(NAME)}
-    shape = list(type_.shape or ())
+    shape = list(type_.shape)
     for axis, (table, step) in tables.items():
         shape[axis] = table.out_length
         attributes[f"first_{axis}"] = ir.DenseElementsAttr.get(table.first.astype(np.int32))

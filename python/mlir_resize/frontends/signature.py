@@ -10,7 +10,16 @@ from mlir_resize.frontends.operands import Operands
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MAX_ELEMENTS, MAX_LENGTH, MAX_TABLE_ENTRIES, MatchFailure
-from resize_core.quantities import Quantity, all_of, any_of, certainly, clamp, equal, is_known
+from resize_core.quantities import (
+    Condition,
+    Quantity,
+    all_of,
+    any_of,
+    certainly,
+    clamp,
+    equal,
+    is_known,
+)
 from resize_core.spec import Axis, Resize, RunTimeCheck
 
 # A run-time table of no more taps than this needs no check beyond that of its length.
@@ -59,7 +68,7 @@ class Signature:
             )
         self.declared = result.shape or (None,) * len(shape)
 
-    def require(self, holds: Quantity, rule: str, found: Quantity | None = None) -> None:
+    def require(self, holds: Condition, rule: str, found: Quantity | None = None) -> None:
         """Refuses the op now if `holds` is known to fail, or else checks it at run time."""
         if not is_known(holds):
             self._checks.append(RunTimeCheck(holds, f"{self._name}: {rule}"))
@@ -73,7 +82,7 @@ class Signature:
         return scale if is_known(scale) else clamp(scale, 0.5 / MAX_LENGTH, 2.0 * MAX_LENGTH)
 
     def result_length(
-        self, index: int, length: Quantity, source: str, agrees: Quantity | None = None
+        self, index: int, length: Quantity, source: str, agrees: Condition | None = None
     ) -> Quantity:
         """The length that `source` gives to an axis, made static by the result type if it can."""
         declared = self.declared[index]
@@ -115,7 +124,7 @@ class Signature:
         return replace(resize, checks=tuple(self._checks))
 
 
-def keeps_length(in_length: Quantity, out_length: Quantity, scale: Quantity | None) -> Quantity:
+def keeps_length(in_length: Quantity, out_length: Quantity, scale: Quantity | None) -> Condition:
     """Whether an axis keeps its length. Most scales settle that before the lengths are known."""
     if not is_known(in_length) and scale is not None and is_known(scale) and not 1 <= scale < 2:
         return False

@@ -27,6 +27,7 @@ from mlir_resize.torch_ir import ops as torch_ops
 from mlir_resize.torch_ir.bridge import on_host
 from resize_core.lengths import scaled_in_integers
 from resize_core.quantities import (
+    Condition,
     Quantity,
     cast,
     ceil,
@@ -134,11 +135,11 @@ def _floor_divide(a: Quantity, b: Quantity) -> Quantity:
     return emit("arith.floordivsi", [index(a), index(b)], index_type())
 
 
-def _negate(condition: Quantity) -> Quantity:
+def _negate(condition: Condition) -> Condition:
     return equal(select(condition, 1, 0), 0)
 
 
-_COMPARISONS: dict[type, Callable[..., Quantity]] = {
+_COMPARISONS: dict[type, Callable[..., Condition]] = {
     ast.Eq: equal,
     ast.NotEq: lambda a, b: _negate(equal(a, b)),
     ast.Lt: operator.lt,

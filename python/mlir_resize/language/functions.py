@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from mlir_resize.builder.casts import stored_type
 from mlir_resize.builder.value import (
@@ -17,7 +16,7 @@ from mlir_resize.builder.value import (
 )
 from mlir_resize.builder.vectors import bitcast
 from resize_core.elements import Element
-from resize_core.quantities import ceil, floor, select
+from resize_core.quantities import Quantity, ceil, floor, select
 
 _UNORDERED = 14
 
@@ -93,12 +92,12 @@ def _math(name: str) -> Callable[[Value], Value]:
     return lambda x: emit(f"math.{name}", [x], x.type)
 
 
-def _at_least(x: Value, low: Any) -> Value:
+def _at_least(x: Value, low: Quantity) -> Value:
     """A NaN in `x` stays."""
     return select(x < low, low, x)
 
 
-def _at_most(x: Value, high: Any) -> Value:
+def _at_most(x: Value, high: Quantity) -> Value:
     return select(x > high, high, x)
 
 
@@ -118,7 +117,7 @@ def _softplus(x: Value) -> Value:
     return _at_least(x, 0) + _log1p(_exp(-abs(x)))
 
 
-def _hard_sigmoid(x: Value, slope: Any = 1 / 6, offset: Any = 0.5) -> Value:
+def _hard_sigmoid(x: Value, slope: Quantity = 1 / 6, offset: Quantity = 0.5) -> Value:
     return _at_most(_at_least(x * slope + offset, 0), 1)
 
 

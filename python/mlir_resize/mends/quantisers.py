@@ -51,7 +51,7 @@ def _parameter(op: ir.Operation, number: int) -> ir.Value | None:
     if number >= len(op.operands) or is_none(op.operands[number]):
         return None
     value = converted(op.operands[number], "f32")
-    shape, rank = TensorType.ranked(value).shape, len(TensorType.ranked(op.operands[0]).shape or ())
+    shape, rank = TensorType.ranked(value).shape, len(TensorType.ranked(op.operands[0]).shape)
     if not shape:
         return value
     axis = _attribute(op, "axis", 1) % max(rank, 1)

@@ -35,7 +35,8 @@ class ArrayType:
             # Importing it takes a second, so only those who need it wait.
             import ml_dtypes
 
-            return np.dtype(ml_dtypes.bfloat16)
+            bfloat16: type[np.generic] = ml_dtypes.bfloat16
+            return np.dtype(bfloat16)
         code = {"float": "f", "signed": "i", "unsigned": "u", "bool": "b"}[element.kind]
         return np.dtype(f"{code}{max(element.bits // 8, 1)}")
 

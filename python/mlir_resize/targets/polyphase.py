@@ -10,7 +10,7 @@ from typing import Protocol
 
 from mlir_resize.builder.tensors import Tensor
 from resize_core.periods import Run
-from resize_core.quantities import certainly, equal
+from resize_core.quantities import certainly, equal, known
 from resize_core.tables import Array
 
 MAX_PERIOD = 64
@@ -41,7 +41,7 @@ def apply_runs(ops: ConvolutionOps, x: Tensor, runs: Sequence[Run]) -> Tensor:
 
 def with_edges(ops: ConvolutionOps, x: Tensor, start: int, stop: int) -> Tensor:
     """The inputs from `start` to `stop`, with the edge in the place of those that do not exist."""
-    length = x.shape[1]
+    length = known(x.shape[1])
     before, after = min(stop, 0) - start, stop - max(start, length)
     inside = min(stop, length) - max(start, 0)
     parts = [ops.repeated(ops.sliced(x, 1, 0, 1), before)] if before > 0 else []

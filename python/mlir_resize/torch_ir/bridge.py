@@ -89,7 +89,7 @@ class RunTimeValues:
 
     def source(self, number: int) -> Tensor:
         source = self._sources[number]
-        shape = enumerate(TensorType.ranked(source).shape or ())
+        shape = enumerate(TensorType.ranked(source).shape)
         lengths = tuple(self._length(source, d) if n is None else n for d, n in shape)
         return Tensor(self._tensor(source), lengths)
 

@@ -125,7 +125,7 @@ def compute_in(op: ir.Operation, element: str) -> None:
 def as_unsigned(x: ir.Value) -> ir.Value:
     """The bits of a signed tensor. Builtin tensors have no sign, so the way is through one."""
     type_ = TensorType.ranked(x)
-    shape = [ir.ShapedType.get_dynamic_size() if n is None else n for n in type_.shape or ()]
+    shape = [ir.ShapedType.get_dynamic_size() if n is None else n for n in type_.shape]
     bits = ir.RankedTensorType.get(shape, ir.IntegerType.get_signless(int(type_.element[2:])))
     builtin = ir.Operation.create("torch_c.to_builtin_tensor", [bits], [x]).result
     unsigned = replace(type_, element=f"u{type_.element[1:]}").to_ir()
@@ -141,7 +141,7 @@ def lengths(x: ir.Value) -> list[int | ir.Value]:
     int_type = ir.Type.parse("!torch.int")
     return [
         aten("size.int", [x, axis], int_type) if length is None else length
-        for axis, length in enumerate(TensorType.ranked(x).shape or ())
+        for axis, length in enumerate(TensorType.ranked(x).shape)
     ]
 
 

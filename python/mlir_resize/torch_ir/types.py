@@ -52,6 +52,14 @@ class RankedType(TensorType):
     shape: tuple[int | None, ...]
 
 
+def static_shape(value: ir.Value) -> tuple[int, ...]:
+    """For a tensor whose lengths the caller has found to be static."""
+    shape = TensorType.ranked(value).shape
+    if None in shape:
+        raise TypeError(f"{value.type} has a dynamic length")
+    return tuple(length for length in shape if length is not None)
+
+
 def op_name(op: ir.Operation) -> str:
     """`onnx.Resize` or `aten.cat`, whether the op is registered or a `torch.operator`."""
     name: str = op.operation.name

@@ -21,9 +21,10 @@ def export_onnx(
     with warnings.catch_warnings(action="ignore"):
         if dynamo:
             shapes = dynamic and (dynamic,)
-            return torch.onnx.export(
+            model: onnx.ModelProto = torch.onnx.export(
                 module, inputs, dynamic_shapes=shapes, verbose=False, **options
             ).model_proto
+            return model
         # A failed export logs its graph, by default to stdout, where the benchmark's table goes.
         torch._C._jit_set_onnx_log_output_stream("stderr")
         stream = io.BytesIO()

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.nn.functional import adaptive_avg_pool2d, interpolate, pad
+from torch.nn.functional import adaptive_avg_pool2d, interpolate, pad, silu
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,9 @@ CHAINS = {
         lambda x: (to(x, 640, 640).sigmoid() > 0.5).to(torch.uint8), ((1, 24, 160, 160),)
     ),
     "pyramid-add": Graph(lambda x, skip: by(x, 2) + skip, ((1, 256, 64, 64), (1, 256, 128, 128))),
+    "nearest-add-silu": Graph(
+        lambda x, skip: silu(by(x, 2, "nearest") + skip), ((1, 128, 40, 40), (1, 128, 80, 80))
+    ),
     "branch-sum": Graph(_summed, tuple((1, 48, n, 2 * n) for n in (128, 64, 32))),
     "skip-concat": Graph(
         lambda x, skip: torch.cat([by(x, 2, align_corners=True), skip], 1),

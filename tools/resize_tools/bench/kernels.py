@@ -31,15 +31,15 @@ def measure(work: Workload, settings: Settings) -> Row:
         "PyTorch": partial(frameworks.pytorch, work, x),
         "OpenCV": partial(frameworks.opencv, work, x),
     }
+    calls, untimed = checked(work.id, makers, OURS, judge(work, x))
+    seconds = time_beside_floor(calls, [x], frameworks.reference(work, x), settings)
+    form = tuned.outcomes[0].form or ""
+    return Row(work.id, work.group, form, compile_seconds, seconds, untimed, OURS[:1], PEERS)
+
+
+def judge(work: Workload, x: Array) -> Callable[[Array], str | None]:
+    """Says what is wrong with a result. ONNX and PyTorch break ties differently; either will do."""
     expected, pytorchs = frameworks.reference(work, x), frameworks.pytorch(work, x).result()
     copies = work.mode == "nearest" and not work.backward
     allowed = allowed_error("copy" if copies else work.mode, x, expected, work.backward)
-
-    def problem_with(got: Array) -> str | None:
-        """ONNX and PyTorch break some ties differently, and either will do."""
-        return mismatch(got, pytorchs, allowed) and mismatch(got, expected, allowed)
-
-    calls, untimed = checked(work.id, makers, OURS, problem_with)
-    seconds = time_beside_floor(calls, [x], expected, settings)
-    form = tuned.outcomes[0].form or ""
-    return Row(work.id, work.group, form, compile_seconds, seconds, untimed, OURS[:1], PEERS)
+    return lambda got: mismatch(got, pytorchs, allowed) and mismatch(got, expected, allowed)

@@ -11,16 +11,13 @@ from mlir_resize.importers.foreign import require
 from resize_tools import reporting
 from resize_tools.command_line import Parser, positive
 
+_SUITES = "kernels forms chains blocks models calls backend tooling cuda"
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="resize-bench", description="Times the lowerings beside their peers.")
     add = parser.add_argument
-    add(
-        "suite",
-        nargs="?",
-        default="kernels",
-        choices=["kernels", "chains", "blocks", "models", "calls", "backend", "tooling", "cuda"],
-    )
+    add("suite", nargs="?", default="kernels", choices=_SUITES.split())
     add("--only", nargs="+", default=[], metavar="NAME", help="workloads or groups, such as core")
     add("--workloads", type=Path, metavar="FILE.json", help="workloads of your own")
     add("--threads", type=positive, default=1, help="for every contender (default 1)")
@@ -46,6 +43,7 @@ def _run(arguments: argparse.Namespace) -> bool:
         calls,
         chains,
         cuda,
+        forms,
         graphs,
         kernels,
         models,
@@ -84,6 +82,9 @@ def _run(arguments: argparse.Namespace) -> bool:
         workloads = load_workloads(arguments.workloads or DEFAULT_WORKLOADS)
         names = _chosen({work.id: work.group for work in workloads}, arguments.only)
         workloads = [work for work in workloads if work.id in names]
+        if suite == "forms":
+            print(forms.report(workloads, settings))
+            return True
         if suite == "cuda":
             cuda.compile_into(arguments.folder, workloads)
             reporting.say(

@@ -73,7 +73,7 @@ def _multiplications(module: ir.Module) -> int:
     """Those of convolutions and matrix products."""
 
     def shape(value: ir.Value) -> list[int]:
-        return [length or 1 for length in TensorType.ranked(value).shape or ()]
+        return [length or 1 for length in TensorType.ranked(value).shape]
 
     total = 0
     for op in ops_in(module.operation):

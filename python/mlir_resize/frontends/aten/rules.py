@@ -11,6 +11,7 @@ from resize_core.coordinates import by_step
 from resize_core.failure import MatchFailure
 from resize_core.lengths import scaled_in_float64
 from resize_core.quantities import (
+    Condition,
     Precision,
     Quantity,
     all_of,
@@ -57,7 +58,7 @@ class _Extent:
     scale: Quantity | None
 
     @property
-    def is_kept(self) -> Quantity:
+    def is_kept(self) -> Condition:
         return keeps_length(self.in_length, self.out_length, self.scale)
 
     def step(self, precision: Precision, align_corners: bool = False) -> Quantity:
@@ -202,7 +203,7 @@ def _batch_axes(signature: Signature) -> list[Axis]:
     return [Axis(length, length) for length in lengths]
 
 
-def _uses_small_kernel(extents: list[_Extent]) -> Quantity:
+def _uses_small_kernel(extents: list[_Extent]) -> Condition:
     if len(extents) != 2:
         return False
     static = [e.out_length for e in extents if is_known(e.in_length, e.out_length)]
@@ -212,7 +213,7 @@ def _uses_small_kernel(extents: list[_Extent]) -> Quantity:
 
 
 def _nearest(
-    mode: Mode, extent: _Extent, precision: Precision, small: Quantity, keeps: Quantity
+    mode: Mode, extent: _Extent, precision: Precision, small: Condition, keeps: Condition
 ) -> Sampling:
     step = extent.step(precision)
     if precision is not np.float32:
@@ -230,7 +231,7 @@ def _nearest(
 
 
 def _filtered(
-    mode: Mode, extent: _Extent, signature: Signature, align_corners: bool, copies: Quantity
+    mode: Mode, extent: _Extent, signature: Signature, align_corners: bool, copies: Condition
 ) -> Sampling:
     precision = signature.element.precision
     step = extent.step(precision, align_corners)

@@ -38,7 +38,8 @@ def scalar(value: ir.Value) -> float | None:
         return None
     name = op_name(op)
     if name in ("constant.int", "constant.float", "constant.bool"):
-        return op.attributes["value"].value
+        number: float = op.attributes["value"].value
+        return number
     if name in ("prim.NumToTensor.Scalar", "aten.item"):
         return scalar(op.operands[0])
     if name == "aten.scalar_tensor" and type_ and type_.element in ELEMENTS:

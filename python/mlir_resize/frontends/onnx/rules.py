@@ -12,6 +12,7 @@ from resize_core import coordinates, filters, windows
 from resize_core.failure import MatchFailure
 from resize_core.lengths import scaled_in_float32, to_length
 from resize_core.quantities import (
+    Condition,
     Precision,
     Quantity,
     all_of,
@@ -199,7 +200,7 @@ def _regions(
 
 
 def _sampling(
-    attributes: Attributes, g: coordinates.Geometry, copies: Quantity, by_sizes: bool
+    attributes: Attributes, g: coordinates.Geometry, copies: Condition, by_sizes: bool
 ) -> Sampling:
     mode, ideal = COORDINATE_MODES[attributes.coordinate_transformation_mode], None
     if is_known(g.in_length, g.out_length, g.scale, *g.roi):

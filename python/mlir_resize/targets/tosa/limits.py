@@ -5,7 +5,7 @@ import math
 from mlir_resize.targets.plan import StaticSteps
 from mlir_resize.targets.tosa.gather import MAX_UNROLLED_TAPS
 from resize_core.failure import MatchFailure
-from resize_core.quantities import is_known
+from resize_core.quantities import is_known, known
 from resize_core.spec import Resize
 
 _MAX_RANK = 6
@@ -48,10 +48,10 @@ def check_steps(resize: Resize, steps: StaticSteps) -> None:
             f"TOSA sums in f32, which does not hold every {resize.element.name}; "
             f"cast to 16 bits or to float, {_WAY_OUT}"
         )
-    shape = list(resize.in_shape)
+    shape = list(map(known, resize.in_shape))
     largest = math.prod(shape)
     for step in steps:
-        shape[step.dimension] = step.axis.out_length
+        shape[step.dimension] = step.table.out_length
         taps = step.taps if step.taps > MAX_UNROLLED_TAPS else 1
         largest = max(largest, math.prod(shape) * taps)
     widens = filters or resize.element.name == "bf16"
@@ -60,9 +60,9 @@ def check_steps(resize: Resize, steps: StaticSteps) -> None:
 
 def check_indices(resize: Resize, steps: StaticSteps) -> None:
     """A gather has an i32 for each output of each row, which can outweigh narrow elements."""
-    shape = list(resize.in_shape)
+    shape = list(map(known, resize.in_shape))
     for step in steps:
-        shape[step.dimension] = step.axis.out_length
+        shape[step.dimension] = step.table.out_length
         count = math.prod(shape[: step.dimension + 1])
         _check_bytes(4 * count, f", which the i32 indices of axis {step.dimension} would be")
 

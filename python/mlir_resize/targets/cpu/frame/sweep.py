@@ -47,6 +47,6 @@ def sweep(span: Span, lanes: int, load: Load, store: Store, unroll: int = _UNROL
         widths = range(min(wide, span.at_least // lanes * lanes), lanes, -lanes)
         by(next((w for w in widths if -span.at_least % w <= span.at_least // 6), lanes))
     else:
-        tail = stop - (stop - start) % wide
-        by(wide, start, tail, divides=True)
-        branch(stop - start >= lanes, lambda: by(lanes, tail), lambda: by(1, divides=True))
+        rest = stop - (stop - start) % wide
+        by(wide, start, rest, divides=True)
+        branch(stop - start >= lanes, lambda: by(lanes, rest), lambda: by(1, divides=True))

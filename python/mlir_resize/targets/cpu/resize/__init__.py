@@ -36,7 +36,7 @@ def plan(region: Region, machine: Machine, could_fuse: bool, form: str = "auto")
         return portable()
     if form != "auto":
         try:
-            return _as_plan([plan_kernel(region, steps, machine, form)], ())
+            return _as_plan(*_kernels(region, steps, machine, form))
         except MatchFailure as failure:
             raise MatchFailure(f"form={form} does not apply: {failure}; use form=auto") from None
     # Every other form of linalg loses more to its gathers than it gains by fusing.
@@ -54,9 +54,9 @@ def plan(region: Region, machine: Machine, could_fuse: bool, form: str = "auto")
 def _fused(region: Region, steps: list[Steps], machine: Machine, form: str) -> Plan:
     if any(term.resize.cropped_axes or term.resize.is_empty for term in region.resizes):
         raise MatchFailure("the resize extrapolates, or is empty")
+    kernels, declined = _kernels(region, steps, machine, form)
     if form != "auto":
-        return _as_plan([plan_kernel(region, steps, machine, form)], ())
-    kernels, declined = _kernels(region, steps, machine)
+        return _as_plan(kernels, declined)
     apart = costs.EXTRA_PASS * (region.body is not region.resizes[0] or region.ending is not None)
     for term, own, schedule in zip(region.resizes, steps, kernels[0].schedules, strict=True):
         apart += _cost(_kernels(Region.of_resize(term.resize), [own], machine)[0], own)
@@ -69,7 +69,7 @@ def _fused(region: Region, steps: list[Steps], machine: Machine, form: str) -> P
 
 
 def _kernels(
-    region: Region, steps: list[Steps], machine: Machine
+    region: Region, steps: list[Steps], machine: Machine, form: str = "auto"
 ) -> tuple[list[ResizeKernel], tuple[str, ...]]:
     """One kernel or, where that is allowed and better, one for each axis."""
     own, resize = steps[0], region.resizes[0].resize
@@ -78,14 +78,21 @@ def _kernels(
     filters = sum(not step.is_selection for step in own)
     is_free = bool(own) and (own[0].rounds or (filters == 1 and resize.element.bits == 8))
     is_allowed = is_free or resize.element.name == "f32" or resize.rounds_between_passes
-    per_axis = cache(
-        lambda: [plan_kernel(part, [(step,)], machine) for part, step in _by_axis(region, own)]
-    )
     may_split = len(steps) == 1 and len(own) > 1 and is_allowed
 
+    @cache
+    def per_axis() -> list[ResizeKernel]:
+        """A form is a way along the row, so only the kernel of the last axis is forced."""
+        last = max(step.dimension for step in own)
+        return [
+            plan_kernel(part, [(step,)], machine, form if step.dimension == last else "auto")
+            for part, step in _by_axis(region, own)
+        ]
+
     def one_kernel() -> list[ResizeKernel]:
-        kernels = [plan_kernel(region, steps, machine)]
-        if may_split and is_free and (ratio := kernels[0].cost / _cost(per_axis(), own)) > 1:
+        kernels = [plan_kernel(region, steps, machine, form)]
+        is_open = may_split and is_free and form == "auto"
+        if is_open and (ratio := kernels[0].cost / _cost(per_axis(), own)) > 1:
             raise MatchFailure(f"an estimated {ratio:.1f}x the instructions")
         return kernels
 

@@ -12,12 +12,17 @@ _CANDIDATES: dict[str, Callable[[Problem], Schedule]] = {
     **{name: partial(rows.plan, name=name) for name in rows.FORMS},
     "columns": columns.plan,
 }
-FORMS = _CANDIDATES | {
-    f"{name}-{label}": partial(rows.plan, name=name, orders=[order])
-    for name in rows.FORMS
-    for label, order in rows.ORDERS.items()
+EXACT_FORMS: dict[str, Callable[[Problem], Schedule]] = {
+    **{
+        f"{name}-{label}": partial(rows.plan, name=name, orders=[order])
+        for name in rows.FORMS
+        for label, order in rows.ORDERS.items()
+    },
+    "columns": columns.plan,
 }
-"""What `form=` may ask for: a form in its cheapest order, or in a given one."""
+"""Each form in each order."""
+FORMS = _CANDIDATES | EXACT_FORMS
+"""What `form=` may ask for. A form's bare name stands for its cheapest order."""
 
 
 def choose(problem: Problem, form: str) -> tuple[Schedule, tuple[str, ...]]:

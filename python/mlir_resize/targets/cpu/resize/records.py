@@ -17,6 +17,7 @@ from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch
 from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS
 from resize_core.quantities import (
+    Condition,
     Quantity,
     cast,
     ceil_div,
@@ -66,14 +67,15 @@ class Format:
         usual = USUAL_SHIFT, np.float32(2**USUAL_SHIFT)
         if certainly(is_usual := _is_usual(step)):
             return usual
-        shift, scale = 0, np.float32(1)
+        shift: Quantity = 0
+        scale: Quantity = np.float32(1)
         for bits in (16, 8, 4, 2, 1):
             fits = (largest * scale * 2**bits < 32766) & (shift + bits <= self.most_bits)
             shift, scale = select(fits, shift + bits, shift), select(fits, scale * 2**bits, scale)
         return select(is_usual, usual[0], shift), select(is_usual, usual[1], scale)
 
 
-def _is_usual(step: Step) -> Quantity:
+def _is_usual(step: Step) -> Condition:
     return not step.sampling.window.overshoots and step.taps <= _FEW_TAPS
 
 
@@ -81,8 +83,8 @@ def _is_usual(step: Step) -> Quantity:
 class Record:
     first: Value
     last: Value
-    shift: Quantity
-    is_usual: Quantity
+    shift: Value | int
+    is_usual: Condition
     """Whether the whole table has the usual shift."""
     words: Quantity
     word: Callable[[Quantity], Value]

@@ -51,7 +51,7 @@ class Tiling:
     def tile(self, layout: Layout, number: Quantity) -> Tile:
         if self.bounds is None:
             width, count = layout.pixels.out_length, self.count(layout)
-            at_least = width // count * layout.channels if is_known(width) else 0
+            at_least = known(width // count) * layout.channels if is_known(width) else 0
             pixels, channels = layout.pixels.out_length, layout.channels
             start, stop = (n * pixels // count * channels for n in (number, number + 1))
             outputs = Span(start, stop, at_least, self.widest)
@@ -146,8 +146,8 @@ class Grid:
         tiles, rows = tiling.count(layout), maximum(layout.rows.out_length, 1)
         per_plane = layout.in_width * layout.rows.in_length + layout.out_width * rows
         per_plane = maximum(per_plane // tiles, 1) * limits.passes
-        shortest = (_WINDOWS_PER_BAND if limits.caches_rows else 2) * (layout.rows.taps - 1)
-        shortest = maximum(shortest * rows // maximum(layout.rows.in_length, 1), 1)
+        inputs = (_WINDOWS_PER_BAND if limits.caches_rows else 2) * (layout.rows.taps - 1)
+        shortest = maximum(inputs * rows // maximum(layout.rows.in_length, 1), 1)
         bands = maximum(minimum(per_plane // _WORKGROUP_ELEMENTS, rows // shortest), 1)
         band_rows = ceil_div(rows, bands * limits.block_rows) * limits.block_rows
         if limits.most_rows:

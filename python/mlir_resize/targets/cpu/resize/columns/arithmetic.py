@@ -17,7 +17,7 @@ from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.resize.arithmetic import Arithmetic, Float
 from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS
 from mlir_resize.targets.cpu.resize.records import Format, Record
-from resize_core.quantities import Quantity, certainly, equal, is_int
+from resize_core.quantities import Quantity, certainly, equal, is_int, known
 
 Read = Callable[[Quantity], Value]
 
@@ -35,7 +35,7 @@ def accumulate(
             for number in range(unroll):
                 add(counter + number)
     if is_int(count):
-        for number in range(whole, count):
+        for number in range(known(whole), count):
             add(number)
     elif unroll > 1:
         with loop(whole, count, carrying=totals) as counter:

@@ -212,7 +212,7 @@ class FixedPoint(ColumnArithmetic):
         extend = "arith.extsi" if self.element.kind == "signed" else "arith.extui"
         return vector.convert(extend, self.widened)
 
-    def _half_unit(self, shift: Quantity, lanes: int) -> Value:
+    def _half_unit(self, shift: Value | int, lanes: int) -> Value:
         unit = 1 << (shift - 1)
         return coerce(unit, vector_type(lanes, self.lane))
 

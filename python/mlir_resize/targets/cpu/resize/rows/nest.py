@@ -114,12 +114,12 @@ class RowNest:
         with loop(rows.start, rows.stop, carrying=[low, high]) as row:
             taps = taps_of(self._layout.rows, row, self._records)
             continues = (taps.first >= low.value) & (taps.first <= high.value)
-            missing = select(continues, high.value, taps.first)
+            missing = index(select(continues, high.value, taps.first))
             with loop(missing, taps.last + 1) as source:
                 load = self._row(axes, source)
                 self._resample(load, self._keep(cache, source, axes))
             high.value = maximum(missing, taps.last + 1)
-            oldest = select(continues, low.value, taps.first)
+            oldest = index(select(continues, low.value, taps.first))
             low.value = maximum(oldest, high.value - self._layout.rows.taps)
             recall = partial(self._recall, cache, taps)
             sweep(self._tile.outputs, self._schedule.lanes, recall, target(row))

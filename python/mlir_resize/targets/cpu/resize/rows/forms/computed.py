@@ -31,6 +31,7 @@ from mlir_resize.targets.cpu.resize.schedule import Problem
 from mlir_resize.targets.cpu.resize.tiles import Tile
 from resize_core.failure import MatchFailure
 from resize_core.quantities import (
+    Condition,
     Quantity,
     all_of,
     ceil_div,
@@ -61,12 +62,13 @@ def plan(problem: Problem) -> RowForm:
         likeliest = _vector_count(1 / step.growth, step, layout.channels)
         name, (loads, work) = "lookup", costs(layout.pixels.taps, likeliest)
     prepare = partial(_prepare, middle, _likely_vector_counts(step, layout.channels))
-    return RowForm(f"computed {name}", prepare, loads, work, stack_per_output=8 * step.taps + 1)
+    stack = 8 * layout.pixels.taps + 1
+    return RowForm(f"computed {name}", prepare, loads, work, stack_per_output=stack)
 
 
 def _vector_count(distance: float, step: Step, channels: int) -> int:
-    pixels = math.ceil(abs(distance) * math.ceil((BLOCK - 1) / channels)) + step.taps
-    count: int = ceil_div(pixels * channels, BLOCK)
+    pixels = math.ceil(abs(distance) * math.ceil((BLOCK - 1) / channels)) + known(step.taps)
+    count = ceil_div(pixels * channels, BLOCK)
     return count if count <= MAX_VECTORS else 0
 
 
@@ -110,7 +112,7 @@ class Blocks:
         return maximum(minimum(start + place * BLOCK, stop - BLOCK), start)
 
     @property
-    def are_whole(self) -> Quantity:
+    def are_whole(self) -> Condition:
         return self.outputs.stop - self.outputs.start >= BLOCK
 
     def outputs_of(self, block: Quantity) -> Quantity:
@@ -173,8 +175,8 @@ def _compute_table(layout: Layout, blocks: Blocks) -> tuple[BlockTable, Quantity
     step, channels, int32 = layout.pixel_step, layout.channels, int_type(32)
     capacity = ceil_div(blocks.outputs.at_most, BLOCK)
     lowest = Buffer.on_stack(capacity, int32)
-    indices = Buffer.on_stack(capacity * step.taps * BLOCK, int32)
-    weights = Buffer.on_stack(capacity * step.taps * BLOCK, float_type())
+    indices = Buffer.on_stack(capacity * layout.pixels.taps * BLOCK, int32)
+    weights = Buffer.on_stack(capacity * layout.pixels.taps * BLOCK, float_type())
 
     def place(block: Quantity, tap: int) -> Quantity:
         return (block * step.taps + tap) * BLOCK

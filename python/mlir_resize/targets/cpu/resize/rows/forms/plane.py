@@ -20,18 +20,18 @@ def plan(problem: Problem) -> RowForm:
     rows, pixels = layout.rows.table, layout.pixels.table
     if not (rows and pixels):
         raise MatchFailure("it needs constant tables for both rows and columns")
-    size = rows.out_length * layout.out_width
+    size, in_width = rows.out_length * known(layout.out_width), known(layout.in_width)
     if may_fit(size, rows.taps * pixels.taps, lanes):
         outputs = blocks(0, size, lanes, size)
         row, column = np.divmod(outputs, known(layout.out_width))
         indices, weights = per_element(pixels, layout.channels, column)
         whole = Shuffles.of(
             outputs,
-            _each_pair(np.add, rows.indices[row] * layout.in_width, indices),
+            _each_pair(np.add, rows.indices[row] * in_width, indices),
             _each_pair(np.multiply, rows.weights[row], weights),
             machine,
             lanes,
-            rows.in_length * layout.in_width,
+            rows.in_length * in_width,
         )
         if fits(whole):
             return replace(whole.as_form("plane shuffle", size), folds_rows=True)

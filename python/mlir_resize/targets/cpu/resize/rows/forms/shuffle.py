@@ -95,7 +95,7 @@ def _rolled(
     layout: Layout, middle: ShuffleLoop, lanes: int, written_out: Callable[[int, int], Shuffles]
 ) -> RowForm | None:
     width, body, first, size = known(layout.out_width), middle.body, middle.first, middle.size
-    room = layout.in_width - int(body.sources.max()) - body.lanes
+    room = known(layout.in_width) - int(body.sources.max()) - body.lanes
     repeats = min((middle.stop - first) // size, room // max(middle.advance, 1) + 1)
     stop = first + repeats * size
     if repeats < 2 or not may_fit(width - stop + first, layout.pixels.taps, lanes):
