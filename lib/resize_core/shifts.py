@@ -10,28 +10,11 @@ table over k times the inputs: row o holds the rows o + t · dilation − paddin
 and a row that the padding would supply is left out. The axes stay separable.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
 from resize_core.tables import Array, Table
-
-
-@dataclass(frozen=True)
-class ConvolutionAxis:
-    """A convolution along one axis, at stride 1."""
-
-    count: int
-    dilation: int = 1
-    pads: tuple[int, int] = (0, 0)
-
-    @property
-    def is_pointwise(self) -> bool:
-        return self.count == 1 and not any(self.pads)
-
-    def out_length(self, length: int) -> int:
-        return length + sum(self.pads) - self.dilation * (self.count - 1)
 
 
 def identity(length: int) -> Table:

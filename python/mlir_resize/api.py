@@ -32,10 +32,13 @@ def lower(
     triple: str | None = None,
     fuse: bool = True,
     form: str = "auto",
+    convolutions: bool = True,
+    samplers: bool = True,
 ) -> list[Outcome]:
     """Runs the pipeline of `target` in place, and says what became of each resize."""
     options = {"strategy": strategy, "lanes": lanes, "strict": strict, "cpu": cpu, "triple": triple}
-    return _pipeline(target, fuse=fuse, form=form, **options).run(module)
+    scope = {"fuse": fuse, "convolutions": convolutions, "samplers": samplers}
+    return _pipeline(target, form=form, **options, **scope).run(module)
 
 
 def _pipeline(target: str, **options: Any) -> Pipeline:
@@ -77,6 +80,8 @@ def compile_module(
     parameters: Parameters | None = None,
     cache: bool = True,
     form: str = "auto",
+    convolutions: bool = True,
+    samplers: bool = True,
 ) -> CompiledModel:
     """Lowers `module` in place and compiles it: for an LLVM CPU, or for a GPU and its `chip`.
 
@@ -86,7 +91,8 @@ def compile_module(
     module = module if isinstance(module, ir.Module) else import_mlir(module)
     with disk_cache.switched(cache):
         platform = platform_of(device, cpu, triple, chip, flags)
-        build = Build(module, target, platform, strategy=strategy, fuse=fuse, form=form)
+        scope = {"fuse": fuse, "convolutions": convolutions, "samplers": samplers}
+        build = Build(module, target, platform, strategy=strategy, form=form, **scope)
         return build.compile(driver, parameters)
 
 

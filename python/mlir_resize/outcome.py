@@ -58,7 +58,7 @@ NO_RESIZE = (
 
 @dataclass(frozen=True)
 class Outcome:
-    """One resize op. Exactly one of `form` and `reason` is set."""
+    """One resize, convolution or sampler. Exactly one of `form` and `reason` is set."""
 
     op: str
     """Such as `onnx.Resize`."""
@@ -76,10 +76,16 @@ class Outcome:
     """What has to be told to the compiler that comes next, for the result to be right."""
     fused: tuple[str, ...] = ()
     """The ops that were lowered together with it. `declined` says why others were not."""
+    optional: bool = False
+    """The op is right without us too, as a convolution is. Its `reason` is then no failure."""
 
     @property
     def lowered(self) -> bool:
         return self.reason is None
+
+    @property
+    def refused(self) -> bool:
+        return not (self.lowered or self.optional)
 
 
 Report = Callable[[Outcome], None]

@@ -250,6 +250,8 @@ def mapped(source: Tensor, element: Type, function: Callable[[Value], Value]) ->
 
 def entry(array: Array, *position: Quantity) -> Quantity:
     """Looks up a constant table of whole numbers."""
+    if (array == array.flat[0]).all():
+        return int(array.flat[0])
     if all(isinstance(each, int) for each in position):
         return int(array[tuple(map(known, position))])
     return Tensor.of(array.astype("i4"))[position].to_index()

@@ -56,6 +56,27 @@ def part(vector: Value, start: int, lanes: int) -> Value:
     return shuffle(vector, vector, range(start, start + lanes))
 
 
+def every(vector: Value, first: int, step: int) -> Value:
+    """Lanes `first`, `first + step` and so on."""
+    return shuffle(vector, vector, range(first, vector.type.shape[0], step)) if step > 1 else vector
+
+
+def interleaved(vectors: Sequence[Value]) -> list[Value]:
+    """The first lane of each, then the second of each, and so on, cut into vectors again."""
+    count, lanes = len(vectors), vectors[0].type.shape[0]
+    if count > 2 and count % 2 == 0:
+        pairs = zip(interleaved(vectors[::2]), interleaved(vectors[1::2]), strict=True)
+        return [each for pair in pairs for each in interleaved(pair)]
+    whole = joined([*vectors, *[vectors[0]] * ((1 << (count - 1).bit_length()) - count)])
+    mask = [n % count * lanes + n // count for n in range(count * lanes)]
+    return [shuffle(whole, whole, mask[n : n + lanes]) for n in range(0, len(mask), lanes)]
+
+
+def multiply_add(a: Value, b: Quantity, c: Value) -> Value:
+    """One instruction where the CPU has one. Elsewhere it is two, and never a library call."""
+    return emit("vector.fma", [a, coerce(b, a.type), c], a.type)
+
+
 def transposed_quads(vectors: Sequence[Value]) -> list[Value]:
     """Transposes four vectors as 4 × 4 blocks side by side. No lane leaves its 128 bits."""
     lanes = vectors[0].type.shape[0]
@@ -119,6 +140,9 @@ class Buffer:
         memory = emit("memref.alloca", [], type_, **segments(0, 0))
         address = emit("memref.extract_aligned_pointer_as_index", [memory], index_type())
         return Buffer(memory, (0 - address // (element.width // 8)) & (line - 1))
+
+    def at(self, offset: Quantity) -> "Buffer":
+        return Buffer(self.memory, self.start + offset)
 
     def load(self, offset: Quantity, lanes: int) -> Value:
         result = vector_type(lanes, self.memory.element)

@@ -5,12 +5,17 @@ import re
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.torch_ir.types import op_name
+from mlir_resize.torch_ir.types import op_name, producer, uncast
 from resize_core.failure import MatchFailure
 from resize_core.tables import Array
 
 _STORAGE = {"f16": "<f2", "f32": "<f4", "f64": "<f8", "bf16": "<u2"}
 _ALIGNMENT_BYTES = 4
+
+
+def constant_of(value: ir.Value) -> Array | None:
+    op = producer(uncast(value))
+    return None if op is None else constant_array(op)
 
 
 def constant_array(op: ir.Operation) -> Array | None:

@@ -12,7 +12,7 @@ from mlir_resize.outcome import ResizeError
 from mlir_resize.runtime.interface import record_names
 from mlir_resize.torch_ir.context import create_context
 
-_KEPT_WHOLE = ("upsample", "adaptive_avg_pool", "_log_softmax.", "aten.linear.")
+_KEPT_WHOLE = ("upsample", "adaptive_avg_pool", "_log_softmax.", "aten.linear.", "pixel_shuffle")
 
 
 def import_torch(

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, TypeVar
 
-from resize_core.elements import Element
+from resize_core.convolutions import Convolution, PixelShuffle
+from resize_core.elements import ELEMENTS, Element
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity
 from resize_core.spec import Axis, Resize, SampledAxis
@@ -70,6 +71,25 @@ class Resized:
 
 
 @dataclass(frozen=True, eq=False)
+class Convolved:
+    convolution: Convolution
+    source: "Expression"
+    """It has the axes of the convolution's input."""
+    weights: int
+    bias: int | None
+    """The numbers of two whole tensors."""
+    has_fixed_weights: bool
+
+    @property
+    def element(self) -> Element:
+        return ELEMENTS["f32"]
+
+    @property
+    def sources(self) -> tuple["Expression", ...]:
+        return (self.source,)
+
+
+@dataclass(frozen=True, eq=False)
 class Padded:
     element: Element
     inner: "Expression"
@@ -99,7 +119,9 @@ class Placeholder:
     element: Element
 
 
-Expression: TypeAlias = View | Number | Apply | Resized | Padded | Reduced | Placeholder
+Produced: TypeAlias = Resized | Convolved
+"""What a kernel's own loops make."""
+Expression: TypeAlias = View | Number | Apply | Produced | Padded | Reduced | Placeholder
 
 
 def nodes(expression: Expression) -> list[Expression]:
@@ -155,6 +177,8 @@ def reordered(expression: Expression, order: tuple[int | None, ...]) -> Expressi
                     raise MatchFailure("it would change the order in which the passes are rounded")
                 resize = replace(resize, axes=pick(resize.axes, Axis(1, 1)))
                 return Resized(resize, reordered(source, order))
+            case Convolved() if order != tuple(range(len(node.convolution.out_shape))):
+                raise MatchFailure("a convolution's kernel stores its axes in their own order")
             case Padded():
                 inner, pads = reordered(node.inner, order), pick(node.pads, (0, 0))
                 return replace(node, inner=inner, shape=pick(node.shape, 1), pads=pads)
@@ -184,10 +208,25 @@ def cropped(expression: Expression, axis: int, start: Quantity, length: Quantity
                     new = replace(old, out_length=length, sliced=sliced)
                 axes = (*resize.axes[:axis], new, *resize.axes[axis + 1 :])
                 return Resized(replace(resize, axes=axes), source)
+            case Convolved():
+                return replace(node, convolution=node.convolution.cropped(axis, start, length))
             case Padded():
                 raise MatchFailure("it crops what was padded")
             case Reduced():
                 return replace(node, inner=cropped(node.inner, axis + 1, start, length))
         return node
+
+    return rebuilt(expression, change)
+
+
+def shuffled(expression: Expression, shuffle: PixelShuffle) -> Expression:
+    """A pixel shuffle sinks into the convolution that makes its channels."""
+
+    def change(node: Expression) -> Expression:
+        if isinstance(node, Convolved):
+            return replace(node, convolution=node.convolution.shuffled(shuffle))
+        if isinstance(node, Apply | Number) or (isinstance(node, View) and not any(node.axes)):
+            return node
+        raise MatchFailure("only a convolution, with no other tensor, is shuffled as it is stored")
 
     return rebuilt(expression, change)

@@ -14,6 +14,7 @@ from mlir_resize.language.expressions import (
     Number,
     Padded,
     Placeholder,
+    Produced,
     Reduced,
     Resized,
     Shape,
@@ -75,8 +76,8 @@ class Region:
             return Region(expression, shape, checks=checks)
         split, given = splits[0], Placeholder(splits[0].element)
         outer, inner = replaced(expression, split, given), _simplified(split.inner)
-        others = [*nodes(outer), *(each for each in nodes(inner) if not isinstance(each, Resized))]
-        if any(isinstance(each, Padded | Reduced | Resized) for each in others):
+        others = [*nodes(outer), *(each for each in nodes(inner) if not isinstance(each, Produced))]
+        if any(isinstance(each, Padded | Reduced | Produced) for each in others):
             raise MatchFailure("a kernel ends in one pad or one argmax, with no resize beside it")
         if isinstance(split, Reduced):
             after = reordered(outer, (None, *range(len(shape))))
@@ -88,8 +89,8 @@ class Region:
         return Region(body, split.shape, Padding(split.pads, border), checks)
 
     @property
-    def terms(self) -> list[Resized]:
-        return list(leaves(self.body, Resized))
+    def terms(self) -> list[Produced]:
+        return [node for node in nodes(self.body) if isinstance(node, Produced)]
 
     @property
     def resizes(self) -> list[Resized]:
@@ -97,7 +98,7 @@ class Region:
 
     @property
     def first_source(self) -> int:
-        return next(leaves(self.terms[0].source, View)).source
+        return next(leaves(self.terms[0].sources[0], View)).source
 
     @property
     def is_one_resize(self) -> bool:
@@ -110,7 +111,7 @@ class Region:
         """For a target that fuses nothing but views that cost nothing."""
         if not self.is_one_resize:
             raise MatchFailure("this target leaves all but free views to the compiler after it")
-        return self.terms[0].resize
+        return self.resizes[0].resize
 
 
 def _simplified(expression: Expression) -> Expression:

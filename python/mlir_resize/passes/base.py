@@ -91,7 +91,7 @@ def one_of(choices: Sequence[T], default: T) -> T:
 
 
 def warn_if_refused(outcome: Outcome) -> None:
-    if not outcome.lowered:
+    if outcome.refused:
         warnings.warn(str(Diagnostic.of(outcome, "warning")), ResizeWarning, stacklevel=2)
 
 

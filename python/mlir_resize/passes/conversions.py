@@ -8,6 +8,7 @@ from torch_mlir.rewrite import PatternRewriter, RewritePatternSet
 
 from mlir_resize import frontends
 from mlir_resize.frontends import neighbours
+from mlir_resize.frontends.neighbours import roots
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.passes import rewrite
@@ -23,12 +24,14 @@ class ConversionPass(TargetLowering):
     """Also lowers adaptive average pools, which is how an area resize arrives."""
     fuse: bool = False
     """Also lowers those neighbours of a resize that gain by it."""
+    convolutions: bool = False
+    """Also lowers the convolutions that the target has a better form for."""
 
     @abstractmethod
     def _plan(self, chain: Chain) -> Plan: ...
 
     def populate(self, patterns: RewritePatternSet, report: Report = warn_if_refused) -> None:
-        """Adds the patterns to a set of the current context. They ignore `strict` and `fuse`."""
+        """Adds the patterns, which take resizes alone and unfused, to a set of the context."""
         self._prepare(ir.Context.current)
 
         def pattern(end: ir.OpView, rewriter: PatternRewriter) -> bool:
@@ -52,13 +55,15 @@ class ConversionPass(TargetLowering):
         refusals = []
         # No set would do: an op's hash changes with its operands.
         waiting = list(filter(self._takes, ops_in(op)))
+        if self.convolutions and self.TARGET.has_kernels:
+            waiting += filter(roots.is_convolution, ops_in(op))
         while waiting:
             with blaming(first := waiting.pop(0)):
                 if isinstance(found := self._match(first, self.fuse), Outcome):
-                    refusals.append(Diagnostic.of(found))
+                    refusals += [Diagnostic.of(found)] * found.refused
                     report(found)
                     continue
-                if len(joined := found.chain.resizes) > 1:
+                if len(joined := found.chain.roots) > 1:
                     waiting = [each for each in waiting if each not in joined]
                 rewrite.replace(found, lambda each: each.erase())
                 for outcome in found.outcomes:

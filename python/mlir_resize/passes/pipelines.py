@@ -39,6 +39,7 @@ class Pipeline(TargetLowering):
 
     strict: bool = True
     fuse: bool = True
+    convolutions: bool = True
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         load_dialects(op.context)
@@ -94,7 +95,7 @@ class Pipeline(TargetLowering):
                 convolutions.reorder(module.operation, self.TARGET.has_kernels)
         options = {option.name: getattr(self, option.name) for option in fields(self)}
         outcomes = self.CONVERSION(pools=True, **options).run(module, report)
-        return all(outcome.lowered for outcome in outcomes)
+        return not any(outcome.refused for outcome in outcomes)
 
 
 def _mend_onnx_ops(module: ir.Operation) -> None:

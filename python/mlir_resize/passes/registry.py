@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.users import feeds_elementwise_op
+from mlir_resize.language.expressions import Convolved
 from mlir_resize.passes.base import Lowering, TargetLowering, one_of
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
@@ -11,7 +12,7 @@ from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.runtime.compiler import Platform
 from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
-from mlir_resize.targets.cpu import resize
+from mlir_resize.targets.cpu import convolution, resize
 from mlir_resize.targets.cpu.machine import LANES, Machine
 from mlir_resize.targets.cpu.resize.choose import FORMS
 from mlir_resize.targets.plan import Plan
@@ -46,6 +47,8 @@ class ConvertResizeToIreeCpu(ConversionPass, _ForIreeCpu):
     NAME = "convert-resize-to-iree-cpu"
 
     def _plan(self, chain: Chain) -> Plan:
+        if isinstance(chain.region.terms[0], Convolved):
+            return convolution.plan(chain.region, self._machine)
         return resize.plan(chain.region, self._machine, feeds_elementwise_op(chain.end), self.form)
 
 

@@ -10,7 +10,8 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.builder import tensors
 from mlir_resize.builder.value import coerce, constants_before, create, int_type
-from mlir_resize.frontends.neighbours import FusionScope, chains_around
+from mlir_resize.frontends.constants import constant_of
+from mlir_resize.frontends.neighbours import FusionScope, chains_around, roots
 from mlir_resize.frontends.neighbours.chain import Chain, erase_unused
 from mlir_resize.outcome import Outcome, Place
 from mlir_resize.targets.plan import Plan
@@ -25,7 +26,7 @@ class Match:
     """A plan for a chain. Making one changes no IR."""
 
     outcomes: tuple[Outcome, ...]
-    """One for each of its resizes."""
+    """One for each of its roots."""
     chain: Chain
     plan: Plan
 
@@ -37,11 +38,17 @@ def match(
     name, location, description = op_name(op), Place.of(op.location), None
     notes: list[str] = []
     read = cache(frontends.read)
+
+    def describe(root: ir.Operation) -> str:
+        return roots.describe_convolution(root) if roots.is_convolution(root) else str(read(root))
+
     try:
-        description = str(read(op))
+        description = describe(op)
         chain, plan = _first_planned(chains_around(op, read, reach, notes.append), planner, notes)
     except MatchFailure as failure:
-        return Outcome(name, location, description, reason=str(failure))
+        return Outcome(
+            name, location, description, reason=str(failure), optional=roots.is_convolution(op)
+        )
     except MemoryError:
         reason = "its tables do not fit in memory; resize in pieces or in two steps"
         return Outcome(name, location, description, reason=reason)
@@ -50,13 +57,13 @@ def match(
         Outcome(
             op_name(each),
             Place.of(each.location),
-            str(read(each)),
+            describe(each),
             plan.form,
             (*_notes(each, "declined"), *declined),
             caveat=plan.caveat,
             fused=(*_notes(each, "fused"), *(op_name(n) for n in chain.ops if n != each)),
         )
-        for each in chain.resizes
+        for each in chain.roots
     ]
     return Match(tuple(outcomes), chain, plan)
 
@@ -101,7 +108,7 @@ def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
     with chain.end.location, ir.InsertionPoint(chain.end):
         builtin = bridge.to_builtin(first)
         with constants_before(producer(builtin.raw)):
-            values = bridge.RunTimeValues(sources, {first: builtin})
+            values = bridge.RunTimeValues(sources, {first: builtin}, constant_of)
             for check in values(region.checks):
                 holds = coerce(check.holds, int_type(1))
                 create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
@@ -113,3 +120,5 @@ def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
             replacement = bridge.to_torch(tensor, element, result.type)
     result.replace_all_uses_with(replacement)
     erase_unused(chain.ops, erase_op)
+    # Weights that were packed would otherwise be saved twice.
+    erase_unused(tuple(filter(None, map(producer, values.constants_read))), erase_op)

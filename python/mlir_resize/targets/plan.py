@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from mlir_resize.builder.tensors import Tensor
 from resize_core.failure import MatchFailure
 from resize_core.steps import StaticStep, Step
+from resize_core.tables import Array
 
 T = TypeVar("T")
 Steps = tuple[Step, ...]
@@ -19,6 +20,9 @@ class Resolver(Protocol):
 
     def source(self, number: int) -> Tensor:
         """One of the tensors that the region reads."""
+
+    def constant(self, number: int) -> Array | None:
+        """The flattened elements of that tensor, if they are known now."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from mlir_resize.builder.value import (
 from mlir_resize.torch_ir.types import TensorType, producer
 from resize_core.elements import ELEMENTS, Element
 from resize_core.quantities import Deferred, Quantity, cast, is_int, minimum, substitute
+from resize_core.tables import Array
 
 T = TypeVar("T")
 
@@ -82,10 +83,21 @@ def on_host(name: str, operands: list[Any]) -> Value:
 class RunTimeValues:
     """Emits the computations that frontends recorded, each of them once."""
 
-    def __init__(self, sources: Sequence[ir.Value], builtin: dict[ir.Value, Value]) -> None:
+    def __init__(
+        self,
+        sources: Sequence[ir.Value],
+        builtin: dict[ir.Value, Value],
+        constant_of: Callable[[ir.Value], Array | None] = lambda _: None,
+    ) -> None:
         """`builtin` has those of the sources that have been converted already."""
         self._sources, self._tensors = sources, builtin
         self._values: dict[Deferred, Value] = {}
+        self._constant_of, self.constants_read = constant_of, list[ir.Value]()
+
+    def constant(self, number: int) -> Array | None:
+        if (array := self._constant_of(self._sources[number])) is not None:
+            self.constants_read.append(self._sources[number])
+        return array
 
     def source(self, number: int) -> Tensor:
         source = self._sources[number]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
@@ -34,10 +34,16 @@ def chains_around(
     reach: FusionScope,
     note: Callable[[str], None],
 ) -> Iterator[Chain]:
-    """The chains that could stand for the resize `op`, the longest first. The last is `op` alone.
+    """The chains that could stand for the root `op`, the longest first. The last is `op` alone.
 
     `note` is told why a neighbour is in none of them.
     """
+    if not frontends.is_resize(op):
+        reader = partial(matcher.Reader, read_resize=read)
+        alone = reader([op], _none, False, note).chain()
+        yield from _fused(op, reader, replace(reach, takes=_none), note) if reach.neighbours else ()
+        yield alone
+        return
     resize = read(op)
     if reach.quantisers and (found := quantisers_around(op)):
         region, sources = Region.of_resize(resize, found.change), (found.dequantize.operands[0],)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from mlir_resize.frontends.neighbours import rows
+from mlir_resize.frontends.neighbours import convolutions, rows
 from mlir_resize.frontends.neighbours.operand import Operand
 from mlir_resize.frontends.neighbours.records import (
     BatchNorm,
@@ -68,7 +68,23 @@ def _plain_convolution(
     if given in (["same"], ["valid"]):
         pads = "SAME_UPPER" if given == ["same"] else "VALID"
     options = stride.constants(), pads, dilation.constants(), groups.constant()
-    return rows.convolution(input, weight, bias, *options)
+    return convolutions.ordinary(input, weight, bias, *options)
+
+
+def _transposed(
+    input: Operand,
+    weight: Operand,
+    bias: Operand,
+    stride: Operand,
+    padding: Operand,
+    output_padding: Operand,
+    groups: Operand,
+    dilation: Operand,
+) -> Convolution:
+    given = padding.constants()
+    pads = given * 2 if len(given) > 1 else given
+    options = stride.constants(), pads, dilation.constants(), groups.constant()
+    return convolutions.transposed(input, weight, bias, *options, output_padding.constants())
 
 
 def _convolution(
@@ -79,10 +95,11 @@ def _convolution(
     padding: Operand,
     dilation: Operand,
     transposed: Operand,
-    _output_padding: Operand,
+    output_padding: Operand,
     groups: Operand,
 ) -> Convolution:
-    transposed.require(False)
+    if transposed.constant():
+        return _transposed(input, weight, bias, stride, padding, output_padding, groups, dilation)
     return _plain_convolution(input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -212,6 +229,10 @@ _ATEN: dict[str, Row] = {
     **_named(_extremum("value", "index"), ".dim", max="gt", min="lt"),
     "convolution": _convolution,
     **{f"conv{n}d{each}": _plain_convolution for n in (1, 2, 3) for each in ("", ".padding")},
+    **{f"conv_transpose{each}": _transposed for each in ("1d", "2d.input", "3d.input")},
+    "pixel_shuffle": lambda self, upscale_factor: rows.pixel_shuffle(
+        self, upscale_factor.constant(), channels_first=True
+    ),
     "linear": lambda input, weight, _bias: rows.linear(input, weight, outputs_first=True),
     "matmul": lambda self, other: rows.linear(self, other, outputs_first=False),
     "batch_norm": _batch_norm,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from mlir_resize import frontends
+from mlir_resize.frontends.neighbours.roots import is_root
 from mlir_resize.frontends.neighbours.users import ASSERTION
 from mlir_resize.language.expressions import Shape
 from mlir_resize.language.region import Region
@@ -34,8 +34,8 @@ class Chain:
         return next((each for each in self.end.results if _users(each)), self.end.results[0])
 
     @property
-    def resizes(self) -> list[ir.Operation]:
-        return [op for op in self.ops if frontends.is_resize(op)]
+    def roots(self) -> list[ir.Operation]:
+        return list(filter(is_root, self.ops))
 
 
 def erase_unused(ops: tuple[ir.Operation, ...], erase_op: Callable[[ir.Operation], None]) -> None:

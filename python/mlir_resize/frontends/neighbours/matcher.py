@@ -10,14 +10,22 @@ from dataclasses import dataclass, field, replace
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import elementwise, records, table, views
+from mlir_resize.frontends.neighbours import convolutions, elementwise, records, table, views
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.operand import element_of
 from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.frontends.neighbours.views import Shaped
 from mlir_resize.frontends.neighbours.walk import MAX_OPS
 from mlir_resize.frontends.operands import Operands
-from mlir_resize.language.expressions import Expression, Resized, Shape, View
+from mlir_resize.language.expressions import (
+    Apply,
+    Convolved,
+    Expression,
+    Number,
+    Resized,
+    Shape,
+    View,
+)
 from mlir_resize.language.region import Concatenation, Region
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
 from resize_core.failure import MatchFailure
@@ -147,10 +155,53 @@ class Reader:
         record = table.read(op)
         if isinstance(record, records.Elementwise):
             return self._elementwise(op, record, is_source)
+        if isinstance(record, records.Convolution):
+            return self._convolved(op, record)
+        if isinstance(record, records.BatchNorm):
+            return self._normalised(op, record)
         if isinstance(record, records.Concat):
             raise MatchFailure("a kernel ends at a concatenation")
         found = self._pull(record.input, is_source)
         return _Traced.of(_moved(found.x, record, op), op, [found])
+
+    def _convolved(self, op: ir.Operation, record: records.Convolution) -> _Traced:
+        for value in (record.input, record.weights, record.bias):
+            if value is not None and (name := element_of(most_refined(value)).name) != "f32":
+                raise MatchFailure(f"the kernel is for f32, and this is {name}")
+        source = self._pull(record.input, is_source=True)
+        x = source.x.merged()
+        convolution, checks = convolutions.applied(record, op, x.shape)
+        weights = self._view(record.weights).source
+        bias = None if record.bias is None else self._view(record.bias).source
+        is_fixed = convolutions.is_fixed(record.weights)
+        made = Convolved(convolution, x.expression, weights, bias, is_fixed)
+        return _Traced.of(Shaped(made, convolution.out_shape), op, [source], checks)
+
+    def _normalised(self, op: ir.Operation, record: records.BatchNorm) -> _Traced:
+        if not self._is_inside(record.input):
+            raise MatchFailure("the kernel makes its statistics, and not its input")
+        found, checks = self._pull(record.input, is_source=False), list[RunTimeCheck]()
+        x, element = found.x.merged(), element_of(op.result)
+
+        def by_channel(value: ir.Value | None, otherwise: float = 0) -> Expression:
+            if value is None:
+                return Number(element, otherwise)
+            view = self._view(value)
+            if {view.element.name, x.expression.element.name, element.name} != {"f32"}:
+                raise MatchFailure("a kernel has a batch norm only in f32")
+            checks.extend(_checks_that_equal(view.shape, x.shape[1:2], op))
+            return replace(view, axes=tuple((0,) * (axis == 1) for axis in range(len(x.shape))))
+
+        def call(name: str, *operands: Expression) -> Expression:
+            return Apply(element, name, operands)
+
+        spread = call(
+            "sqrt", call("add", by_channel(record.variance), by_channel(None, record.epsilon))
+        )
+        gain = call("div", by_channel(record.scale, 1), spread)
+        scaled = call("mul", call("sub", x.expression, by_channel(record.mean)), gain)
+        result = Shaped(call("add", scaled, by_channel(record.bias)), x.shape)
+        return _Traced.of(result, op, [found], checks)
 
     def _elementwise(
         self, op: ir.Operation, record: records.Elementwise, is_source: bool
@@ -205,6 +256,8 @@ def _moved(x: Shaped, record: records.Record, op: ir.Operation) -> Shaped:
             return views.sliced(x, record.bounds)
         case records.Pad():
             return views.padded(x, record)
+        case records.Shuffle():
+            return views.shuffled(x, record.shuffle)
         case records.Extremum():
             return views.reduced(x, record, op)
         case records.Softmax() if _only_feeds_an_argmax(op, record):

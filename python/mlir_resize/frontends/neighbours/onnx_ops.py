@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlir_resize.frontends.neighbours import rows
+from mlir_resize.frontends.neighbours import convolutions, rows
 from mlir_resize.frontends.neighbours.operand import Operand
 from mlir_resize.frontends.neighbours.records import (
     BatchNorm,
@@ -13,6 +13,7 @@ from mlir_resize.frontends.neighbours.records import (
     Extremum,
     Pad,
     Reshape,
+    Shuffle,
     Softmax,
 )
 from mlir_resize.frontends.neighbours.rows import Row, clamp, extremum, function
@@ -20,15 +21,15 @@ from mlir_resize.frontends.onnx.attributes import Decoder, flag, integer, intege
 from resize_core.failure import MatchFailure
 
 _LARGEST = float(np.finfo(np.float32).max)
-_PADDING_RULES = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(("alpha", "beta", "min", "max", "value", "epsilon", "momentum"), real),
-    **dict.fromkeys(("axis", "to", "group"), integer),
+    **dict.fromkeys(("axis", "to", "group", "blocksize"), integer),
     **dict.fromkeys(("keepdims", "select_last_index", "noop_with_empty_axes", "allowzero"), flag),
     **dict.fromkeys(("saturate", "spatial", "training_mode"), flag),
     **dict.fromkeys(("perm", "axes", "starts", "ends", "pads"), integers),
     **dict.fromkeys(("strides", "dilations", "kernel_shape"), integers),
+    **dict.fromkeys(("output_padding", "output_shape"), integers),
     **dict.fromkeys(("mode", "approximate", "auto_pad", "round_mode"), text),
 }
 """An attribute has one type in all the ops of this table."""
@@ -59,10 +60,42 @@ def _convolution(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Convolution:
-    if auto_pad not in _PADDING_RULES or kernel_shape not in ((), w.static_shape[2:]):
-        raise MatchFailure("its `auto_pad` is unknown, or its `kernel_shape` not that of `w`")
-    padding = pads if auto_pad == "NOTSET" else auto_pad
-    return rows.convolution(x, w, b, strides, padding, dilations, group)
+    padding = _padding(w, kernel_shape, auto_pad, pads)
+    return convolutions.ordinary(x, w, b, strides, padding, dilations, group)
+
+
+def _transposed_convolution(
+    x: Operand,
+    w: Operand,
+    b: Operand,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Sequence[int] = (),
+    group: int = 1,
+    kernel_shape: Sequence[int] = (),
+    output_padding: Sequence[int] = (),
+    output_shape: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Convolution:
+    options = strides, _padding(w, kernel_shape, auto_pad, pads), dilations, group
+    return convolutions.transposed(x, w, b, *options, output_padding, output_shape)
+
+
+def _padding(
+    w: Operand, kernel_shape: Sequence[int], auto_pad: str, pads: Sequence[int]
+) -> Sequence[int] | str:
+    if kernel_shape not in ((), w.static_shape[2:]):
+        raise MatchFailure("its `kernel_shape` is not that of `w`")
+    if auto_pad != "NOTSET" and any(pads):
+        raise MatchFailure("it has both `auto_pad` and `pads`")
+    return pads if auto_pad == "NOTSET" else auto_pad
+
+
+def _depth_to_space(x: Operand, *, blocksize: int | None = None, mode: str = "DCR") -> Shuffle:
+    if mode not in ("DCR", "CRD"):
+        raise MatchFailure(f'its mode is "{mode}"')
+    return rows.pixel_shuffle(x, blocksize, channels_first=mode == "CRD")
 
 
 def _batch_norm(x: Operand, *parameters: Operand, epsilon: float, is_fixed: bool) -> BatchNorm:
@@ -193,6 +226,11 @@ _OPS: dict[str, dict[int, Row]] = {
     "ReduceMax": _value_of("gt"),
     "ReduceMin": _value_of("lt"),
     "Conv": {1: _convolution},
+    "ConvTranspose": {1: _transposed_convolution},
+    "DepthToSpace": {
+        1: lambda x, *, blocksize=None: _depth_to_space(x, blocksize=blocksize),
+        11: _depth_to_space,
+    },
     "MatMul": {1: lambda a, b: rows.linear(a, b, outputs_first=False)},
     "BatchNormalization": {
         7: lambda x, scale, b, mean, var, *, epsilon=1e-5, _momentum=0.9, spatial=1: _batch_norm(

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 from torch_mlir import ir
 
+from resize_core.convolutions import ConvolutionAxis, PixelShuffle
 from resize_core.quantities import Quantity
-from resize_core.shifts import ConvolutionAxis
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,14 @@ class Convolution:
 
 
 @dataclass(frozen=True)
+class Shuffle:
+    """Moves channels into blocks of pixels."""
+
+    input: ir.Value
+    shuffle: PixelShuffle
+
+
+@dataclass(frozen=True)
 class Linear:
     """A product with a matrix, along the last axis."""
 
@@ -131,5 +139,14 @@ class BatchNorm:
 
 View: TypeAlias = Transpose | Reshape | Slice
 Record: TypeAlias = (
-    Elementwise | View | Pad | Concat | Softmax | Extremum | Convolution | Linear | BatchNorm
+    Elementwise
+    | View
+    | Pad
+    | Concat
+    | Softmax
+    | Extremum
+    | Convolution
+    | Shuffle
+    | Linear
+    | BatchNorm
 )

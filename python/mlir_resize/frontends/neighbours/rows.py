@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 from mlir_resize.frontends.neighbours import records
 from mlir_resize.frontends.neighbours.operand import Operand
 from mlir_resize.frontends.neighbours.records import Call, Elementwise, Record, Term
+from resize_core.convolutions import PixelShuffle
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity
-from resize_core.shifts import ConvolutionAxis
 
 Row: TypeAlias = Callable[..., Record]
 """Its parameters are the op's schema: an `Operand` for each operand, and then, as keywords with
@@ -94,42 +94,13 @@ def extremum(x: Operand, axes: Sequence[int], keeps_axis: int, *rule: Any) -> re
     return records.Extremum(x.value, x.axis(axes[0]), bool(keeps_axis), *rule)
 
 
-def convolution(
-    x: Operand,
-    weights: Operand,
-    bias: Operand,
-    strides: Sequence[int],
-    pads: Sequence[int] | str,
-    dilations: Sequence[int],
-    groups: int,
-) -> records.Convolution:
-    """`pads` lists those before each axis and then those after, or is ONNX's name of a rule."""
-    if not 3 <= len(weights.static_shape) == x.rank <= 5:
-        raise MatchFailure("its weights have not the rank of its input, from 3 to 5")
-    outputs, inputs, *counts = weights.static_shape
-    strides, dilations = (_per_axis(each, len(counts), 1) for each in (strides, dilations))
-    if set(strides) != {1}:
-        raise MatchFailure("it has a stride")
-    if isinstance(pads, str):
-        totals = [d * (k - 1) * (pads != "VALID") for d, k in zip(dilations, counts, strict=True)]
-        befores = [(total + (pads == "SAME_LOWER")) // 2 for total in totals]
-        pads = [*befores, *(total - before for total, before in zip(totals, befores, strict=True))]
-    pads = _per_axis(pads, 2 * len(counts), 0)
-    taps = map(ConvolutionAxis, counts, dilations, zip(pads, pads[len(counts) :], strict=False))
-    return records.Convolution(
-        x.value, weights.value, bias.optional, inputs * groups, outputs, tuple(taps), groups
-    )
-
-
-def _per_axis(items: Sequence[int], count: int, least: int) -> list[int]:
-    """No item stands for the least value, and a single one for itself on every axis."""
-    items = list(items or [least])
-    if len(items) not in (1, count) or min(items) < least:
-        raise MatchFailure(f"it needs {count} numbers of at least {least}, but has {items}")
-    return items * (count // len(items))
-
-
 def linear(x: Operand, weights: Operand, outputs_first: bool) -> records.Linear:
     if len(shape := weights.static_shape) != 2:
         raise MatchFailure("its weights are no matrix")
     return records.Linear(x.value, *(shape[::-1] if outputs_first else shape))
+
+
+def pixel_shuffle(x: Operand, block: int | None, channels_first: bool) -> records.Shuffle:
+    if x.rank != 4 or block is None or block < 1:
+        raise MatchFailure("it needs a batch of images, and a block of at least one pixel")
+    return records.Shuffle(x.value, PixelShuffle(block, channels_first))

@@ -9,6 +9,7 @@ from torch_mlir import ir
 from mlir_resize.frontends.neighbours import records
 from mlir_resize.frontends.neighbours.elementwise import number
 from mlir_resize.frontends.neighbours.operand import element_of
+from mlir_resize.language import expressions
 from mlir_resize.language.expressions import (
     Apply,
     Expression,
@@ -23,6 +24,7 @@ from mlir_resize.language.expressions import (
     reordered,
 )
 from mlir_resize.torch_ir.types import TensorType
+from resize_core.convolutions import PixelShuffle
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, certainly, clamp, equal, is_int, maximum, select
 
@@ -141,6 +143,13 @@ def padded(x: Shaped, record: records.Pad) -> Shaped:
     fill = number(record.fill, x.expression.element)
     shape = tuple(length + sum(pair) for length, pair in zip(x.shape, pads, strict=True))
     return Shaped(Padded(fill.element, x.expression, x.shape, pads, fill.value), shape)
+
+
+def shuffled(x: Shaped, shuffle: PixelShuffle) -> Shaped:
+    x, block = x.merged(), shuffle.block
+    batch, channels, *lengths = x.shape
+    shape = (batch, channels // block**2, *(length * block for length in lengths))
+    return Shaped(expressions.shuffled(x.expression, shuffle), shape)
 
 
 def used_result(op: ir.Operation) -> int:

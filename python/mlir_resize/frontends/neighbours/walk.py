@@ -12,7 +12,7 @@ from resize_core.failure import MatchFailure
 MAX_OPS = 48
 _LIST = "torch.prim.ListConstruct"
 _MAY_FOLLOW = records.Elementwise | records.View | records.Pad | records.Concat
-_MAY_FOLLOW |= records.Softmax | records.Extremum
+_MAY_FOLLOW |= records.Softmax | records.Extremum | records.Shuffle | records.BatchNorm
 
 
 def ends_after(start: ir.Operation, note: Callable[[str], None]) -> Iterator[list[ir.Operation]]:

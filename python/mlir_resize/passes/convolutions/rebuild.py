@@ -9,15 +9,16 @@ from torch_mlir import ir
 
 from mlir_resize import frontends
 from mlir_resize.frontends import channels, shifted_sum
-from mlir_resize.frontends.constants import constant_array
+from mlir_resize.frontends.constants import constant_of
 from mlir_resize.frontends.neighbours import records
 from mlir_resize.frontends.neighbours.chain import erase_unused
 from mlir_resize.passes.convolutions.costs import channels_of
 from mlir_resize.passes.convolutions.routes import Affines, Layer, Route
 from mlir_resize.torch_ir import layout, ops
 from mlir_resize.torch_ir.layout import Held, shape_of, with_length
-from mlir_resize.torch_ir.types import TensorType, most_refined, producer, uncast
+from mlir_resize.torch_ir.types import TensorType, most_refined
 from resize_core import shifts
+from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int, known
 from resize_core.steps import split_into_steps, static
@@ -84,7 +85,7 @@ def _pointwise_first(route: Route, resize: ir.Operation) -> tuple[ir.Value, list
     return layout.permuted(larger, order) if order else larger, [larger]
 
 
-def _tables(op: ir.Operation, taps: Sequence[shifts.ConvolutionAxis]) -> _Tables:
+def _tables(op: ir.Operation, taps: Sequence[ConvolutionAxis]) -> _Tables:
     """Those of the shifted sum that stands for this resize and the convolution's taps."""
     resize = frontends.read(op)
     if 0 in resize.resized_axes or not all(map(is_int, resize.out_shape[2:])):
@@ -132,12 +133,11 @@ def _by_parts(
 
 
 def _held(weights: ir.Value) -> Held:
-    maker, weights = producer(uncast(weights)), most_refined(weights)
-    flat = None if maker is None else constant_array(maker)
+    flat, weights = constant_of(weights), most_refined(weights)
     return weights if flat is None else layout.reshaped(flat, shape_of(weights))
 
 
-def _convolved(x: ir.Value, weights: Held, taps: Sequence[shifts.ConvolutionAxis]) -> ir.Value:
+def _convolved(x: ir.Value, weights: Held, taps: Sequence[ConvolutionAxis]) -> ir.Value:
     batch, _, *lengths = shape_of(x)
     if any(each.pads[0] != each.pads[1] for each in taps):
         lengths = [n and n + sum(each.pads) for n, each in zip(lengths, taps, strict=True)]
@@ -158,7 +158,7 @@ def _side_by_side(x: ir.Value, weights: Held) -> ir.Value:
     spatial, (batch, _, *lengths) = range(2, 2 + len(counts)), shape_of(x)
     by_tap = layout.permuted(layout.flipped(weights, spatial), [0, *spatial, 1])
     stacked = layout.reshaped(by_tap, [outputs * math.prod(counts), inputs, *[1] * len(counts)])
-    products = _convolved(x, stacked, [shifts.ConvolutionAxis(1)] * len(counts))
+    products = _convolved(x, stacked, [ConvolutionAxis(1)] * len(counts))
     # The kernel reads through these views, so they move nothing.
     apart = layout.reshaped(products, [batch, outputs, *counts, *lengths])
     paired = layout.permuted(apart, [0, 1, *(a + n for a in spatial for n in (len(counts), 0))])

@@ -11,8 +11,8 @@ from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.frontends.neighbours.elementwise import operands_of, scalar
 from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer, uncast
+from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
-from resize_core.shifts import ConvolutionAxis
 from resize_core.spec import Resize
 from resize_core.steps import split_into_steps
 
@@ -110,6 +110,8 @@ def _layer(op: ir.Operation, rank: int) -> Layer:
         return Layer(op, record, record.input, rank - 1)
     if not isinstance(record, records.Convolution) or len(record.taps) + 2 != rank:
         raise MatchFailure("it is no convolution of the resize's rank")
+    if any(each.stride > 1 or each.transposed for each in record.taps):
+        raise MatchFailure("it has a stride, or is transposed")
     if record.groups != 1:
         raise MatchFailure("it is grouped or depthwise, and has too few multiplications to save")
     return _with_pad(Layer(op, record, record.input, 1, record.taps))

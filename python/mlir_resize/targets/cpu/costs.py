@@ -37,3 +37,27 @@ RECORD = 4
 """To read the first input and the shift of one output pixel."""
 BLOCK_START = 24
 """Scalar instructions, for each row, to start a block of rows."""
+
+# Convolutions, in cycles. The first four are those of Zen 3 and of Skylake, by their manuals.
+FMAS_PER_CYCLE, LOADS_PER_CYCLE, FMA_LATENCY = 2, 2, 4
+UNALIGNED_LOAD = 1.5
+"""Loads for a vector that starts anywhere, and so often lies in two cache lines."""
+TAP_START, SUMS_START, PASS_ROW_START = 2, 12, 5
+"""To start one tap, one block of sums, and one row of staging or finishing. Counted."""
+COPY, TRANSFORM = 1.5, 2.5
+"""For a vector that is copied, and for one of a plane. Fitted: `resize-bench networks`."""
+WEIGHT_FETCH = 0.2
+"""To fetch one weight from beyond the L2 cache, which each tile does once. Fitted likewise."""
+PACKING = 3
+"""For each term of a weight that is packed in every call. Fitted: `resize-bench backend`."""
+SUMS = {
+    16: ((4, 3), (6, 2), (3, 4), (2, 6), (1, 8)),
+    32: ((8, 3), (12, 2), (6, 4), (4, 4), (3, 6), (2, 8), (1, 8)),
+}
+"""By the number of registers: the output channels and vectors of sums that leave room for loads."""
+TILE_FLOATS, FEWEST_VECTORS, MOST_POSITIONS = 64 * 1024, 9, 1536
+"""A tile's planes and sums fill half of a small L2 cache, as far as these two bounds allow."""
+TILE_SHARES = (1, 0.75, 1.34)
+"""Of that size. Another one may fit the map better."""
+TYPICAL_LENGTHS = {1: 4096, 2: 64, 3: 32}
+"""What a length that is known only at run time is taken for, by the number of spatial axes."""

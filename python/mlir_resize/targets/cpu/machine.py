@@ -8,6 +8,7 @@ LANES = (4, 8, 16)
 @dataclass(frozen=True)
 class Machine:
     register_bits: int
+    registers: int
     permutes_two_vectors: bool
     """Whether one instruction picks any lanes from two registers. Elsewhere that takes three."""
     multiplies_pairs: bool
@@ -26,7 +27,7 @@ class Machine:
         return self.register_bits // element_bits
 
 
-NEON = Machine(128, permutes_two_vectors=False, multiplies_pairs=False)
-SSE = Machine(128, permutes_two_vectors=False, multiplies_pairs=True)
-AVX2 = Machine(256, permutes_two_vectors=False, multiplies_pairs=True)
-AVX512 = Machine(512, permutes_two_vectors=True, multiplies_pairs=True)
+NEON = Machine(128, 32, permutes_two_vectors=False, multiplies_pairs=False)
+SSE = Machine(128, 16, permutes_two_vectors=False, multiplies_pairs=True)
+AVX2 = Machine(256, 16, permutes_two_vectors=False, multiplies_pairs=True)
+AVX512 = Machine(512, 32, permutes_two_vectors=True, multiplies_pairs=True)

@@ -165,10 +165,13 @@ class Access(Addressing):
         spread = shuffle(low, high, [place for place in places for _ in range(4)])
         return bitcast(spread, int_type(32)).convert("arith.trunci", low.element)
 
-    def store(self, position: Position, offset: Quantity, vector: Value, ahead: Quantity) -> None:
+    def store(
+        self, position: Position, offset: Quantity, vector: Value, ahead: Quantity | None
+    ) -> None:
         """Into a contiguous row. It fetches the cache lines that lie `ahead` elements on."""
         at = self.start(position) + offset
-        self.buffer.prefetch(at + ahead, vector.lanes or 1, to_write=True)
+        if ahead is not None:
+            self.buffer.prefetch(at + ahead, vector.lanes or 1, to_write=True)
         self.buffer.store(at, vector)
 
     def prefetch(self, position: Position, offset: Quantity, lanes: int, ahead: Quantity) -> None:

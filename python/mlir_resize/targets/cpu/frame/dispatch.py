@@ -22,6 +22,7 @@ from mlir_resize.builder.value import (
     constants_before,
     create,
     emit,
+    float_type,
     index,
     index_type,
     int_type,
@@ -30,7 +31,7 @@ from mlir_resize.builder.value import (
     tensor_type,
 )
 from mlir_resize.builder.vectors import Buffer, bitcast, from_lanes, lane
-from resize_core.quantities import Quantity, is_known, substitute
+from resize_core.quantities import Quantity, is_known, maximum, substitute
 
 T = TypeVar("T")
 
@@ -46,6 +47,21 @@ class Workgroup:
     number: Value
     inputs: list[Buffer]
     output: Buffer
+    scratch: Buffer | None
+
+
+def threads() -> Value:
+    """How many workgroups the device runs at once."""
+    device = emit("hal.devices.get", [index(0)], ir.Type.parse("!hal.device"))
+    query = create(
+        "hal.device.query",
+        [device],
+        [int_type(1), int_type(64)],
+        category=ir.StringAttr.get("hal.dispatch"),
+        key=ir.StringAttr.get("concurrency"),
+        default_value=integer(1),
+    )
+    return maximum(Value(query.results[1]).to_index(), 1)
 
 
 def held_type(element: Type) -> Type:
@@ -63,9 +79,14 @@ def dispatch(
     captures: T,
     body: Callable[[Workgroup, T], None],
     into: Tensor | None = None,
+    scratch: Quantity | None = None,
 ) -> Tensor:
-    """Makes a tensor of `shape`, or changes `into`. `body` gets its own copy of `captures`."""
-    shapes, elements = [*(x.shape for x in inputs), shape], [*(x.element for x in inputs), element]
+    """Makes a tensor of `shape`, or changes `into`. `body` gets its own copy of `captures`.
+
+    `scratch` asks for that many floats of memory. They are a second result, which nothing reads.
+    """
+    results = [(shape, element), *([] if scratch is None else [((scratch,), float_type())])]
+    shapes, elements = zip(*((x.shape, x.element) for x in inputs), *results, strict=True)
     passed = [math.prod(each) for each in shapes], captures
     outside: dict[int, Value] = {}
     substitute(passed, lambda value: outside.setdefault(id(value), value))
@@ -82,30 +103,34 @@ def dispatch(
         )
         with constants_before(number.raw.owner):
             bindings, given = (
-                [*arguments[: len(inputs)], arguments[-1]],
-                arguments[len(inputs) : -1],
+                [*arguments[: len(inputs)], *arguments[-len(results) :]],
+                arguments[len(inputs) : -len(results)],
             )
             if spilled:
-                given += _reloaded(bindings.pop(-2), spilled)
+                given += _reloaded(bindings.pop(len(inputs) - 1), spilled)
             inside = dict(zip(outside, given, strict=True))
             lengths, captured = substitute(passed, lambda value: inside[id(value)])
-            *sources, target = map(_buffer, bindings, lengths, map(held_type, elements))
-            body(Workgroup(number, sources, target), captured)
+            buffers = list(map(_buffer, bindings, lengths, map(held_type, elements)))
+            spare = None if scratch is None else buffers.pop()
+            body(Workgroup(number, buffers[:-1], buffers[-1], spare), captured)
 
     binding = ir.Type.parse("!stream.binding")
-    name = _define([*[binding] * len(inputs), *(each.type for each in numbers), binding], kernel)
+    types = [*[binding] * len(inputs), *(each.type for each in numbers), *[binding] * len(results)]
+    name = _define(types, kernel)
     tied = [into] if into else []
     operands = [*(x.value for x in inputs), *numbers, *(x.value for x in tied)]
     in_lengths = [length for x in (*inputs, *tied) for length in dynamic(x.shape)]
-    result = emit(
+    out_lengths = [length for each, _ in results for length in dynamic(each)]
+    ties = [len(operands) - 1 if into else -1, -1][: len(results)]
+    op = create(
         "flow.dispatch",
-        [index(workgroups), *operands, *in_lengths, *dynamic(shape)],
-        tensor_type(shape, element),
+        [index(workgroups), *operands, *in_lengths, *out_lengths],
+        [tensor_type(*each) for each in results],
         entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, name])]),
-        tied_operands=ir.ArrayAttr.get([integer(len(operands) - 1 if into else -1, index_type())]),
-        **segments(1, len(operands), len(in_lengths), len(dynamic(shape))),
+        tied_operands=ir.ArrayAttr.get([integer(each, index_type()) for each in ties]),
+        **segments(1, len(operands), len(in_lengths), len(out_lengths)),
     )
-    return Tensor(result, shape)
+    return Tensor(Value(op.results[0]), shape)
 
 
 def _spill(values: Sequence[Value]) -> Tensor:

@@ -42,6 +42,7 @@ class Kernel:
     memory: Memory
     number: Quantity
     tables: Sequence[Buffer]
+    scratch: Buffer | None
     _output: View
 
     def body(self) -> Source:
@@ -64,8 +65,12 @@ class Producer(ABC, Generic[W]):
         """`region` is the producer's own, with its run-time values resolved."""
 
     @abstractmethod
-    def tables(self, work: W, source: Callable[[int], Tensor]) -> list[Tensor]:
+    def tables(self, work: W, resolve: Resolver) -> list[Tensor]:
         """Emits what the kernel reads beside the region's sources."""
+
+    def scratch(self, work: W) -> Quantity | None:
+        """The floats of memory that all workgroups need together, where the stack is too small."""
+        return None
 
     @abstractmethod
     def produce(self, kernel: Kernel, work: W) -> None: ...
@@ -78,14 +83,19 @@ class Producer(ABC, Generic[W]):
         numbers = sorted(
             {view.source for each in _expressions(region) for view in leaves(each, View)}
         )
-        tables = self.tables(work, source)
+        tables = self.tables(work, resolve)
 
         def body(workgroup: Workgroup, inside: tuple[Region, W, View]) -> None:
             region, work, output = inside
             inputs = dict(zip(numbers, workgroup.inputs, strict=False))
             memory = Memory(inputs, workgroup.output, output.shape, work.axes, self.lanes)
             kernel = Kernel(
-                region, memory, workgroup.number, workgroup.inputs[len(numbers) :], output
+                region,
+                memory,
+                workgroup.number,
+                workgroup.inputs[len(numbers) :],
+                workgroup.scratch,
+                output,
             )
             own_number = workgroup.number - work.workgroups
             ending_of(region).run(memory, own_number, lambda: self.produce(kernel, work))
@@ -94,7 +104,14 @@ class Producer(ABC, Generic[W]):
         captures = region, work, ending.view(shape, start)
         element = stored_type(ending.stored.element)
         return dispatch(
-            [*map(source, numbers), *tables], shape, element, workgroups, captures, body, into
+            [*map(source, numbers), *tables],
+            shape,
+            element,
+            workgroups,
+            captures,
+            body,
+            into,
+            self.scratch(work),
         )
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mlir_resize.builder.value import Value
-from mlir_resize.builder.vectors import Buffer
+from mlir_resize.builder.vectors import Buffer, shuffle
 from mlir_resize.language.evaluate import evaluate
 from mlir_resize.language.expressions import Apply, Expression, Shape, View, leaves
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Access, Addressing, Position, RowAxes
+from mlir_resize.targets.cpu.frame.sweep import Load
 from resize_core.quantities import Quantity, known
 
 
@@ -34,6 +35,26 @@ class Source:
             for view, access in self.accesses.items()
         }
         return evaluate(self._expression, {**produced, **loaded}, lanes)
+
+    def row(self, position: Position, produced: Mapping[Expression, Load] = {}) -> Load:
+        """What is constant along the row is loaded now, so that LLVM can hoist all work on it."""
+        fixed = {
+            view: access.load(position, 0, 1, False)
+            for view, access in self.accesses.items()
+            if access.kind == "broadcast"
+        }
+
+        def load(offset: Quantity, lanes: int) -> Value:
+            values = {node: make(offset, lanes) for node, make in produced.items()}
+            for view, access in self.accesses.items():
+                values[view] = (
+                    shuffle(fixed[view], fixed[view], [0] * lanes)
+                    if view in fixed
+                    else access.load(position, offset, lanes, False)
+                )
+            return evaluate(self._expression, values, lanes)
+
+        return load
 
     def prefetch(self, position: Position, offset: Quantity, lanes: int) -> None:
         for access in self.accesses.values():

@@ -1,7 +1,7 @@
 """Resizes as a producer. Each workgroup runs one loop nest for each of the region's resizes."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -66,7 +66,7 @@ class ResizeKernel(Producer[_Work]):
         planes = layouts[-1].out_planes // maximum(passes, 1)
         return _Work(layouts, Grid.of(layouts[-1], last.tiling, planes, limits))
 
-    def tables(self, work: _Work, source: Callable[[int], Tensor]) -> list[Tensor]:
+    def tables(self, work: _Work, resolve: Resolver) -> list[Tensor]:
         pairs = zip(self.schedules, work.layouts, strict=True)
         recorded = [
             each for schedule, layout in pairs for each in schedule.recorded(layout).values()

@@ -1,0 +1,51 @@
+"""The ops around which a chain can form."""
+
+from torch_mlir import ir
+
+from mlir_resize import frontends
+from mlir_resize.frontends.neighbours import aten_ops, records, table
+from mlir_resize.frontends.neighbours.convolutions import out_shape
+from mlir_resize.frontends.neighbours.operand import Operand
+from mlir_resize.torch_ir.types import op_name
+
+CONVOLUTIONS = frozenset(
+    ["onnx.Conv", "onnx.ConvTranspose", *(n for n in aten_ops.ROWS if n.startswith("aten.conv"))]
+)
+
+
+def is_convolution(op: ir.Operation) -> bool:
+    return op_name(op) in CONVOLUTIONS
+
+
+def is_transposed(op: ir.Operation) -> bool:
+    """Also true of one that cannot be read, if its name says so."""
+    if not is_convolution(op):
+        return False
+    record = table.find(op, records.Convolution)
+    return record.taps[0].transposed if record else "transpose" in op_name(op).lower()
+
+
+def is_root(op: ir.Operation) -> bool:
+    return frontends.is_resize(op) or is_convolution(op)
+
+
+def read_convolution(op: ir.Operation) -> records.Convolution:
+    record = table.read(op)
+    assert isinstance(record, records.Convolution)
+    return record
+
+
+def describe_convolution(op: ir.Operation) -> str:
+    record = read_convolution(op)
+    taps = record.taps
+
+    def joined(numbers: object) -> str:
+        return "×".join("?" if n is None else str(n) for n in numbers)  # type: ignore[attr-defined]
+
+    words = ["transposed"] * taps[0].transposed + [joined(each.count for each in taps)]
+    for name in ("stride", "dilation"):
+        if max(numbers := [getattr(each, name) for each in taps]) > 1:
+            words.append(f"{name} {joined(numbers)}")
+    words += [f"in {record.groups} groups"] * (record.groups > 1)
+    shapes = Operand("input", record.input).shape, out_shape(record, op.result)
+    return f"{' '.join(words)}, {' → '.join(map(joined, shapes))}"
