@@ -48,3 +48,16 @@ def _check_no_gaps(first: Array, last: Array, is_inside: Array) -> None:
     gaps = np.maximum(first[:, 1:] - last[:, :-1], first[:, :-1] - last[:, 1:]) > 1
     if (gaps & is_inside[:, 1:] & is_inside[:, :-1]).any():
         raise MatchFailure("its taps lie so far apart that they skip pixels of the small image")
+
+
+def after_repeat(taps: ConvolutionAxis, factor: int) -> tuple[ConvolutionAxis, Array]:
+    """Repeating each pixel is a transposed convolution with ones, so the two are one such.
+
+    Also gives the matrix that adds the old taps up into the new ones. No length enters either.
+    """
+    back = taps.reach - 1
+    starts = back - np.arange(taps.count)[:, None] * taps.dilation
+    places = np.arange(factor + back)
+    matrix = ((places >= starts) & (places < starts + factor)).astype(np.float32)
+    pads = back - taps.pads[0], back - taps.pads[1]
+    return ConvolutionAxis(len(places), 1, pads, factor, transposed=True), matrix

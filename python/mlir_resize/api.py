@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from torch_mlir import ir
@@ -97,13 +97,15 @@ def compile_module(
 
 
 def lower_own_ops(module: ir.Module, **options: Any) -> None:
-    """Lowers what `compile_module` would with these options, and leaves the other ops alone."""
+    """Lowers the resizes and samplers as `compile_module` would, and leaves the other ops alone."""
     given = inspect.signature(compile_module).bind(module, **options)
     given.apply_defaults()
     values = given.arguments
     with disk_cache.switched(values.pop("cache")):
         platform = platform_of(*(values[n] for n in ("device", "cpu", "triple", "chip", "flags")))
-        _pipeline_for(platform, values.pop("target"), **values, strict=False).lower_own_ops(module)
+        pipeline = _pipeline_for(platform, values.pop("target"), **values, strict=False)
+        pipeline.move_convolutions(module)
+        replace(pipeline, convolutions=False).convert(module)
 
 
 def platform_of(

@@ -26,13 +26,21 @@ def check_may_change(op: ir.Operation, axis: int) -> None:
         raise MatchFailure("the number of channels may take part in the aspect ratio")
 
 
+def has_sizes(op: ir.Operation) -> bool:
+    """Whether the lengths of the result are given, and do not follow from scales."""
+    if op_name(op) not in onnx.NAMES:
+        return not (op_name(op).endswith(".vec") and is_none(op.operands[1]))
+    sizes = op.operands[_SIZES] if len(op.operands) > _SIZES else None
+    return not (sizes is None or is_none(sizes) or layout.shape_of(sizes) == (0,))
+
+
 def resized(op: ir.Operation, x: ir.Value, axis: int) -> ir.Value:
     lengths = tuple(n if is_int(n) else None for n in frontends.read(op).out_shape)
     channels = layout.shape_of(x)[axis]
     replaced = {0: x}
-    if op_name(op) == "onnx.Resize" and len(op.operands) > _SIZES:
+    if op_name(op) == "onnx.Resize" and has_sizes(op):
         sizes, listed = op.operands[_SIZES], onnx.attributes_of(op).resized_axes(len(lengths))
-        if not is_none(sizes) and layout.shape_of(sizes) != (0,) and axis in listed:
+        if axis in listed:
             place, count = listed.index(axis), len(listed)
             before = [layout.sliced(sizes, 0, 0, place)] if place else []
             after = [layout.sliced(sizes, 0, place + 1, count)] if place + 1 < count else []

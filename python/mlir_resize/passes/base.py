@@ -17,6 +17,7 @@ from mlir_resize.outcome import (
     ResizeError,
     ResizeWarning,
 )
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.target import Target
 from mlir_resize.torch_ir.upstream import blaming
 
@@ -83,6 +84,11 @@ class Lowering(ABC):
 @dataclass(frozen=True, kw_only=True)
 class TargetLowering(Lowering):
     TARGET: ClassVar[Target]
+
+    @property
+    def _machine(self) -> Machine | None:
+        """What the target's kernels are tuned for, if it has any."""
+        return None
 
 
 def one_of(choices: Sequence[T], default: T) -> T:

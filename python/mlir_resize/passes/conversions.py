@@ -1,7 +1,7 @@
 """What every `convert-resize-to-*` pass does. Unless asked for more, it touches only resizes."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch_mlir import ir
 from torch_mlir.rewrite import PatternRewriter, RewritePatternSet
@@ -13,9 +13,14 @@ from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.passes import rewrite
 from mlir_resize.passes.base import TargetLowering, warn_if_refused
+from mlir_resize.passes.convolutions import rebuild, split
 from mlir_resize.targets.plan import Plan
 from mlir_resize.torch_ir.bridge import load_dialects
 from mlir_resize.torch_ir.upstream import blaming, ops_in
+from resize_core.failure import MatchFailure
+
+# torch-mlir gives a ConvTranspose with one of these the wrong pads.
+_MISREAD_UPSTREAM = ("output_shape",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +60,13 @@ class ConversionPass(TargetLowering):
         refusals = []
         # No set would do: an op's hash changes with its operands.
         waiting = list(filter(self._takes, ops_in(op)))
-        if self.convolutions and self.TARGET.has_kernels:
-            waiting += filter(roots.is_convolution, ops_in(op))
+        if self.convolutions:
+            has_form = roots.is_convolution if self.TARGET.has_kernels else roots.is_transposed
+            waiting += filter(has_form, ops_in(op))
         while waiting:
             with blaming(first := waiting.pop(0)):
                 if isinstance(found := self._match(first, self.fuse), Outcome):
+                    found = self._split(first, found) if roots.is_transposed(first) else found
                     refusals += [Diagnostic.of(found)] * found.refused
                     report(found)
                     continue
@@ -70,6 +77,17 @@ class ConversionPass(TargetLowering):
                     report(outcome)
         if refusals and self.strict:
             raise LoweringError(refusals)
+
+    def _split(self, op: ir.Operation, unplanned: Outcome) -> Outcome:
+        """A transposed convolution that gets no kernel still need not multiply zeros."""
+        try:
+            record = roots.read_convolution(op)
+            form = split.by_phases(op, record, rebuild.held(record.weights))
+        except MatchFailure as failure:
+            is_safe = not any(f"torch.onnx.{name}" in op.attributes for name in _MISREAD_UPSTREAM)
+            return replace(unplanned, reason=str(failure), optional=is_safe)
+        declined = [f"kernel: {unplanned.reason}"] * self.TARGET.has_kernels
+        return replace(unplanned, form=form, reason=None, declined=tuple(declined))
 
     def _prepare(self, context: ir.Context) -> None:
         load_dialects(context)

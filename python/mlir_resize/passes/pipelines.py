@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from torch_mlir import ir
 
+from mlir_resize.frontends.neighbours import roots
 from mlir_resize.mends import (
     clamps,
     doubles,
@@ -44,14 +45,15 @@ class Pipeline(TargetLowering):
     def _apply(self, op: ir.Operation, report: Report) -> None:
         load_dialects(op.context)
         is_onnx = _has_onnx_ops(op)
-        if not shapes.resizes_in(op) and _is_untouched(op):
+        if not any(map(roots.resamples, ops_in(op))) and _is_untouched(op):
             warnings.warn(NO_RESIZE, ResizeWarning, stacklevel=4)
         opsets.upgrade(op)
         means.from_global_pools(op)
         converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
         if converts_first:
             self._convert_other_onnx_ops(op)
-        lowered_all = self.lower_own_ops(op, report)
+        self.move_convolutions(op)
+        lowered_all = self.convert(op, report)
         self._mend_other_ops(op, is_onnx)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
         if self.TARGET.finish and lowered_all:
@@ -79,7 +81,7 @@ class Pipeline(TargetLowering):
 
     def _convert_other_onnx_ops(self, module: ir.Operation) -> None:
         """That folds the sizes of resizes, and ONNX's Loop would take no foreign ops later."""
-        with shapes.hidden_from_torch_mlir(module, self.TARGET.takes_quantised):
+        with shapes.hidden_from_torch_mlir(module, self.TARGET):
             _mend_onnx_ops(module)
             run_passes(module, "func.func(convert-torch-onnx-to-torch)")
             unsigned.widen_arithmetic(module)
@@ -88,11 +90,14 @@ class Pipeline(TargetLowering):
             run_passes(module, _FROM_ONNX + options)
         shapes.refine(module)
 
-    def lower_own_ops(self, module: ir.Module | ir.Operation, report: Report | None = None) -> bool:
-        """Says whether none was refused."""
+    def move_convolutions(self, module: ir.Module | ir.Operation) -> None:
         if self.fuse:
+            machine = self._machine if self.convolutions else None
             with module.context, ir.Location.unknown():
-                convolutions.reorder(module.operation, self.TARGET.has_kernels)
+                convolutions.reorder(module.operation, self.TARGET.has_kernels, machine)
+
+    def convert(self, module: ir.Module | ir.Operation, report: Report | None = None) -> bool:
+        """Says whether no op was refused."""
         options = {option.name: getattr(self, option.name) for option in fields(self)}
         outcomes = self.CONVERSION(pools=True, **options).run(module, report)
         return not any(outcome.refused for outcome in outcomes)

@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import records, table
+from mlir_resize.frontends.neighbours import convolutions, records, roots, table
 from mlir_resize.frontends.neighbours.quantised import quantisers_around
+from mlir_resize.targets.target import Target
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
 from resize_core.failure import MatchFailure
@@ -38,12 +39,13 @@ def is_settled(op: ir.Operation) -> bool:
 
 
 @contextmanager
-def hidden_from_torch_mlir(module: ir.Operation, with_quantisation: bool) -> Iterator[None]:
+def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[None]:
     """Renames some ONNX ops for a while, so that torch-mlir's own conversion passes them by."""
-    ops = _label_ops_in(module)
+    ops = [*_label_ops_in(module), *_transposed_in(module)]
+    ops += _shuffles_in(module) if target.has_kernels else []
     for resize in resizes_in(module):
         ops.append(resize)
-        if with_quantisation and (found := quantisers_around(resize)):
+        if target.takes_quantised and (found := quantisers_around(resize)):
             ops += [found.quantize, _own_copy(found.dequantize, resize)]
     for op in ops:
         if op.name == "torch.operator":
@@ -63,6 +65,15 @@ def _label_ops_in(module: ir.Operation) -> list[ir.Operation]:
     return [op for op, best in found if best and best.gives == ("index",) and _takes_floats(best)]
 
 
+def _transposed_in(module: ir.Operation) -> list[ir.Operation]:
+    return [op for op in ops_in(module) if op_name(op) == "onnx.ConvTranspose"]
+
+
+def _shuffles_in(module: ir.Operation) -> list[ir.Operation]:
+    """As views and a transpose, a shuffle would no longer be a convolution's ending."""
+    return [op for op in ops_in(module) if table.find(op, records.Shuffle)]
+
+
 def _takes_floats(best: records.Extremum) -> bool:
     return TensorType.ranked(most_refined(best.input)).element in ("f16", "bf16", "f32", "f64")
 
@@ -77,9 +88,13 @@ def _own_copy(dequantize: ir.Operation, resize: ir.Operation) -> ir.Operation:
 
 
 def refine(module: ir.Operation) -> None:
-    while any(
-        [*map(_refine_result, resizes_in(module)), *map(_refine_labels, _label_ops_in(module))]
-    ):
+    kinds = (
+        (resizes_in, _refine_result),
+        (_label_ops_in, _refine_labels),
+        (_transposed_in, _refine_convolution),
+        (_shuffles_in, _refine_shuffle),
+    )
+    while sum(refined(op) for found_in, refined in kinds for op in found_in(module)):
         run_passes(module, _PROPAGATE)
 
 
@@ -106,6 +121,22 @@ def _refine_labels(op: ir.Operation) -> bool:
     shape = list(TensorType.ranked(most_refined(best.input)).shape)
     shape[best.axis : best.axis + 1] = [1] * best.keeps_axis
     return _narrow_type(op, tuple(shape))
+
+
+def _refine_convolution(op: ir.Operation) -> bool:
+    try:
+        return _narrow_type(op, convolutions.out_shape(roots.read_convolution(op), op.result))
+    except MatchFailure:
+        return False
+
+
+def _refine_shuffle(op: ir.Operation) -> bool:
+    record = table.find(op, records.Shuffle)
+    assert record is not None
+    batch, channels, *lengths = TensorType.ranked(most_refined(record.input)).shape
+    block = record.shuffle.block
+    shape = batch, channels and channels // block**2, *(n and n * block for n in lengths)
+    return _narrow_type(op, shape)
 
 
 def _narrow_type(op: ir.Operation, shape: tuple[int | None, ...]) -> bool:

@@ -9,6 +9,7 @@ from torch_mlir import ir
 
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType
+from resize_core.convolutions import ConvolutionAxis
 from resize_core.tables import Array
 
 Held: TypeAlias = "ir.Value | Array"
@@ -67,3 +68,83 @@ def concatenated(parts: Sequence[Held], axis: int) -> Held:
     items = ops.tensor_list([first, *map(as_value, parts[1:])])
     type_ = replace(TensorType.ranked(first), shape=with_length(shape_of(first), axis, length))
     return ops.aten("cat", [items, axis], type_)
+
+
+def taken(x: Held, axis: int, indices: Array) -> Held:
+    if isinstance(x, np.ndarray):
+        return x.take(indices, axis)
+    shape = with_length(shape_of(x), axis, len(indices))
+    return _made_by("index_select", x, [axis, ops.literal(indices.astype(np.int32))], shape)
+
+
+def trimmed(x: ir.Value, axis: int, before: int, after: int) -> ir.Value:
+    """Without this many elements at the two ends of an axis, whose length may be dynamic."""
+    if not (before or after):
+        return x
+    length = shape_of(x)[axis]
+    shape = with_length(shape_of(x), axis, length and length - before - after)
+    stop = length - after if length else ops.whole("sub", ops.lengths(x)[axis], after)
+    return _made_by("slice.Tensor", x, [axis, before, stop, 1], shape)
+
+
+def padded(x: ir.Value, pads: Sequence[tuple[int, int]]) -> ir.Value:
+    """With zeros around its last axes."""
+    if not any(map(any, pads)):
+        return x
+    outer, lengths = shape_of(x)[: -len(pads)], shape_of(x)[-len(pads) :]
+    shape = (*outer, *(n and n + sum(pair) for n, pair in zip(lengths, pads, strict=True)))
+    return _made_by("constant_pad_nd", x, [[n for pair in pads[::-1] for n in pair], 0.0], shape)
+
+
+def unflattened(x: ir.Value, axis: int, inner: int) -> ir.Value:
+    """Splits a static axis in two."""
+    shape = shape_of(x)
+    parts = (shape[axis] or 0) // inner, inner
+    return _made_by("unflatten.int", x, [axis, parts], (*shape[:axis], *parts, *shape[axis + 1 :]))
+
+
+def flattened(x: ir.Value, axis: int) -> ir.Value:
+    """Merges an axis with the next."""
+    outer, inner = (shape := shape_of(x))[axis : axis + 2]
+    merged = (*shape[:axis], outer and inner and outer * inner, *shape[axis + 2 :])
+    return _made_by("flatten.using_ints", x, [axis, axis + 1], merged)
+
+
+def zeros_like(x: ir.Value, axis: int, length: int) -> ir.Value:
+    """With another length on one axis."""
+    type_, lengths = TensorType.ranked(x), ops.lengths(x)
+    lengths[axis] = length
+    arguments: list[ops.Argument] = [lengths, ops.SCALAR_TYPES[type_.element], None, None, None]
+    return ops.aten(
+        "zeros", arguments, replace(type_, shape=with_length(type_.shape, axis, length))
+    )
+
+
+def convolved(
+    x: ir.Value, weights: Held, taps: Sequence[ConvolutionAxis], groups: int = 1
+) -> ir.Value:
+    """aten has no uneven pads, so those become an op of their own."""
+    (batch, _, *lengths), is_transposed = shape_of(x), taps[0].transposed
+    channels = (shape_of(weights)[is_transposed] or 0) * (groups if is_transposed else 1)
+    lengths = [n and each.out_length(n) for n, each in zip(lengths, taps, strict=True)]
+    pads = [each.pads for each in taps]
+    is_even = all(before == after for before, after in pads)
+    if not (is_even or is_transposed):
+        x = padded(x, pads)
+    arguments: list[ops.Argument] = [as_value(weights), None, [each.stride for each in taps]]
+    arguments += [[before * is_even for before, _ in pads], [each.dilation for each in taps]]
+    arguments += [is_transposed, [0] * len(taps), groups]
+    if is_even or not is_transposed:
+        return _made_by("convolution", x, arguments, (batch, channels, *lengths))
+    whole = [n and n + sum(pair) for n, pair in zip(lengths, pads, strict=True)]
+    x = _made_by("convolution", x, arguments, (batch, channels, *whole))
+    for axis, pair in enumerate(pads, start=2):
+        x = trimmed(x, axis, *pair)
+    return x
+
+
+def multiplied(x: Held, matrix: Array) -> Held:
+    """The product of two matrices."""
+    if isinstance(x, np.ndarray):
+        return x @ matrix
+    return _made_by("mm", x, [ops.literal(matrix)], (shape_of(x)[0], matrix.shape[1]))

@@ -127,7 +127,7 @@ def _run_ours(
     def report(outcome: Outcome) -> None:
         if arguments.explain:
             reporting.explain(outcome, arguments.input)
-        if lowering.warns and not outcome.lowered:
+        if lowering.warns and outcome.refused:
             diagnostics.append(Diagnostic.of(outcome, "warning"))
         if outcome.caveat:
             message = f"{outcome.op}: {outcome.caveat}"

@@ -66,12 +66,12 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--strategy", choices=strategies, default="auto", help="for linalg and tosa")
     add("--form", default="auto", help="forces the kernel of every resize, as in lookup-cached")
-    add(
-        "--fuse",
-        action=argparse.BooleanOptionalAction,
-        default=True,
-        help="lower the neighbours of a resize with it",
-    )
+    for flag, what in (
+        ("--fuse", "the neighbours of a resize with it"),
+        ("--convolutions", "convolutions, transposed or not"),
+        ("--samplers", "grid_sample, affine_grid and RoiAlign"),
+    ):
+        add(flag, action=argparse.BooleanOptionalAction, default=True, help=f"lower {what}")
     add("--cpu", default="host", help="the LLVM CPU to compile for, which sets the lane count")
     add("--triple", help="the LLVM triple, to cross-compile with --compile-only")
     add("--device", choices=["cpu", *GPUS], default="cpu", help="what to run on (default cpu)")
@@ -96,7 +96,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--atol", type=_tolerance, help="for --check: the absolute error to allow")
     add("--rtol", type=_tolerance, help="for --check: the error to allow, relative to each value")
     add("--benchmark", action="store_true", help="time the compiled model")
-    add("--explain", action="store_true", help="say how each resize was lowered, and why")
+    add("--explain", action="store_true", help="say how each op was lowered, and why")
     add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
     add("--save-vmfb", metavar="FILE.vmfb", help="save the compiled module")
     add("--no-cache", dest="cache", action="store_false", help="compile afresh, and keep nothing")

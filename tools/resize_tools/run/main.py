@@ -23,6 +23,8 @@ from resize_tools.run.models import Model, load_model
 from resize_tools.run.progress import stage
 from resize_tools.timing import median_seconds
 
+_PIPELINE_OPTIONS = ("strategy", "fuse", "form", "convolutions", "samplers")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     def work() -> bool:
@@ -124,7 +126,7 @@ def _build(
             module,
             arguments.target,
             platform,
-            **{name: getattr(arguments, name) for name in ("strategy", "fuse", "form")},
+            **{name: getattr(arguments, name) for name in _PIPELINE_OPTIONS},
         )
     for outcome in build.outcomes if arguments.explain else ():
         reporting.explain(outcome, arguments.model)

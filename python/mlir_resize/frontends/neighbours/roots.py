@@ -1,5 +1,7 @@
 """The ops around which a chain can form."""
 
+from collections.abc import Iterable
+
 from torch_mlir import ir
 
 from mlir_resize import frontends
@@ -29,18 +31,24 @@ def is_root(op: ir.Operation) -> bool:
     return frontends.is_resize(op) or is_convolution(op)
 
 
+def resamples(op: ir.Operation) -> bool:
+    """Whether a user would come to us for it."""
+    return is_root(op) or table.find(op, records.Shuffle) is not None
+
+
 def read_convolution(op: ir.Operation) -> records.Convolution:
     record = table.read(op)
     assert isinstance(record, records.Convolution)
     return record
 
 
+def joined(numbers: Iterable[int | None]) -> str:
+    return "×".join("?" if n is None else str(n) for n in numbers)
+
+
 def describe_convolution(op: ir.Operation) -> str:
     record = read_convolution(op)
     taps = record.taps
-
-    def joined(numbers: object) -> str:
-        return "×".join("?" if n is None else str(n) for n in numbers)  # type: ignore[attr-defined]
 
     words = ["transposed"] * taps[0].transposed + [joined(each.count for each in taps)]
     for name in ("stride", "dilation"):

@@ -1,7 +1,8 @@
 """Runs a convolution that is next to a resize on the smaller side of it.
 
 `resize_core.shifts` has the maths. `routes` finds what lies between the two ops, `costs` says
-whether a move pays, and `rebuild` makes it.
+whether a move pays, and `rebuild` makes it. `split` is the other rewrite of convolutions in the
+torch dialect: that of a transposed one into ordinary ones.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from mlir_resize.outcome import Outcome, Place, Report
 from mlir_resize.passes.base import Lowering
 from mlir_resize.passes.convolutions import costs, rebuild, routes
 from mlir_resize.passes.rewrite import add_note
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.torch_ir.types import op_name
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.failure import MatchFailure
@@ -30,11 +32,19 @@ class ReorderResizeAndConvolution(Lowering):
     """Also moves wider convolutions than 1×1. That pays where the resize becomes a kernel."""
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
-        reorder(op, self.shifted_sums, report)
+        reorder(op, self.shifted_sums, report=report)
 
 
-def reorder(module: ir.Operation, has_kernels: bool, report: Report | None = None) -> None:
-    """Without `report`, each decision is noted on its resize, for the lowering to tell."""
+def reorder(
+    module: ir.Operation,
+    has_kernels: bool,
+    machine: Machine | None = None,
+    report: Report | None = None,
+) -> None:
+    """Without `report`, each decision is noted on its resize, for the lowering to tell.
+
+    `machine` is set if convolutions will become kernels for it.
+    """
     waiting = list(filter(frontends.is_resize, ops_in(module)))
     while waiting:
         op = waiting.pop(0)
@@ -43,11 +53,11 @@ def reorder(module: ir.Operation, has_kernels: bool, report: Report | None = Non
         name, subject = op_name(layer), (op_name(op), Place.of(op.location))
         try:
             route = routes.find(op, layer)
-            before, after = costs.multiplications(route, has_kernels)
+            share = costs.share_left(route, has_kernels, machine)
             description = str(frontends.read(op))
             moving = [part.resize for part in route.parts if part.resize is not None]
             others = [each for each in waiting if each not in moving]
-            made = rebuild.make(route)
+            made = rebuild.make(route, may_transpose=machine is not None)
         except MatchFailure as failure:
             if report:
                 reason = f"{name} stays where it is: {failure}"
@@ -55,9 +65,9 @@ def reorder(module: ir.Operation, has_kernels: bool, report: Report | None = Non
             else:
                 add_note(op, "declined", f"{name}: {failure}")
             continue
-        form = f"{name} at the low resolution, with {after / before:.0%} of the multiplications"
+        form = f"{name} at the low resolution, with {share:.0%} of the multiplications"
         if report:
             report(Outcome(*subject, description, form))
         for each in [] if report else made:
             add_note(each, "fused", form)
-        waiting = [*made, *others]
+        waiting = [*filter(frontends.is_resize, made), *others]

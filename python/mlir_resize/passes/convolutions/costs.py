@@ -1,19 +1,19 @@
 """Whether a move pays. Costs are multiplications of a matrix product, per large pixel."""
 
 import math
+from collections.abc import Sequence
 
 from mlir_resize import frontends
-from mlir_resize.passes.convolutions.routes import Route, growth
+from mlir_resize.frontends.neighbours import records
+from mlir_resize.frontends.neighbours.convolutions import is_fixed
+from mlir_resize.passes.convolutions.routes import Route, growth, repeats
+from mlir_resize.targets.cpu import costs
+from mlir_resize.targets.cpu.convolution.choose import estimate
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.torch_ir.types import TensorType, most_refined
+from resize_core.convolutions import Convolution, ConvolutionAxis
 from resize_core.failure import MatchFailure
 from resize_core.steps import split_into_steps, static
-
-# For each element: resizing it in a kernel or through linalg, and storing it for another dispatch.
-_IN_A_KERNEL, _THROUGH_LINALG, _STORING = 6, 40, 6
-# For each tap of a convolution, in a shifted sum.
-_SHIFTING = 5
-# The estimate is rough, so a move has to promise at least this.
-_LEAST_GAIN = 1.25
 
 
 def channels_of(route: Route) -> list[int]:
@@ -29,31 +29,61 @@ def channels_of(route: Route) -> list[int]:
     return [count or 0 for count in counts]
 
 
-def multiplications(route: Route, has_kernels: bool) -> tuple[float, float]:
-    """Before the move and after it. Raises if it would not pay."""
-    layer, resizing = route.layer, _IN_A_KERNEL if has_kernels else _THROUGH_LINALG
+def share_left(route: Route, has_kernels: bool, machine: Machine | None) -> float:
+    """Of the multiplications, after the move. Raises if the move would not pay.
+
+    `machine` is set if convolutions become kernels too.
+    """
+    layer, resizing = route.layer, costs.RESIZING if has_kernels else costs.RESIZING_IN_LINALG
     taps, outputs = math.prod(each.count for each in layer.taps), layer.record.out_channels
     if not (layer.is_pointwise or has_kernels):
         raise MatchFailure("a shifted sum pays only as a kernel")
-    before, after = layer.record.in_channels * outputs * taps, 0.0
-    other_work_before = other_work_after = 0.0
+    inputs, kept, left = layer.record.in_channels, 0, 0.0
+    before, after = _mixing(route, inputs, outputs, layer.taps, 1, machine), 0.0
     for part, channels in zip(route.parts, channels_of(route), strict=True):
         if part.resize is None:
-            after += channels * outputs * taps
+            kept += channels
             continue
         resize = frontends.read(part.resize)
         ratio = min(growth(resize), 1 / growth(resize))
-        after += channels * outputs * taps * ratio
-        moved, kept = (channels, outputs) if route.shrinks else (outputs, channels)
-        other_work_before += kept * resizing + channels * _STORING * (len(route.parts) > 1)
-        other_work_after += moved * resizing
-        if not layer.is_pointwise:
+        pointwise = [ConvolutionAxis(1)] * len(layer.taps)
+        after += _mixing(route, channels, outputs * taps, pointwise, ratio, machine)
+        left += channels * ratio
+        moved, stayed = (channels, outputs) if route.shrinks else (outputs, channels)
+        before += stayed * resizing + channels * costs.STORING * (len(route.parts) > 1)
+        if layer.is_pointwise:
+            after += moved * resizing
+        elif not (machine and repeats(part.resize, layer.taps)):
             for step in split_into_steps(resize):
                 static(step)
-            other_work_after += outputs * taps * (_SHIFTING + _STORING * ratio)
-    if (gain := (before + other_work_before) / (after + other_work_after)) < _LEAST_GAIN:
-        inputs = layer.record.in_channels
+            after += moved * resizing + outputs * taps * (costs.SHIFTING + costs.STORING * ratio)
+    after += _mixing(route, kept, outputs, layer.taps, 1, machine)
+    if (gain := before / after) < (costs.LEAST_GAIN if machine else costs.LEAST_ROUGH_GAIN):
         raise MatchFailure(
             f"with {inputs} channels in and {outputs} out, it would gain {gain:.2f}x"
         )
-    return before, after
+    return (left + kept) / inputs
+
+
+def _mixing(
+    route: Route,
+    inputs: int,
+    outputs: int,
+    taps: Sequence[ConvolutionAxis],
+    ratio: float,
+    machine: Machine | None,
+) -> float:
+    """A convolution over this share of the large pixels."""
+    record, weights = route.layer.record, inputs * outputs * math.prod(e.count for e in taps)
+    type_ = TensorType.of(most_refined(route.layer.op.result))
+    if not (machine and inputs and isinstance(record, records.Convolution) and type_):
+        return weights * ratio
+    batch, _, *large = type_.shape or [None] * (2 + len(taps))
+    lengths = [n or costs.TYPICAL_LENGTHS[len(taps)] for n in large]
+    shape = (batch or 1, outputs, *(max(round(n * ratio ** (1 / len(taps))), 1) for n in lengths))
+    convolution = Convolution(shape, shape, tuple(taps), 1, inputs, outputs, (0,) * len(taps))
+    cycles = estimate(convolution, machine, is_fixed(record.weights))
+    if not is_fixed(record.weights) and (ratio < 1 or inputs < record.in_channels):
+        # They are sliced and turned in every call, before they are packed.
+        cycles += weights * costs.PACKING
+    return cycles * costs.FMAS_PER_CYCLE * machine.lanes() / (shape[0] * math.prod(lengths))

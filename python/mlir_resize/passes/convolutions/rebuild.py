@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from torch_mlir import ir
@@ -13,7 +13,7 @@ from mlir_resize.frontends.constants import constant_of
 from mlir_resize.frontends.neighbours import records
 from mlir_resize.frontends.neighbours.chain import erase_unused
 from mlir_resize.passes.convolutions.costs import channels_of
-from mlir_resize.passes.convolutions.routes import Affines, Layer, Route
+from mlir_resize.passes.convolutions.routes import Affines, Layer, Route, repeats
 from mlir_resize.torch_ir import layout, ops
 from mlir_resize.torch_ir.layout import Held, shape_of, with_length
 from mlir_resize.torch_ir.types import TensorType, most_refined
@@ -27,14 +27,18 @@ from resize_core.tables import Table
 _Tables = dict[int, tuple[Table, float]]
 
 
-def make(route: Route) -> list[ir.Operation]:
-    """Gives the resizes that it made."""
+def make(route: Route, may_transpose: bool) -> list[ir.Operation]:
+    """Gives the ops that it made in the place of the resizes."""
     layer, resizes = route.layer, [part.resize for part in route.parts if part.resize is not None]
     inputs = [layer.input] if route.shrinks else [each.operands[0] for each in resizes]
     types = [TensorType.of(most_refined(x)) for x in (*inputs, *(p.value for p in route.parts[1:]))]
     if not all(each and each.shape and each.element == "f32" for each in types):
         raise MatchFailure("a tensor on the way has no rank, or is no f32")
-    tables = [] if layer.is_pointwise else [_tables(each, layer.taps) for each in resizes]
+    tables = [
+        (may_transpose and repeats(each, layer.taps)) or _tables(each, layer.taps)
+        for each in resizes
+        if not layer.is_pointwise
+    ]
 
     end = resizes[0] if route.shrinks else layer.op
     with ops.before(end):
@@ -51,10 +55,6 @@ def make(route: Route) -> list[ir.Operation]:
     old += [layer.op] if layer.pad is None else [layer.pad, layer.op]
     erase_unused(tuple(old[::-1] if route.shrinks else old), lambda op: op.erase())
     return [each.owner.operation for each in made]
-
-
-def _f32(shape: Sequence[int | None]) -> TensorType:
-    return TensorType(tuple(shape), "f32")
 
 
 def _scaled(affines: Affines, x: ir.Value, share: tuple[int, int] | None = None) -> ir.Value:
@@ -100,10 +100,13 @@ def _tables(op: ir.Operation, taps: Sequence[ConvolutionAxis]) -> _Tables:
 
 
 def _by_parts(
-    route: Route, convolution: records.Convolution, tables: list[_Tables]
+    route: Route, convolution: records.Convolution, tables: list[_Tables | list[int]]
 ) -> tuple[ir.Value, list[ir.Value]]:
-    """Over a concatenation, a convolution is the sum of one for each part."""
-    taps, weights = route.layer.taps, _held(convolution.weights)
+    """Over a concatenation, a convolution is the sum of one for each part.
+
+    For a wide one, `tables` has each resize's shifted sum, or else the factors by which it repeats.
+    """
+    taps, weights = route.layer.taps, held(convolution.weights)
     starts = np.cumsum([0, *channels_of(route)]).tolist()
     kept, made = list[tuple[ir.Value, Held]](), list[ir.Value]()
     for part, start, stop in zip(route.parts, starts, starts[1:], strict=False):
@@ -114,14 +117,16 @@ def _by_parts(
         own = layout.sliced(weights, 1, start, stop)
         if part.resize is None:
             kept.append((x, own))
-        elif tables:
-            made.append(shifted_sum.create(_side_by_side(x, own), tables[len(made)]))
+        elif not tables:
+            made.append(channels.resized(part.resize, layout.convolved(x, own, taps), 1))
+        elif isinstance(found := tables[len(made)], dict):
+            made.append(shifted_sum.create(_side_by_side(x, own), found))
         else:
-            made.append(channels.resized(part.resize, _convolved(x, own, taps), 1))
+            made.append(_transposed(x, own, taps, found))
     terms = list(made)
     if kept:
         inputs, factors = (layout.concatenated(each, 1) for each in zip(*kept, strict=True))
-        terms.append(_convolved(inputs, factors, taps))
+        terms.append(layout.convolved(inputs, factors, taps))
     if convolution.bias is not None:
         terms.append(
             layout.reshaped(convolution.bias, [convolution.out_channels, *[1] * len(taps)])
@@ -132,24 +137,25 @@ def _by_parts(
     return total, made
 
 
-def _held(weights: ir.Value) -> Held:
-    flat, weights = constant_of(weights), most_refined(weights)
+def held(weights: ir.Value) -> Held:
+    weights = most_refined(weights)
+    flat = constant_of(weights) if TensorType.ranked(weights).element == "f32" else None
     return weights if flat is None else layout.reshaped(flat, shape_of(weights))
 
 
-def _convolved(x: ir.Value, weights: Held, taps: Sequence[ConvolutionAxis]) -> ir.Value:
-    batch, _, *lengths = shape_of(x)
-    if any(each.pads[0] != each.pads[1] for each in taps):
-        lengths = [n and n + sum(each.pads) for n, each in zip(lengths, taps, strict=True)]
-        pads = [n for each in taps[::-1] for n in each.pads]
-        x = ops.aten("constant_pad_nd", [x, pads, 0.0], _f32([*shape_of(x)[:2], *lengths]))
-        taps = [replace(each, pads=(0, 0)) for each in taps]
-    lengths = [n and each.out_length(n) for n, each in zip(lengths, taps, strict=True)]
-    ones, zeros = [1] * len(taps), [0] * len(taps)
-    pads, dilations = [each.pads[0] for each in taps], [each.dilation for each in taps]
-    arguments: list[ops.Argument] = [x, layout.as_value(weights), None, ones, pads, dilations]
-    result = _f32([batch, shape_of(weights)[0], *lengths])
-    return ops.aten("convolution", [*arguments, False, zeros, 1], result)
+def _transposed(
+    x: ir.Value, weights: Held, taps: Sequence[ConvolutionAxis], factors: Sequence[int]
+) -> ir.Value:
+    """One convolution that stands for repeating the pixels of `x`, and then applying `taps`."""
+    outputs, inputs, *_ = (n or 0 for n in shape_of(weights))
+    axes, matrices = zip(*map(shifts.after_repeat, taps, factors), strict=True)
+    flat = layout.reshaped(
+        layout.permuted(weights, [1, 0, *range(2, 2 + len(taps))]),
+        [outputs * inputs, math.prod(each.count for each in taps)],
+    )
+    summed = layout.multiplied(flat, reduce(np.kron, matrices))
+    shape = [inputs, outputs, *(each.count for each in axes)]
+    return layout.convolved(x, layout.reshaped(summed, shape), axes)
 
 
 def _side_by_side(x: ir.Value, weights: Held) -> ir.Value:
@@ -158,7 +164,7 @@ def _side_by_side(x: ir.Value, weights: Held) -> ir.Value:
     spatial, (batch, _, *lengths) = range(2, 2 + len(counts)), shape_of(x)
     by_tap = layout.permuted(layout.flipped(weights, spatial), [0, *spatial, 1])
     stacked = layout.reshaped(by_tap, [outputs * math.prod(counts), inputs, *[1] * len(counts)])
-    products = _convolved(x, stacked, [ConvolutionAxis(1)] * len(counts))
+    products = layout.convolved(x, stacked, [ConvolutionAxis(1)] * len(counts))
     # The kernel reads through these views, so they move nothing.
     apart = layout.reshaped(products, [batch, outputs, *counts, *lengths])
     paired = layout.permuted(apart, [0, 1, *(a + n for a in spatial for n in (len(counts), 0))])

@@ -1,8 +1,10 @@
 """Finds the way from resizes to a convolution, and checks that the algebra holds along it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import frontends
@@ -13,8 +15,10 @@ from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer, uncast
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
+from resize_core.quantities import is_int, is_settled
 from resize_core.spec import Resize
 from resize_core.steps import split_into_steps
+from resize_core.tables import build_table
 
 _MAX_BETWEEN = 12
 _MAY_LIE_BETWEEN = (
@@ -74,6 +78,32 @@ class Route:
 
 def growth(resize: Resize) -> float:
     return math.prod(step.growth for step in split_into_steps(resize))
+
+
+def repeats(op: ir.Operation, taps: Sequence[ConvolutionAxis]) -> list[int] | None:
+    """If a resize of dynamic lengths only repeats pixels, so that `taps` can take it in: how often.
+
+    The factors are powers of two, with which a coordinate is exact at every length.
+    """
+    resize, factors = frontends.read(op), []
+    if all(map(is_int, resize.out_shape[2:])) or 0 in resize.resized_axes or channels.has_sizes(op):
+        return None
+    for axis, each in enumerate(taps, start=2):
+        factor = 1
+        if sampled := resize.resized_axes.get(axis):
+            if not (sampled.sampling.window.picks and is_settled(sampled.sampling)):
+                return None
+            if (step := sampled.sampling.coordinates.step) not in (1 / 2, 1 / 4, 1 / 8):
+                return None
+            factor = round(1 / (step or 1))
+            trial = build_table(replace(sampled, in_length=3, out_length=3 * factor))
+            if (trial.first != np.arange(3 * factor) // factor).any():
+                return None
+        # A gap between the taps would become a zero weight, which would spread a NaN.
+        if (each.count > 1 and each.dilation > factor) or max(each.pads) >= each.reach:
+            return None
+        factors.append(factor)
+    return factors
 
 
 def layer_near(resize: ir.Operation) -> ir.Operation | None:

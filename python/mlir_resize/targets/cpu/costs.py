@@ -61,3 +61,11 @@ TILE_SHARES = (1, 0.75, 1.34)
 """Of that size. Another one may fit the map better."""
 TYPICAL_LENGTHS = {1: 4096, 2: 64, 3: 32}
 """What a length that is known only at run time is taken for, by the number of spatial axes."""
+
+# Moving a convolution across a resize, in multiplications. Fitted: `resize-bench blocks`.
+RESIZING, RESIZING_IN_LINALG, STORING = 6, 40, 6
+"""For each element: to resize it in a kernel or without, and to store it for another dispatch."""
+SHIFTING = 5
+"""For each tap of a convolution, in a shifted sum."""
+LEAST_GAIN, LEAST_ROUGH_GAIN = 1.05, 1.25
+"""What a move has to promise: by the kernel's own estimate, and by a count of multiplications."""

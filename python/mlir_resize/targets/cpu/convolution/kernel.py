@@ -7,15 +7,16 @@ from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.language.expressions import Convolved
 from mlir_resize.language.region import Region
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.convolution.finish import finish
 from mlir_resize.targets.cpu.convolution.multiply import Multiplier
 from mlir_resize.targets.cpu.convolution.schedule import Schedule, Scratch, Tiling
-from mlir_resize.targets.cpu.convolution.stage import Workspace, stage
+from mlir_resize.targets.cpu.convolution.stage import Workspace, stage, stage_pixels
 from mlir_resize.targets.cpu.convolution.weights import Held, packed_bias, packed_weights
 from mlir_resize.targets.cpu.frame.access import Position, RowAxes
 from mlir_resize.targets.cpu.frame.dispatch import threads
 from mlir_resize.targets.cpu.frame.kernel import Kernel, Producer
-from mlir_resize.targets.cpu.frame.source import Source
+from mlir_resize.targets.cpu.frame.source import Source, SourceCosts
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, sweep
 from mlir_resize.targets.plan import Resolver
 from resize_core.quantities import Quantity, clamp
@@ -23,6 +24,21 @@ from resize_core.quantities import Quantity, clamp
 
 def row_axes(rank: int) -> RowAxes:
     return RowAxes(tuple((axis,) for axis in range(rank - 1)), (rank - 1,))
+
+
+def _source_axes(term: Convolved, lanes: int) -> RowAxes:
+    """Tokens are loaded along their channels and transposed, which costs less than gathers."""
+    convolution, rank = term.convolution, len(term.convolution.in_shape)
+    choices = [row_axes(rank)]
+    is_plain = all(each.is_pointwise and not each.transposed for each in convolution.taps)
+    if is_plain and convolution.inputs >= lanes:
+        choices.append(RowAxes(tuple((axis,) for axis in range(rank) if axis != 1), (1,)))
+
+    def cost(axes: RowAxes) -> float:
+        load = SourceCosts.of(term.source, convolution.in_shape, axes).load
+        return load + costs.TRANSPOSE_IN * (axes != choices[0])
+
+    return min(choices, key=cost)
 
 
 @dataclass(frozen=True)
@@ -67,7 +83,8 @@ class ConvolutionKernel(Producer[_Work]):
         assert memory is not None
         memory = memory.at(kernel.number * work.layout.size)
         space = Workspace(term.convolution, self.schedule, tiling, work.layout, memory)
-        source = Source(term.source, term.convolution.in_shape, work.axes, kernel.memory.inputs)
+        axes = _source_axes(term, self.lanes)
+        source = Source(term.source, term.convolution.in_shape, axes, kernel.memory.inputs)
         multiplier = Multiplier(space, weights, bias[0] if bias else None)
         body, output = kernel.body(), kernel.output()
 
@@ -80,6 +97,6 @@ class ConvolutionKernel(Producer[_Work]):
         )
         with loop(first, stop) as number:
             tile = tiling.tile(number)
-            stage(space, source, tile)
+            (stage if axes == work.axes else stage_pixels)(space, source, tile)
             multiplier.emit(tile)
             finish(space, tile, put)

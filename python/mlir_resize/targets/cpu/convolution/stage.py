@@ -9,7 +9,7 @@ from functools import cache, partial
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.tensors import Tensor, entry
 from mlir_resize.builder.value import Value, constant, float_type, vector_type
-from mlir_resize.builder.vectors import Buffer, every, multiply_add
+from mlir_resize.builder.vectors import Buffer, every, interleaved, multiply_add
 from mlir_resize.targets.cpu.convolution.schedule import (
     Schedule,
     Scratch,
@@ -23,7 +23,7 @@ from mlir_resize.targets.cpu.frame.source import Source
 from mlir_resize.targets.cpu.frame.sweep import Span, sweep
 from resize_core.convolutions import Convolution
 from resize_core.phases import Combination
-from resize_core.quantities import Quantity, all_of, clamp, is_known
+from resize_core.quantities import Quantity, all_of, clamp, is_known, minimum
 
 Terms = Sequence[tuple[Quantity, Quantity]]
 """A `Combination` that may be known only at run time."""
@@ -86,6 +86,23 @@ def stage(space: Workspace, source: Source, tile: Tile) -> None:
         _pad(space, source, tile, position, space.memory.at(start), needed, pitches)
         if not schedule.keeps_input:
             _split(space, tile, space.memory.at(start), pitches, space.memory.at(plane))
+
+
+def stage_pixels(space: Workspace, source: Source, tile: Tile) -> None:
+    """For a 1×1 convolution whose channels lie side by side. `source` has them as its rows."""
+    schedule, lanes, pitch = space.schedule, space.schedule.lanes, space.layout.plane_pitch
+    *tops, left = tile.starts
+    with loops(tile.counts[:-1]) as places, loop(0, tile.counts[-1], lanes) as x:
+        rows = [top + place for top, place in zip(tops, places, strict=True)]
+        target = space.memory.at(dot(places, space.tiling.strides[:-1]) + x)
+        # The lanes past the end of a row repeat its last pixel. The next row overwrites them.
+        columns = [left + minimum(x + n, tile.counts[-1] - 1) for n in range(lanes)]
+        loads = [source.row((tile.image, *rows, column)) for column in columns]
+        with loop(0, schedule.inputs, lanes) as step:
+            first = minimum(step, schedule.inputs - lanes)
+            pixels = [load(tile.group * schedule.inputs + first, lanes) for load in loads]
+            for n, vector in enumerate(interleaved(pixels)):
+                target.store((first + n) * pitch, vector)
 
 
 def _pad(
