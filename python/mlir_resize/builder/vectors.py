@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Tensor
@@ -19,6 +20,7 @@ from mlir_resize.builder.value import (
     int_type,
     integer,
     segments,
+    vector_constant,
     vector_type,
 )
 from resize_core.quantities import Quantity
@@ -167,3 +169,14 @@ class Buffer:
                 isWrite=ir.BoolAttr.get(to_write),
                 localityHint=integer(3, int_type(32)),
             )
+
+
+class Ramp(Buffer):
+    """No memory: the element at each offset is that offset."""
+
+    @staticmethod
+    def of_words() -> "Ramp":
+        return Ramp(constant(0, int_type(32)))
+
+    def load(self, offset: Quantity, lanes: int) -> Value:
+        return vector_constant(np.arange(lanes), int_type(32)) + (self.start + offset)

@@ -11,7 +11,7 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.api import lower_own_ops
 from mlir_resize.dynamo.parts import Part
-from mlir_resize.frontends.neighbours import aten_ops
+from mlir_resize.frontends.neighbours import aten_ops, roots
 from mlir_resize.torch_ir.types import op_name
 from mlir_resize.torch_ir.upstream import ops_in
 
@@ -26,7 +26,7 @@ def _name(node: Any) -> str:
 
 
 def is_root(node: Any) -> bool:
-    return _name(node) in frontends.NAMES
+    return _name(node) in frontends.NAMES | roots.SAMPLERS
 
 
 def nodes_that_gain(graph: Any, options: Mapping[str, Any]) -> set[Any]:

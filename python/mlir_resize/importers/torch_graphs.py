@@ -50,6 +50,9 @@ def respell(graph: Any, inputs: Collection[str]) -> None:
                     whole.meta["val"] = node.meta["val"].long()
                 whole.meta.pop("tensor_meta", None)
                 node.target, node.args, node.kwargs = aten.to.dtype, (whole, torch.float64), {}
+            elif node.target in (aten.grid_sampler_2d.default, aten.grid_sampler_3d.default):
+                # This is the one of the three that torch-mlir registers.
+                node.target = aten.grid_sampler.default
             elif node.target is operator.mod:
                 a, b = node.args
                 multiple = _call(operator.mul, node, _call(operator.floordiv, node, a, b), b)

@@ -12,7 +12,14 @@ from mlir_resize.outcome import ResizeError
 from mlir_resize.runtime.interface import record_names
 from mlir_resize.torch_ir.context import create_context
 
-_KEPT_WHOLE = ("upsample", "adaptive_avg_pool", "_log_softmax.", "aten.linear.", "pixel_shuffle")
+_KEPT_WHOLE: tuple[str, ...] = (
+    "upsample",
+    "adaptive_avg_pool",
+    "_log_softmax.",
+    "aten.linear.",
+    "pixel_shuffle",
+)
+_KEPT_WHOLE += ("grid_sampler", "affine_grid_generator")
 
 
 def import_torch(

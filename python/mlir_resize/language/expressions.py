@@ -4,18 +4,22 @@ Every leaf of an expression has the axes of the whole. So a transpose or a crop 
 to the leaves, where it changes how a tensor is indexed, or which rows of a table are kept.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from resize_core.convolutions import Convolution, PixelShuffle
 from resize_core.elements import ELEMENTS, Element
 from resize_core.failure import MatchFailure
-from resize_core.quantities import Quantity
+from resize_core.quantities import Quantity, certainly
+from resize_core.samplers import GridSampling, Sampling
 from resize_core.spec import Axis, Resize, SampledAxis
 
 T = TypeVar("T")
 Shape: TypeAlias = tuple[Quantity, ...]
+RAMP = -1
+"""The source of a view of no tensor, whose element at each offset is that offset."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +34,19 @@ class View:
     """For each axis, the tensor's dimensions that it runs through. A broadcast axis has none."""
     starts: tuple[tuple[int, Quantity], ...] = ()
     """The dimensions that are cropped, each with where a crop starts."""
+    strides: Shape | None = None
+    """If set, `shape` is no longer the tensor's own, and these are the steps of its dimensions."""
 
     @staticmethod
     def whole(element: Element, source: int, shape: Shape) -> "View":
         return View(element, source, shape, tuple((d,) for d in range(len(shape))))
+
+    def stride(self, dimension: int) -> Quantity:
+        return self.strides[dimension] if self.strides else math.prod(self.shape[dimension + 1 :])
+
+    @property
+    def origin(self) -> Quantity:
+        return sum(start * self.stride(dimension) for dimension, start in self.starts)
 
     @property
     def is_whole(self) -> bool:
@@ -43,7 +56,8 @@ class View:
 @dataclass(frozen=True, eq=False)
 class Number:
     element: Element
-    value: float
+    value: Any
+    """A length may be known only at run time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +104,79 @@ class Convolved:
 
 
 @dataclass(frozen=True, eq=False)
+class Sampled:
+    """A grid sampler, or the weighted sum of a few of its samples.
+
+    Its operands have the axes of the whole, and then some of their own. So which axis holds the
+    channels and which the points shows only in what the operands run through.
+    """
+
+    sampling: GridSampling
+    source: "Expression"
+    """A view. Its own axes are those that are sampled."""
+    lengths: Shape
+    coordinates: tuple["Expression", ...]
+    """One for each of `lengths`. Their own axis is the one that is summed."""
+    points: int = 1
+    factor: "Expression | None" = None
+    """The weight of each sample in the sum."""
+
+    @property
+    def image(self) -> View:
+        assert isinstance(self.source, View)
+        return self.source
+
+    @property
+    def element(self) -> Element:
+        return self.source.element
+
+    @property
+    def by_point(self) -> tuple["Expression", ...]:
+        return (*self.coordinates, *filter(None, [self.factor]))
+
+    @property
+    def sources(self) -> tuple["Expression", ...]:
+        return (self.source, *self.by_point)
+
+    def changed(self, change: Callable[["Expression", Shape], "Expression"]) -> "Sampled":
+        """`change` gets each operand, and the lengths of its own axes."""
+        return replace(
+            self,
+            source=change(self.source, self.lengths),
+            coordinates=tuple(change(each, (self.points,)) for each in self.coordinates),
+            factor=self.factor and change(self.factor, (self.points,)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class WholeSampler:
+    """A sampler with its operands and its result in the op's own axes."""
+
+    sampling: Sampling
+    sources: tuple[View, ...]
+    in_shape: Shape
+    shape: Shape
+
+    @property
+    def element(self) -> Element:
+        return self.sources[0].element
+
+    @property
+    def lengths(self) -> Shape:
+        return self.in_shape[2:]
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """A concatenation in the making of a grid. It is gone once one coordinate is cropped out."""
+
+    element: Element
+    axis: int
+    parts: tuple[tuple["Expression", int], ...]
+    """Each with its length."""
+
+
+@dataclass(frozen=True, eq=False)
 class Padded:
     element: Element
     inner: "Expression"
@@ -119,9 +206,9 @@ class Placeholder:
     element: Element
 
 
-Produced: TypeAlias = Resized | Convolved
+Produced: TypeAlias = Resized | Convolved | Sampled | WholeSampler
 """What a kernel's own loops make."""
-Expression: TypeAlias = View | Number | Apply | Produced | Padded | Reduced | Placeholder
+Expression: TypeAlias = View | Number | Apply | Produced | Joined | Padded | Reduced | Placeholder
 
 
 def nodes(expression: Expression) -> list[Expression]:
@@ -179,6 +266,16 @@ def reordered(expression: Expression, order: tuple[int | None, ...]) -> Expressi
                 return Resized(resize, reordered(source, order))
             case Convolved() if order != tuple(range(len(node.convolution.out_shape))):
                 raise MatchFailure("a convolution's kernel stores its axes in their own order")
+            case WholeSampler() if order != tuple(range(len(node.shape))):
+                raise MatchFailure("this sampler's kernel stores its axes in their own order")
+            case Sampled():
+                rank = len(node.image.axes) - len(node.lengths)
+                return node.changed(
+                    lambda x, own: reordered(x, (*order, *range(rank, rank + len(own))))
+                )
+            case Joined():
+                parts = tuple((reordered(part, order), length) for part, length in node.parts)
+                return Joined(node.element, order.index(node.axis), parts)
             case Padded():
                 inner, pads = reordered(node.inner, order), pick(node.pads, (0, 0))
                 return replace(node, inner=inner, shape=pick(node.shape, 1), pads=pads)
@@ -210,6 +307,12 @@ def cropped(expression: Expression, axis: int, start: Quantity, length: Quantity
                 return Resized(replace(resize, axes=axes), source)
             case Convolved():
                 return replace(node, convolution=node.convolution.cropped(axis, start, length))
+            case WholeSampler():
+                raise MatchFailure("this sampler's kernel makes all of its result")
+            case Sampled():
+                return node.changed(lambda x, _: cropped(x, axis, start, length))
+            case Joined():
+                return _cropped_parts(node, axis, start, length)
             case Padded():
                 raise MatchFailure("it crops what was padded")
             case Reduced():
@@ -217,6 +320,17 @@ def cropped(expression: Expression, axis: int, start: Quantity, length: Quantity
         return node
 
     return rebuilt(expression, change)
+
+
+def _cropped_parts(node: Joined, axis: int, start: Quantity, length: Quantity) -> Expression:
+    if axis != node.axis:
+        parts = tuple((cropped(part, axis, start, length), n) for part, n in node.parts)
+        return replace(node, parts=parts)
+    for part, count in node.parts:
+        if certainly(start >= 0) and certainly(start + length <= count):
+            return cropped(part, axis, start, length)
+        start = start - count
+    raise MatchFailure("it crops across the parts of a concatenation")
 
 
 def shuffled(expression: Expression, shuffle: PixelShuffle) -> Expression:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from mlir_resize.builder.casts import stored_type
 from mlir_resize.builder.value import (
     Value,
+    coerce,
     constant,
     emit,
     float_type,
@@ -54,10 +55,10 @@ def rounded(vector: Value, element: Element) -> Value:
     return loaded(stored(vector, element), element) if element.bits in (8, 16) else vector
 
 
-def number(value: float, element: Element, lanes: int) -> Value:
+def number(value: Quantity, element: Element, lanes: int) -> Value:
     """For a value that the element type holds."""
     type_ = float_type() if element.is_float else int_type(1 if element.kind == "bool" else 32)
-    return constant(value, vector_type(lanes, type_))
+    return coerce(value, vector_type(lanes, type_))
 
 
 def converted(vector: Value, element: Element) -> Value:

@@ -19,6 +19,7 @@ from mlir_resize.language.expressions import (
     Resized,
     Shape,
     View,
+    WholeSampler,
     cropped,
     leaves,
     nodes,
@@ -105,6 +106,11 @@ class Region:
         """Whether it is a resize of its first source and no more, once views have cancelled."""
         source = self.body.source if isinstance(self.body, Resized) else None
         return not self.ending and isinstance(source, View) and source.is_whole
+
+    @property
+    def whole_sampler(self) -> WholeSampler:
+        assert isinstance(self.body, WholeSampler)
+        return self.body
 
     @property
     def resize(self) -> Resize:

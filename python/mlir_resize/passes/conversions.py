@@ -1,6 +1,7 @@
 """What every `convert-resize-to-*` pass does. Unless asked for more, it touches only resizes."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from torch_mlir import ir
@@ -31,6 +32,8 @@ class ConversionPass(TargetLowering):
     """Also lowers those neighbours of a resize that gain by it."""
     convolutions: bool = False
     """Also lowers the convolutions that the target has a better form for."""
+    samplers: bool = False
+    """Also lowers grid samplers, affine grids and RoiAlign."""
 
     @abstractmethod
     def _plan(self, chain: Chain) -> Plan: ...
@@ -57,26 +60,36 @@ class ConversionPass(TargetLowering):
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         self._prepare(op.context)
-        refusals = []
-        # No set would do: an op's hash changes with its operands.
-        waiting = list(filter(self._takes, ops_in(op)))
+        kinds = [self._takes]
+        if self.samplers:
+            # An affine grid is lowered by itself only if no sampler has taken it in.
+            kinds += [
+                lambda x: roots.is_sampler(x) and not roots.makes_a_grid(x),
+                roots.makes_a_grid,
+            ]
         if self.convolutions:
-            has_form = roots.is_convolution if self.TARGET.has_kernels else roots.is_transposed
-            waiting += filter(has_form, ops_in(op))
-        while waiting:
-            with blaming(first := waiting.pop(0)):
-                if isinstance(found := self._match(first, self.fuse), Outcome):
-                    found = self._split(first, found) if roots.is_transposed(first) else found
-                    refusals += [Diagnostic.of(found)] * found.refused
-                    report(found)
-                    continue
-                if len(joined := found.chain.roots) > 1:
-                    waiting = [each for each in waiting if each not in joined]
-                rewrite.replace(found, lambda each: each.erase())
-                for outcome in found.outcomes:
-                    report(outcome)
+            kinds.append(roots.is_convolution if self.TARGET.has_kernels else roots.is_transposed)
+        refusals = []
+        for kind in kinds:
+            for outcome in self._lower(list(filter(kind, ops_in(op)))):
+                refusals += [Diagnostic.of(outcome)] * outcome.refused
+                report(outcome)
         if refusals and self.strict:
             raise LoweringError(refusals)
+
+    def _lower(self, waiting: list[ir.Operation]) -> Iterator[Outcome]:
+        """No set would do for `waiting`: an op's hash changes with its operands."""
+        while waiting:
+            with blaming(first := waiting.pop(0)):
+                outcomes: tuple[Outcome, ...]
+                if isinstance(found := self._match(first, self.fuse), Outcome):
+                    outcomes = (self._split(first, found) if roots.is_transposed(first) else found,)
+                else:
+                    if len(joined := found.chain.roots) > 1:
+                        waiting = [each for each in waiting if each not in joined]
+                    rewrite.replace(found, lambda each: each.erase())
+                    outcomes = found.outcomes
+            yield from outcomes
 
     def _split(self, op: ir.Operation, unplanned: Outcome) -> Outcome:
         """A transposed convolution that gets no kernel still need not multiply zeros."""
@@ -97,5 +110,7 @@ class ConversionPass(TargetLowering):
         return frontends.is_resize(op) and (self.pools or not frontends.is_pool(op))
 
     def _match(self, op: ir.Operation, fuses: bool) -> rewrite.Match | Outcome:
-        reach = neighbours.FusionScope(self.TARGET.takes_quantised, fuses, self._takes)
+        reach = neighbours.FusionScope(
+            self.TARGET.takes_quantised, fuses, self._takes, self.TARGET.has_kernels
+        )
         return rewrite.match(op, reach, self._plan)

@@ -31,6 +31,10 @@ from mlir_resize.torch_ir.upstream import ops_in, run_passes
 
 _FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
 _FROM_FX = "torchdynamo-export-to-torch-backend-pipeline"
+_UPSTREAM_SAMPLERS = (
+    "without `samplers`, they are left to torch-mlir, whose grid sampler reads out of bounds and "
+    "rounds ties wrongly, and which has no RoiAlign"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,12 +45,15 @@ class Pipeline(TargetLowering):
     strict: bool = True
     fuse: bool = True
     convolutions: bool = True
+    samplers: bool = True
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         load_dialects(op.context)
         is_onnx = _has_onnx_ops(op)
         if not any(map(roots.resamples, ops_in(op))) and _is_untouched(op):
             warnings.warn(NO_RESIZE, ResizeWarning, stacklevel=4)
+        if not self.samplers and any(map(roots.is_sampler, ops_in(op))):
+            warnings.warn(_UPSTREAM_SAMPLERS, ResizeWarning, stacklevel=4)
         opsets.upgrade(op)
         means.from_global_pools(op)
         converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
@@ -120,8 +127,8 @@ def _has_onnx_ops(module: ir.Operation) -> bool:
 
 def _can_stay_onnx(module: ir.Operation) -> bool:
     """IREE converts ONNX itself. We do it first only to learn shapes, or to mend its ops."""
-    resizes = shapes.resizes_in(module)
-    is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in resizes)
+    ours = [op for op in ops_in(module) if roots.is_root(op)]
+    is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in ours)
     public = [op for op in module.regions[0].blocks[0] if op.operation.name == "func.func"]
     is_static = not any(
         "?" in str(each.attributes["function_type"].value.inputs) for each in public

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.users import feeds_elementwise_op
-from mlir_resize.language.expressions import Convolved
+from mlir_resize.language.expressions import Convolved, Sampled, WholeSampler
 from mlir_resize.passes.base import Lowering, TargetLowering, one_of
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
@@ -12,10 +12,12 @@ from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.runtime.compiler import Platform
 from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
-from mlir_resize.targets.cpu import convolution, resize
+from mlir_resize.targets.cpu import convolution, resize, sampler
 from mlir_resize.targets.cpu.machine import LANES, Machine
 from mlir_resize.targets.cpu.resize.choose import FORMS
+from mlir_resize.targets.linalg import samplers as linalg_samplers
 from mlir_resize.targets.plan import Plan
+from mlir_resize.targets.tosa import samplers as tosa_samplers
 from resize_core.failure import MatchFailure
 from resize_core.steps import split_into_steps
 
@@ -49,6 +51,10 @@ class ConvertResizeToIreeCpu(ConversionPass, _ForIreeCpu):
     def _plan(self, chain: Chain) -> Plan:
         if isinstance(chain.region.terms[0], Convolved):
             return convolution.plan(chain.region, self._machine)
+        if chain.is_portable:
+            return linalg_samplers.plan(chain.region.whole_sampler)
+        if isinstance(chain.region.terms[0], Sampled | WholeSampler):
+            return sampler.plan(chain.region, self._machine)
         return resize.plan(chain.region, self._machine, feeds_elementwise_op(chain.end), self.form)
 
 
@@ -74,6 +80,8 @@ class ConvertResizeToLinalg(ConversionPass, _ForLinalg):
     NAME = "convert-resize-to-linalg"
 
     def _plan(self, chain: Chain) -> Plan:
+        if chain.is_portable:
+            return linalg_samplers.plan(chain.region.whole_sampler)
         spec = chain.region.resize
         return linalg.plan(spec, split_into_steps(spec), self.strategy)
 
@@ -100,6 +108,8 @@ class ConvertResizeToTosa(ConversionPass, _ForTosa):
     NAME = "convert-resize-to-tosa"
 
     def _plan(self, chain: Chain) -> Plan:
+        if chain.is_portable:
+            return tosa_samplers.plan(chain.region.whole_sampler)
         if len(chain.shape) != len(chain.region.shape):
             raise MatchFailure("a reshape is left to torch-mlir, which has TOSA's own op for it")
         return tosa.plan(chain.region, self.strategy)

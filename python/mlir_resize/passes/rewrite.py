@@ -40,6 +40,8 @@ def match(
     read = cache(frontends.read)
 
     def describe(root: ir.Operation) -> str:
+        if roots.is_sampler(root):
+            return roots.describe_sampler(root)
         return roots.describe_convolution(root) if roots.is_convolution(root) else str(read(root))
 
     try:
@@ -95,6 +97,8 @@ def _first_planned(
         for reason, ops in groupby(reasons, reasons.__getitem__):
             is_quantised = failures[0][0].region.change is not None
             notes.append(f"{'int8' if is_quantised else ', '.join(map(op_name, ops))}: {reason}")
+        if chain.is_portable and failures:
+            notes.append(f"kernel: {failures[-1][1]}")
         return chain, plan
     raise failures[-1][1]
 

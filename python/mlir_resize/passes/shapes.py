@@ -33,7 +33,10 @@ def resizes_in(module: ir.Operation) -> list[ir.Operation]:
 
 
 def is_settled(op: ir.Operation) -> bool:
-    """Whether nothing that torch-mlir could learn would change how this resize is lowered."""
+    """Whether nothing that torch-mlir could learn would change how this op is lowered."""
+    if not frontends.is_resize(op):
+        types = (TensorType.of(most_refined(each)) for each in (*op.operands, *op.results))
+        return all(each.shape is not None and None not in each.shape for each in types if each)
     resize = _read(op)
     return resize is not None and not resize.checks and all(a.is_static for a in resize.axes)
 
@@ -41,7 +44,7 @@ def is_settled(op: ir.Operation) -> bool:
 @contextmanager
 def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[None]:
     """Renames some ONNX ops for a while, so that torch-mlir's own conversion passes them by."""
-    ops = [*_label_ops_in(module), *_transposed_in(module)]
+    ops = [*_label_ops_in(module), *_transposed_in(module), *_samplers_in(module)]
     ops += _shuffles_in(module) if target.has_kernels else []
     for resize in resizes_in(module):
         ops.append(resize)
@@ -69,6 +72,10 @@ def _transposed_in(module: ir.Operation) -> list[ir.Operation]:
     return [op for op in ops_in(module) if op_name(op) == "onnx.ConvTranspose"]
 
 
+def _samplers_in(module: ir.Operation) -> list[ir.Operation]:
+    return list(filter(roots.is_sampler, ops_in(module)))
+
+
 def _shuffles_in(module: ir.Operation) -> list[ir.Operation]:
     """As views and a transpose, a shuffle would no longer be a convolution's ending."""
     return [op for op in ops_in(module) if table.find(op, records.Shuffle)]
@@ -93,6 +100,7 @@ def refine(module: ir.Operation) -> None:
         (_label_ops_in, _refine_labels),
         (_transposed_in, _refine_convolution),
         (_shuffles_in, _refine_shuffle),
+        (_samplers_in, _refine_sampler),
     )
     while sum(refined(op) for found_in, refined in kinds for op in found_in(module)):
         run_passes(module, _PROPAGATE)
@@ -128,6 +136,14 @@ def _refine_convolution(op: ir.Operation) -> bool:
         return _narrow_type(op, convolutions.out_shape(roots.read_convolution(op), op.result))
     except MatchFailure:
         return False
+
+
+def _refine_sampler(op: ir.Operation) -> bool:
+    try:
+        shape = roots.read_sampler(op).sampler.shape
+    except MatchFailure:
+        return False
+    return _narrow_type(op, tuple(length if is_int(length) else None for length in shape))
 
 
 def _refine_shuffle(op: ir.Operation) -> bool:

@@ -9,7 +9,7 @@ from itertools import product
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import matcher, walk
+from mlir_resize.frontends.neighbours import matcher, roots, sums, walk
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.quantised import quantisers_around
 from mlir_resize.language.region import Region
@@ -26,6 +26,7 @@ class FusionScope:
     neighbours: bool
     takes: Callable[[ir.Operation], bool]
     """Whether another resize may join."""
+    has_kernels: bool = False
 
 
 def chains_around(
@@ -38,6 +39,9 @@ def chains_around(
 
     `note` is told why a neighbour is in none of them.
     """
+    if roots.is_sampler(op):
+        yield from _around_sampler(op, partial(matcher.Reader, read_resize=read), reach, note)
+        return
     if not frontends.is_resize(op):
         reader = partial(matcher.Reader, read_resize=read)
         alone = reader([op], _none, False, note).chain()
@@ -53,6 +57,25 @@ def chains_around(
     yield Chain(Region.of_resize(resize), resize.out_shape, (op.operands[0],), (op,))
 
 
+def _around_sampler(
+    op: ir.Operation,
+    reader: Callable[..., matcher.Reader],
+    reach: FusionScope,
+    note: Callable[[str], None],
+) -> Iterator[Chain]:
+    read, reach = roots.read_sampler(op), replace(reach, takes=_none)
+    if reach.has_kernels and not roots.makes_a_grid(op):
+        if reach.neighbours and (total := sums.sum_after(op)) is not None:
+            yield from (each for each in _fused(total, reader, reach, note) if op in each.ops)
+        yield from _fused(op, reader, reach, note) if reach.neighbours else ()
+        try:
+            yield reader([op], _none, False, note).chain()
+        except MatchFailure as failure:
+            note(f"kernel: {failure}")
+    region = Region(read.sampler, read.sampler.shape, checks=tuple(read.checks))
+    yield Chain(region, region.shape, read.values, (op,), is_portable=True)
+
+
 def _fused(
     op: ir.Operation,
     reader: Callable[..., matcher.Reader],
@@ -64,7 +87,7 @@ def _fused(
         try:
             reader(inside, reach.takes, True, note).chain()
         except MatchFailure as failure:
-            if len(inside) > 1:
+            if len(inside) > 1 or not roots.is_root(op):
                 culprit = inside[len(readable[-1])] if readable else inside[-1]
                 note(f"{op_name(culprit)}: {failure}")
             break

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from mlir_resize.frontends.neighbours import convolutions, rows
+from mlir_resize.frontends.neighbours import convolutions, rows, samplers
 from mlir_resize.frontends.neighbours.operand import Operand
 from mlir_resize.frontends.neighbours.records import (
     BatchNorm,
     Convolution,
     Elementwise,
+    Expand,
     Factor,
     Pad,
     Reshape,
@@ -237,7 +238,33 @@ _ATEN: dict[str, Row] = {
     "matmul": lambda self, other: rows.linear(self, other, outputs_first=False),
     "batch_norm": _batch_norm,
 }
+SAMPLERS: dict[str, Row] = {
+    **{f"aten.grid_sampler{each}": samplers.aten_grid_sample for each in ("", "_2d", "_3d")},
+    "aten.affine_grid_generator": lambda theta, size, align_corners: samplers.affine_grid(
+        theta, size, align_corners.constant()
+    ),
+    "torchvision.roi_align": samplers.torchvision_roi_align,
+}
+AROUND_SAMPLERS: dict[str, Row] = {
+    "aten.select.int": lambda self, dim, index: rows.select(self, dim.constant(), index.constant()),
+    "aten.expand": lambda self, _size, _implicit: Expand(self.value),
+    "aten.stack": lambda tensors, dim: rows.stack(tensors.tensors(), dim.constant()),
+    "aten.sum.dim_IntList": lambda self, dim, keepdim, _dtype: rows.total(
+        self, dim.constants(), keepdim.constant()
+    ),
+    "aten.arange": lambda _end, _dtype, _layout, _device, _pin_memory: rows.counting(0, 1),
+    "aten.arange.start": lambda start, _end, _dtype, _layout, _device, _pin_memory: rows.counting(
+        start.constant(), 1
+    ),
+    "aten.arange.start_step": (
+        lambda start, _end, step, _dtype, _layout, _device, _pin_memory: rows.counting(
+            start.constant(), step.constant()
+        )
+    ),
+}
 ROWS: dict[str, Row] = {
+    **SAMPLERS,
+    **AROUND_SAMPLERS,
     **{f"aten.{name}": row for name, row in _ATEN.items()},
     "prims.convert_element_type": lambda a, _dtype: Elementwise(a.value),
 }

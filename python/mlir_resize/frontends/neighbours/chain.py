@@ -23,6 +23,8 @@ class Chain:
     """The tensors that the region reads."""
     ops: tuple[ir.Operation, ...]
     """Each comes after those that it uses. The last one gives the region's result."""
+    is_portable: bool = False
+    """It is a sampler as it was read, for the form that any target has."""
 
     @property
     def end(self) -> ir.Operation:

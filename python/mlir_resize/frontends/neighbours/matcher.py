@@ -4,15 +4,17 @@ It pulls the result of the chain's last op back through the ops that `walk` has 
 those that only feed them. What cannot be read there stays outside, as a tensor in memory.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import convolutions, elementwise, records, table, views
+from mlir_resize.frontends.neighbours import convolutions, elementwise, records, sums, table, views
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.operand import element_of
+from mlir_resize.frontends.neighbours.traced import Traced, checks_that_equal, is_one
+from mlir_resize.frontends.neighbours.tracer import Tracer
 from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.frontends.neighbours.views import Shaped
 from mlir_resize.frontends.neighbours.walk import MAX_OPS
@@ -23,35 +25,19 @@ from mlir_resize.language.expressions import (
     Expression,
     Number,
     Resized,
+    Sampled,
     Shape,
     View,
+    leaves,
 )
 from mlir_resize.language.region import Concatenation, Region
+from mlir_resize.language.strides import regrouped
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
 from resize_core.failure import MatchFailure
-from resize_core.quantities import equal, is_known
 from resize_core.spec import Resize, RunTimeCheck
 
 _MAX_RESIZES = 6
 _MATRIX_PRODUCTS = ("conv", "matmul", "gemm", "linear", "mm", "addmm", "bmm")
-
-
-@dataclass(frozen=True)
-class _Traced:
-    """A value, with the ops that went into it and the run-time checks that it relies on."""
-
-    x: Shaped
-    ops: tuple[ir.Operation, ...] = ()
-    checks: tuple[RunTimeCheck, ...] = ()
-
-    @staticmethod
-    def of(
-        x: Shaped, op: ir.Operation, parts: Iterable["_Traced"], checks: Iterable[RunTimeCheck] = ()
-    ) -> "_Traced":
-        parts = list(parts)
-        ops = dict.fromkeys(each for part in parts for each in part.ops)
-        every = {id(each): each for part in parts for each in part.checks}
-        return _Traced(x, (*ops, op), (*every.values(), *checks))
 
 
 @dataclass
@@ -63,7 +49,7 @@ class Reader:
     note: Callable[[str], None]
     read_resize: Callable[[ir.Operation], Resize]
     _sources: list[ir.Value] = field(default_factory=list)
-    _done: dict[ir.Operation, _Traced] = field(default_factory=dict)
+    _done: dict[ir.Operation, Traced] = field(default_factory=dict)
     _operands: Operands = field(default_factory=Operands)
 
     def chain(self) -> Chain:
@@ -85,7 +71,7 @@ class Reader:
             if view.element != element_of(end.result) or len(view.shape) != len(x.shape):
                 raise MatchFailure("its parts differ in type or in rank")
             theirs, own = (each[:axis] + each[axis + 1 :] for each in (view.shape, x.shape))
-            checks += _checks_that_equal(theirs, own, end)
+            checks += checks_that_equal(theirs, own, end)
         region = Region.of(x.expression, x.shape, tuple(checks))
         if region.ending or x.expression.element != element_of(end.result):
             raise MatchFailure("a kernel writes its part in the result's type, and with no pad")
@@ -99,7 +85,7 @@ class Reader:
         op = producer(uncast(value))
         return op is not None and op in self.inside
 
-    def _pull(self, value: ir.Value, is_source: bool) -> _Traced:
+    def _pull(self, value: ir.Value, is_source: bool) -> Traced:
         """`is_source` says that the value is on its way into a resize."""
         op = producer(uncast(value))
         if op is not None and op in self.inside:
@@ -114,7 +100,7 @@ class Reader:
                 if table.find(op, records.Reshape) is None:
                     self.note(f"{op_name(op)}: {failure}")
         view = self._view(value)
-        return _Traced(Shaped(view, view.shape))
+        return Traced(Shaped(view, view.shape))
 
     def _only_feeds(self, op: ir.Operation) -> bool:
         """For an op before a resize. A view is read through even if it has other users."""
@@ -142,16 +128,16 @@ class Reader:
             return self.takes(op) and sum(map(frontends.is_resize, self._done)) < _MAX_RESIZES
         return any(self._ends_a_resize(each, depth + 1) for each in _elementwise_makers(op))
 
-    def _expand(self, op: ir.Operation, is_source: bool) -> _Traced:
+    def _expand(self, op: ir.Operation, is_source: bool) -> Traced:
         if op not in self._done:
             self._done[op] = self._read(op, is_source)
         return self._done[op]
 
-    def _read(self, op: ir.Operation, is_source: bool) -> _Traced:
+    def _read(self, op: ir.Operation, is_source: bool) -> Traced:
         if frontends.is_resize(op):
             resize, source = self.read_resize(op), self._pull(op.operands[0], is_source=True)
             x = Shaped(Resized(resize, source.x.merged().expression), resize.out_shape)
-            return _Traced.of(x, op, [source], resize.checks)
+            return Traced.of(x, op, [source], resize.checks)
         record = table.read(op)
         if isinstance(record, records.Elementwise):
             return self._elementwise(op, record, is_source)
@@ -159,12 +145,17 @@ class Reader:
             return self._convolved(op, record)
         if isinstance(record, records.BatchNorm):
             return self._normalised(op, record)
-        if isinstance(record, records.Concat):
+        if isinstance(record, records.Sampler | records.Sum):
+            tracer = Tracer(self._view, self._operands, op.block if self.reads_before else None)
+            if isinstance(record, records.Sum):
+                return sums.summed(op, record, tracer)
+            return tracer.sampler(op, record)
+        if isinstance(record, records.Concat | records.Stack | records.Range):
             raise MatchFailure("a kernel ends at a concatenation")
         found = self._pull(record.input, is_source)
-        return _Traced.of(_moved(found.x, record, op), op, [found])
+        return Traced.of(_moved(found.x, record, op), op, [found])
 
-    def _convolved(self, op: ir.Operation, record: records.Convolution) -> _Traced:
+    def _convolved(self, op: ir.Operation, record: records.Convolution) -> Traced:
         for value in (record.input, record.weights, record.bias):
             if value is not None and (name := element_of(most_refined(value)).name) != "f32":
                 raise MatchFailure(f"the kernel is for f32, and this is {name}")
@@ -175,9 +166,9 @@ class Reader:
         bias = None if record.bias is None else self._view(record.bias).source
         is_fixed = convolutions.is_fixed(record.weights)
         made = Convolved(convolution, x.expression, weights, bias, is_fixed)
-        return _Traced.of(Shaped(made, convolution.out_shape), op, [source], checks)
+        return Traced.of(Shaped(made, convolution.out_shape), op, [source], checks)
 
-    def _normalised(self, op: ir.Operation, record: records.BatchNorm) -> _Traced:
+    def _normalised(self, op: ir.Operation, record: records.BatchNorm) -> Traced:
         if not self._is_inside(record.input):
             raise MatchFailure("the kernel makes its statistics, and not its input")
         found, checks = self._pull(record.input, is_source=False), list[RunTimeCheck]()
@@ -189,7 +180,7 @@ class Reader:
             view = self._view(value)
             if {view.element.name, x.expression.element.name, element.name} != {"f32"}:
                 raise MatchFailure("a kernel has a batch norm only in f32")
-            checks.extend(_checks_that_equal(view.shape, x.shape[1:2], op))
+            checks.extend(checks_that_equal(view.shape, x.shape[1:2], op))
             return replace(view, axes=tuple((0,) * (axis == 1) for axis in range(len(x.shape))))
 
         def call(name: str, *operands: Expression) -> Expression:
@@ -201,11 +192,11 @@ class Reader:
         gain = call("div", by_channel(record.scale, 1), spread)
         scaled = call("mul", call("sub", x.expression, by_channel(record.mean)), gain)
         result = Shaped(call("add", scaled, by_channel(record.bias)), x.shape)
-        return _Traced.of(result, op, [found], checks)
+        return Traced.of(result, op, [found], checks)
 
     def _elementwise(
         self, op: ir.Operation, record: records.Elementwise, is_source: bool
-    ) -> _Traced:
+    ) -> Traced:
         result = self._operands.shape(op.result)
         tensors = [each for each in elementwise.operands_of(record.term) if TensorType.of(each)]
         ours = [each for each in tensors if self._is_inside(each)]
@@ -220,26 +211,26 @@ class Reader:
         def pull(value: ir.Value) -> Expression:
             if not (value == ours[0] or self._fills(value, shape) or self._is_inside(value)):
                 view, own, wanted = _broadcast(self._view(value), shape)
-                checks.extend(_checks_that_equal(own, wanted, op))
+                checks.extend(checks_that_equal(own, wanted, op))
                 return view
             parts.append(self._pull(value, is_source))
             x = parts[-1].x.merged()
-            checks.extend(_checks_that_equal(x.shape, shape, op))
+            checks.extend(checks_that_equal(x.shape, shape, op))
             return x.expression
 
         expression = elementwise.Typing(element_of(op.result), pull).of(record.term)
-        return _Traced.of(Shaped(expression, shape), op, parts, checks)
+        return Traced.of(Shaped(expression, shape), op, parts, checks)
 
     def _fills(self, value: ir.Value, shape: Shape) -> bool:
         own = self._operands.shape(value)
         if own is None or len(own) != len(shape):
             return False
-        return all(_is_one(b) or not _is_one(a) for a, b in zip(own, shape, strict=True))
+        return all(is_one(b) or not is_one(a) for a, b in zip(own, shape, strict=True))
 
-    def _view(self, value: ir.Value) -> View:
+    def _view(self, value: ir.Value, any_width: bool = False) -> View:
         value = most_refined(value)
         element, shape = element_of(value), self._operands.shape(value)
-        if shape is None or element.bits > 32 or element.name == "ui32":
+        if shape is None or (not any_width and (element.bits > 32 or element.name == "ui32")):
             raise MatchFailure(f"a kernel cannot read {value.type}")
         if value not in self._sources:
             self._sources.append(value)
@@ -251,7 +242,7 @@ def _moved(x: Shaped, record: records.Record, op: ir.Operation) -> Shaped:
         case records.Transpose():
             return views.transposed(x, record.order)
         case records.Reshape():
-            return views.reshaped(x, record, op.result)
+            return _reshaped(x, record, op.result)
         case records.Slice():
             return views.sliced(x, record.bounds)
         case records.Pad():
@@ -263,6 +254,18 @@ def _moved(x: Shaped, record: records.Record, op: ir.Operation) -> Shaped:
         case records.Softmax() if _only_feeds_an_argmax(op, record):
             return x.merged()
     raise MatchFailure("a softmax is dropped only where all it feeds is an argmax on its axis")
+
+
+def _reshaped(x: Shaped, record: records.Reshape, result: ir.Value) -> Shaped:
+    try:
+        return views.reshaped(x, record, result)
+    except MatchFailure:
+        type_ = TensorType.of(result)
+        if not (any(leaves(x.expression, Sampled)) and type_ and type_.shape):
+            raise
+    # A sampler's axes have no tables, and so can be split.
+    shape = tuple(length or 0 for length in type_.shape)
+    return Shaped(regrouped(x.expression, x.shape, shape), shape)
 
 
 def _only_feeds_an_argmax(op: ir.Operation, softmax: records.Softmax) -> bool:
@@ -277,27 +280,10 @@ def _broadcast(view: View, shape: Shape) -> tuple[View, Shape, Shape]:
     """Also gives the lengths of the view that are not broadcast, and what they have to be."""
     if (extra := len(shape) - len(view.shape)) < 0:
         raise MatchFailure("it broadcasts the resize")
-    kept = [d for d, length in enumerate(view.shape) if not _is_one(length)]
+    kept = [d for d, length in enumerate(view.shape) if not is_one(length)]
     axes = [(axis - extra,) if axis - extra in kept else () for axis in range(len(shape))]
     own, wanted = tuple(view.shape[d] for d in kept), tuple(shape[d + extra] for d in kept)
     return replace(view, axes=tuple(axes)), own, wanted
-
-
-def _checks_that_equal(shape: Shape, wanted: Shape, op: ir.Operation) -> list[RunTimeCheck]:
-    """As in torch-mlir, a dynamic length is not broadcast."""
-    if len(shape) != len(wanted):
-        raise MatchFailure("it broadcasts the resize")
-    checks = []
-    for a, b in zip(shape, wanted, strict=True):
-        if _is_one(a) != _is_one(b) or (is_known(a, b) and not equal(a, b)):
-            raise MatchFailure("it broadcasts the resize")
-        if not is_known(holds := equal(a, b)):
-            checks.append(RunTimeCheck(holds, f"{op_name(op)}: its operands differ in shape"))
-    return checks
-
-
-def _is_one(length: object) -> bool:
-    return isinstance(length, int) and length == 1
 
 
 def _elementwise_makers(op: ir.Operation) -> list[ir.Operation]:

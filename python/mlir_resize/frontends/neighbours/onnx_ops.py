@@ -4,15 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlir_resize.frontends.neighbours import convolutions, rows
+from mlir_resize.frontends.neighbours import convolutions, rows, samplers
 from mlir_resize.frontends.neighbours.operand import Operand
 from mlir_resize.frontends.neighbours.records import (
     BatchNorm,
     Convolution,
     Elementwise,
+    Expand,
     Extremum,
     Pad,
     Reshape,
+    Sampler,
+    Select,
     Shuffle,
     Softmax,
 )
@@ -31,6 +34,11 @@ DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(("strides", "dilations", "kernel_shape"), integers),
     **dict.fromkeys(("output_padding", "output_shape"), integers),
     **dict.fromkeys(("mode", "approximate", "auto_pad", "round_mode"), text),
+    **dict.fromkeys(("padding_mode", "coordinate_transformation_mode"), text),
+    **dict.fromkeys(("output_height", "output_width", "sampling_ratio", "num_outputs"), integer),
+    "align_corners": flag,
+    "spatial_scale": real,
+    "split": integers,
 }
 """An attribute has one type in all the ops of this table."""
 
@@ -103,6 +111,50 @@ def _batch_norm(x: Operand, *parameters: Operand, epsilon: float, is_fixed: bool
         raise MatchFailure("it trains, or has statistics for each pixel")
     scale, bias, mean, variance = (each.value for each in parameters)
     return BatchNorm(x.value, scale, bias, mean, variance, epsilon)
+
+
+def _grid_sample(*modes: str) -> Row:
+    return lambda x, grid, *, align_corners=0, mode=modes[0], padding_mode="zeros": (
+        samplers.onnx_grid_sample(x, grid, mode, padding_mode, align_corners, modes)
+    )
+
+
+def _roi_align(
+    x: Operand,
+    rois: Operand,
+    batch_indices: Operand,
+    *,
+    coordinate_transformation_mode: str = "half_pixel",
+    mode: str = "avg",
+    output_height: int = 1,
+    output_width: int = 1,
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
+) -> Sampler:
+    numbers = output_height, output_width, sampling_ratio, spatial_scale
+    tensors = x, rois, batch_indices
+    return samplers.onnx_roi_align(tensors, coordinate_transformation_mode, mode, *numbers)
+
+
+def _unaligned_roi_align(
+    x: Operand,
+    rois: Operand,
+    batch_indices: Operand,
+    *,
+    mode: str = "avg",
+    output_height: int = 1,
+    output_width: int = 1,
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
+) -> Sampler:
+    numbers = output_height, output_width, sampling_ratio, spatial_scale
+    return samplers.onnx_roi_align((x, rois, batch_indices), "output_half_pixel", mode, *numbers)
+
+
+def _gather(data: Operand, indices: Operand, *, axis: int = 0) -> Select:
+    if indices.rank:
+        raise MatchFailure("it has more than one index")
+    return rows.select(data, axis, indices.constant())
 
 
 def _unary(name: str, since: int) -> dict[int, Row]:
@@ -244,5 +296,35 @@ _OPS: dict[str, dict[int, Row]] = {
         ),
     },
 }
-ROWS = {f"onnx.{name}": by_opset for name, by_opset in _OPS.items()}
+SAMPLERS: dict[str, dict[int, Row]] = {
+    "onnx.GridSample": {
+        16: _grid_sample("bilinear", "nearest", "bicubic"),
+        20: _grid_sample("linear", "nearest", "cubic"),
+    },
+    "onnx.AffineGrid": {
+        20: lambda theta, size, *, align_corners=0: samplers.affine_grid(theta, size, align_corners)
+    },
+    "onnx.RoiAlign": {
+        10: _unaligned_roi_align,
+        16: _roi_align,
+    },
+}
+AROUND_SAMPLERS: dict[str, dict[int, Row]] = {
+    "onnx.Gather": {1: _gather},
+    "onnx.Expand": {8: lambda x, _shape: Expand(x.value)},
+    "onnx.Split": {
+        2: lambda x, *, axis=0, split=(): rows.split(x, axis, split),
+        13: lambda x, split, *, axis=0: rows.split(x, axis, split.constants()),
+        18: lambda x, split, *, axis=0, num_outputs=None: rows.split(
+            x, axis, split.constants(), num_outputs
+        ),
+    },
+    "onnx.ReduceSum": {
+        1: lambda data, *, axes=(), keepdims=1: rows.total(data, axes, keepdims),
+        13: lambda data, axes, *, keepdims=1, _noop_with_empty_axes=0: rows.total(
+            data, axes.constants(), keepdims
+        ),
+    },
+}
+ROWS = {f"onnx.{name}": by_opset for name, by_opset in _OPS.items()} | SAMPLERS | AROUND_SAMPLERS
 """For each op, a row by the first opset that it covers."""

@@ -10,6 +10,7 @@ from torch_mlir import ir
 
 from resize_core.convolutions import ConvolutionAxis, PixelShuffle
 from resize_core.quantities import Quantity
+from resize_core.samplers import Sampling
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,63 @@ class BatchNorm:
     epsilon: float
 
 
+@dataclass(frozen=True)
+class Sampler:
+    sampling: Sampling
+    tensors: tuple[ir.Value, ...]
+    """The input and its grid, or its boxes with their batch indices, or an affine grid's matrix."""
+    size: tuple[Quantity, ...] = ()
+    """Of the input that an affine grid is for."""
+
+
+# The records from here on are read only around a sampler.
+
+
+@dataclass(frozen=True)
+class Select:
+    """Takes one place of an axis, which it drops."""
+
+    input: ir.Value
+    axis: int
+    place: int
+
+
+@dataclass(frozen=True)
+class Split:
+    input: ir.Value
+    axis: int
+    lengths: tuple[int, ...]
+    """One for each of the op's results."""
+
+
+@dataclass(frozen=True)
+class Expand:
+    """The result's type gives the new shape."""
+
+    input: ir.Value
+
+
+@dataclass(frozen=True)
+class Stack:
+    parts: tuple[ir.Value, ...]
+    axis: int
+
+
+@dataclass(frozen=True)
+class Range:
+    """The result's type gives its length."""
+
+    start: int
+    step: int
+
+
+@dataclass(frozen=True)
+class Sum:
+    input: ir.Value
+    axes: tuple[int, ...]
+    keeps_axes: bool
+
+
 View: TypeAlias = Transpose | Reshape | Slice
 Record: TypeAlias = (
     Elementwise
@@ -149,4 +207,11 @@ Record: TypeAlias = (
     | Shuffle
     | Linear
     | BatchNorm
+    | Sampler
+    | Select
+    | Split
+    | Expand
+    | Stack
+    | Range
+    | Sum
 )

@@ -5,14 +5,24 @@ from collections.abc import Iterable
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import aten_ops, records, table
+from mlir_resize.frontends.neighbours import aten_ops, onnx_ops, records, samplers, table
 from mlir_resize.frontends.neighbours.convolutions import out_shape
 from mlir_resize.frontends.neighbours.operand import Operand
+from mlir_resize.frontends.operands import Operands
 from mlir_resize.torch_ir.types import op_name
 
 CONVOLUTIONS = frozenset(
     ["onnx.Conv", "onnx.ConvTranspose", *(n for n in aten_ops.ROWS if n.startswith("aten.conv"))]
 )
+SAMPLERS = frozenset([*aten_ops.SAMPLERS, *onnx_ops.SAMPLERS])
+
+
+def is_sampler(op: ir.Operation) -> bool:
+    return op_name(op) in SAMPLERS
+
+
+def makes_a_grid(op: ir.Operation) -> bool:
+    return is_sampler(op) and "affine" in op_name(op).lower()
 
 
 def is_convolution(op: ir.Operation) -> bool:
@@ -28,7 +38,7 @@ def is_transposed(op: ir.Operation) -> bool:
 
 
 def is_root(op: ir.Operation) -> bool:
-    return frontends.is_resize(op) or is_convolution(op)
+    return frontends.is_resize(op) or is_convolution(op) or is_sampler(op)
 
 
 def resamples(op: ir.Operation) -> bool:
@@ -42,7 +52,18 @@ def read_convolution(op: ir.Operation) -> records.Convolution:
     return record
 
 
-def joined(numbers: Iterable[int | None]) -> str:
+def read_sampler(op: ir.Operation) -> samplers.Checked:
+    record = table.read(op)
+    assert isinstance(record, records.Sampler)
+    return samplers.Checked(op, record, Operands())
+
+
+def describe_sampler(op: ir.Operation) -> str:
+    read = read_sampler(op).sampler
+    return f"{read.element.name} {joined(read.in_shape)} → {joined(read.shape)}; {read.sampling}"
+
+
+def joined(numbers: Iterable[object]) -> str:
     return "×".join("?" if n is None else str(n) for n in numbers)
 
 

@@ -104,3 +104,38 @@ def pixel_shuffle(x: Operand, block: int | None, channels_first: bool) -> record
     if x.rank != 4 or block is None or block < 1:
         raise MatchFailure("it needs a batch of images, and a block of at least one pixel")
     return records.Shuffle(x.value, PixelShuffle(block, channels_first))
+
+
+def select(x: Operand, axis: int, place: int) -> records.Select:
+    length = x.shape[axis := x.axis(axis)]
+    if length is None or not -length <= place < length:
+        raise MatchFailure("its index may lie outside the axis")
+    return records.Select(x.value, axis, place % length)
+
+
+def split(x: Operand, axis: int, lengths: Sequence[int], count: int | None = None) -> records.Split:
+    length = x.shape[axis := x.axis(axis)]
+    if count and length and not lengths:
+        size = -(-length // count)
+        lengths = [min(size, length - start) for start in range(0, length, size)]
+    if not lengths or min(lengths) < 0 or sum(lengths) != length:
+        raise MatchFailure("the lengths of its parts are not given, or are not those of its input")
+    return records.Split(x.value, axis, tuple(lengths))
+
+
+def stack(parts: Sequence[Operand], axis: int) -> records.Stack:
+    if not parts or not -parts[0].rank - 1 <= axis <= parts[0].rank:
+        raise MatchFailure("it has no parts, or no such axis")
+    return records.Stack(tuple(part.value for part in parts), axis % (parts[0].rank + 1))
+
+
+def counting(start: float, step: float) -> records.Range:
+    if not (isinstance(start, int) and isinstance(step, int)):
+        raise MatchFailure("it does not count in whole numbers")
+    return records.Range(start, step)
+
+
+def total(x: Operand, axes: Sequence[int], keeps_axes: int) -> records.Sum:
+    if not axes:
+        raise MatchFailure("it lists no axes")
+    return records.Sum(x.value, tuple(sorted(map(x.axis, axes))), bool(keeps_axes))

@@ -11,7 +11,7 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.neighbours import aten_ops, onnx_ops
 from mlir_resize.frontends.neighbours.operand import Operand
-from mlir_resize.frontends.neighbours.records import Extremum, Record
+from mlir_resize.frontends.neighbours.records import Extremum, Record, Split
 from mlir_resize.frontends.neighbours.rows import Row
 from mlir_resize.frontends.onnx import attributes
 from mlir_resize.frontends.operands import is_none
@@ -65,6 +65,7 @@ def read(op: ir.Operation) -> Record:
         **{schema.attributes[name].name: value for name, value in given.items()},
     )
     results = len(record.gives) if isinstance(record, Extremum) else 1
+    results = len(record.lengths) if isinstance(record, Split) else results
     if len(op.results) != results or not all(map(TensorType.of, op.results)):
         raise MatchFailure("its results are not the tensors that are known")
     return record

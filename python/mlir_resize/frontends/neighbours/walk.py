@@ -17,7 +17,7 @@ _MAY_FOLLOW |= records.Softmax | records.Extremum | records.Shuffle | records.Ba
 
 def ends_after(start: ir.Operation, note: Callable[[str], None]) -> Iterator[list[ir.Operation]]:
     """Ever longer lists of ops, of which only the last has users outside."""
-    inside, waiting, taken = [start], _consumers(start), 1
+    inside, waiting, taken = [start], consumers(start), 1
     yield list(inside)
     while waiting and len(inside) < MAX_OPS and all(op.block == start.block for op in waiting):
         op = next(a for a in waiting if not any(b.is_before_in_block(a) for b in waiting if b != a))
@@ -31,10 +31,10 @@ def ends_after(start: ir.Operation, note: Callable[[str], None]) -> Iterator[lis
             yield list(inside)
         if isinstance(record, records.Concat):
             return
-        waiting += [each for each in _consumers(op) if each not in waiting]
+        waiting += [each for each in consumers(op) if each not in waiting]
 
 
-def _consumers(op: ir.Operation) -> list[ir.Operation]:
+def consumers(op: ir.Operation) -> list[ir.Operation]:
     """A list that has one user, as that of a concatenation does, stands for that user."""
     found = []
     for user in users_of(op):

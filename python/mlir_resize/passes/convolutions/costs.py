@@ -1,4 +1,4 @@
-"""Whether a move pays. Costs are multiplications of a matrix product, per large pixel."""
+"""Whether a move pays. Costs are multiplications of IREE's matrix product, per large pixel."""
 
 import math
 from collections.abc import Sequence
@@ -86,4 +86,5 @@ def _mixing(
     if not is_fixed(record.weights) and (ratio < 1 or inputs < record.in_channels):
         # They are sliced and turned in every call, before they are packed.
         cycles += weights * costs.PACKING
-    return cycles * costs.FMAS_PER_CYCLE * machine.lanes() / (shape[0] * math.prod(lengths))
+    per_cycle = costs.IREE_PRODUCTS_PER_CYCLE * machine.lanes()
+    return cycles * per_cycle / (shape[0] * math.prod(lengths))

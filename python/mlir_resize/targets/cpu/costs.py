@@ -62,10 +62,26 @@ TILE_SHARES = (1, 0.75, 1.34)
 TYPICAL_LENGTHS = {1: 4096, 2: 64, 3: 32}
 """What a length that is known only at run time is taken for, by the number of spatial axes."""
 
-# Moving a convolution across a resize, in multiplications. Fitted: `resize-bench blocks`.
+# Moving a convolution across a resize, in IREE's multiplications. Fitted: `resize-bench blocks`.
+IREE_PRODUCTS_PER_CYCLE = 1
+"""In vectors. It turns the cycles of a kernel into that unit."""
 RESIZING, RESIZING_IN_LINALG, STORING = 6, 40, 6
 """For each element: to resize it in a kernel or without, and to store it for another dispatch."""
 SHIFTING = 5
 """For each tap of a convolution, in a shifted sum."""
 LEAST_GAIN, LEAST_ROUGH_GAIN = 1.05, 1.25
 """What a move has to promise: by the kernel's own estimate, and by a count of multiplications."""
+
+# Samplers. Fitted: `resize-bench samplers`.
+POINTS, CHUNK_START = 60, 40
+"""For one vector of points without their operands, and to start a chunk of them. Counted."""
+MOST_POINTS, TYPICAL_POINTS = 512, 100
+"""In a chunk, and in a row whose length is known only at run time."""
+SAMPLES_PER_COPIED_PIXEL, FEWEST_COPIED_CHANNELS = 0.25, 8
+"""From these on, a copy with the channels side by side pays."""
+COPIED_BLOCK, BOX_BLOCK, BLOCK_VECTORS = 16, 32, 4
+"""The channels that are taken at once: in a copy, for boxes, and as vectors in place."""
+ROWS_AHEAD = 3
+"""How far below a point its plane is prefetched."""
+WORKGROUPS_PER_THREAD = 4
+"""Where they need no memory of their own. More even out a thread that starts late."""

@@ -18,6 +18,7 @@ from mlir_resize.targets.cpu.frame.dispatch import threads
 from mlir_resize.targets.cpu.frame.kernel import Kernel, Producer
 from mlir_resize.targets.cpu.frame.source import Source, SourceCosts
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, sweep
+from mlir_resize.targets.cpu.frame.tiles import share
 from mlir_resize.targets.plan import Resolver
 from resize_core.quantities import Quantity, clamp
 
@@ -92,10 +93,7 @@ class ConvolutionKernel(Producer[_Work]):
             store = partial(output.store, position, ahead=None)
             sweep(span, self.lanes, body.row(position, {term: load}), store, unroll=2)
 
-        first, stop = (
-            n * tiling.size // work.workgroups for n in (kernel.number, kernel.number + 1)
-        )
-        with loop(first, stop) as number:
+        with loop(*share(kernel.number, work.workgroups, tiling.size)) as number:
             tile = tiling.tile(number)
             (stage if axes == work.axes else stage_pixels)(space, source, tile)
             multiplier.emit(tile)

@@ -68,10 +68,12 @@ class Addressing:
             return outer is inner
         between = self._view.shape[outer + 1 : inner]
         is_next = outer < inner and all(certainly(equal(length, 1)) for length in between)
+        if strides := self._view.strides:
+            is_next = certainly(equal(strides[outer], strides[inner] * self._view.shape[inner]))
         return is_next and inner not in dict(self._view.starts)
 
     def _stride(self, dimension: int | None) -> Quantity:
-        return 0 if dimension is None else math.prod(self._view.shape[dimension + 1 :])
+        return 0 if dimension is None else self._view.stride(dimension)
 
     def _offset(self, digits: Sequence[_Digit], index: Quantity) -> Quantity:
         places = unravel(index, tuple(digit.length for digit in digits[1:]))
@@ -82,8 +84,7 @@ class Addressing:
         )
 
     def start(self, position: Position) -> Quantity:
-        origin = sum(start * self._stride(d) for d, start in self._view.starts)
-        return origin + sum(map(self._offset, self._outer, position))
+        return self._view.origin + sum(map(self._offset, self._outer, position))
 
     def along(self, offset: Quantity) -> Quantity:
         return self._offset(self._row, offset)
@@ -118,9 +119,13 @@ class Addressing:
 
 
 class Access(Addressing):
-    def __init__(self, view: View, shape: Shape, axes: RowAxes, buffer: Buffer) -> None:
+    def __init__(
+        self, view: View, shape: Shape, axes: RowAxes, buffer: Buffer, repeats: bool = True
+    ) -> None:
+        """Without `repeats` it takes no stack, and `buffer` stays the tensor's own."""
         super().__init__(view, shape, axes)
-        self.buffer, self._kind = buffer, self.kind
+        self.buffer = buffer
+        self._kind = "gather" if self.kind == "repeating" and not repeats else self.kind
         if self._kind == "repeating":
             # An operand such as a mean for each colour is written out once, and loaded as a row.
             length, start = _MAX_VECTOR + self.period, self.start((0,) * len(self._outer))

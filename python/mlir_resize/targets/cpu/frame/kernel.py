@@ -7,8 +7,8 @@ from typing import Generic, Protocol, TypeVar
 
 from mlir_resize.builder.casts import stored_type
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.vectors import Buffer
-from mlir_resize.language.expressions import Expression, View, leaves
+from mlir_resize.builder.vectors import Buffer, Ramp
+from mlir_resize.language.expressions import RAMP, Expression, View, leaves
 from mlir_resize.language.region import Region
 from mlir_resize.targets.cpu.frame.access import REPEATING_BYTES, Access, Addressing, RowAxes
 from mlir_resize.targets.cpu.frame.dispatch import MAX_TENSORS, Workgroup, dispatch
@@ -80,14 +80,13 @@ class Producer(ABC, Generic[W]):
         ending, work = ending_of(region), self.share_out(region, resolve)
         into, start = ending.destination(source)
         shape = into.shape if into else ending.shape
-        numbers = sorted(
-            {view.source for each in _expressions(region) for view in leaves(each, View)}
-        )
-        tables = self.tables(work, resolve)
+        numbers, tables = _tensors(region), self.tables(work, resolve)
 
         def body(workgroup: Workgroup, inside: tuple[Region, W, View]) -> None:
             region, work, output = inside
             inputs = dict(zip(numbers, workgroup.inputs, strict=False))
+            if RAMP in _sources(region):
+                inputs[RAMP] = Ramp.of_words()
             memory = Memory(inputs, workgroup.output, output.shape, work.axes, self.lanes)
             kernel = Kernel(
                 region,
@@ -118,6 +117,20 @@ class Producer(ABC, Generic[W]):
 def _expressions(region: Region) -> list[Expression]:
     sources = [each for term in region.terms for each in term.sources]
     return [region.body, *ending_of(region).expressions, *sources]
+
+
+def _sources(region: Region) -> set[int]:
+    return {view.source for each in _expressions(region) for view in leaves(each, View)}
+
+
+def _tensors(region: Region) -> list[int]:
+    return sorted(_sources(region) - {RAMP})
+
+
+def check_tensors(region: Region) -> None:
+    """For a producer that brings no tables, and at most its scratch."""
+    if len(_tensors(region)) >= MAX_TENSORS:
+        raise MatchFailure("it reads more tensors than a dispatch takes")
 
 
 def operand_cost(region: Region, axes: RowAxes) -> float:

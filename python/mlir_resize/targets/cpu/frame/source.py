@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from mlir_resize.builder.value import Value
 from mlir_resize.builder.vectors import Buffer, shuffle
@@ -26,7 +27,7 @@ class Source:
         position: Position,
         offset: Quantity,
         lanes: int,
-        produced: Mapping[Expression, Value] = {},
+        produced: Mapping[Any, Value] = {},
         whole_pixels: bool = False,
     ) -> Value:
         """`produced` has the vectors of the leaves that are no views."""
@@ -36,7 +37,7 @@ class Source:
         }
         return evaluate(self._expression, {**produced, **loaded}, lanes)
 
-    def row(self, position: Position, produced: Mapping[Expression, Load] = {}) -> Load:
+    def row(self, position: Position, produced: Mapping[Any, Load] = {}) -> Load:
         """What is constant along the row is loaded now, so that LLVM can hoist all work on it."""
         fixed = {
             view: access.load(position, 0, 1, False)

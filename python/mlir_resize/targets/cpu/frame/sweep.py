@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.value import Value
 from resize_core.quantities import Quantity, is_int, minimum
 
+T = TypeVar("T")
 Load = Callable[[Quantity, int], Value]
 """Gives this many elements of a row, from an offset."""
 Store = Callable[[Quantity, Value], None]
@@ -25,7 +27,13 @@ class Span:
     """Bounds on a tile's length, where that is known only at run time."""
 
 
-def sweep(span: Span, lanes: int, load: Load, store: Store, unroll: int = _UNROLL) -> None:
+def sweep(
+    span: Span,
+    lanes: int,
+    load: Callable[[Quantity, int], T],
+    store: Callable[[Quantity, T], None],
+    unroll: int = _UNROLL,
+) -> None:
     """Copies a span. The last vector overlaps its neighbour, and so ends on the edge."""
     start, stop, wide = span.start, span.stop, unroll * lanes
 

@@ -1,11 +1,12 @@
 """The arithmetic by which a workgroup finds its piece of the work, and its room on the stack."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from mlir_resize.builder.value import Type, Value
 from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.frame.sweep import Span
-from resize_core.quantities import Quantity, is_known, minimum
+from resize_core.quantities import Q, Quantity, ceil_div, is_known, minimum
 
 STACK_BYTES = 29 * 1024
 """IREE allows 32 KiB. The rest is for alignment, and for operands that repeat along a row."""
@@ -13,8 +14,8 @@ ALIGNMENT = 16
 """Rows on the stack are padded to a multiple of this many elements."""
 
 
-def padded(length: int) -> int:
-    return -(-length // ALIGNMENT) * ALIGNMENT
+def padded(length: Q) -> Q:
+    return cast(Q, ceil_div(length, ALIGNMENT) * ALIGNMENT)
 
 
 def unravel(number: Quantity, lengths: tuple[Quantity, ...]) -> list[Quantity]:
@@ -24,6 +25,11 @@ def unravel(number: Quantity, lengths: tuple[Quantity, ...]) -> list[Quantity]:
         digits.append(0 if is_trivial else number % length)
         number = number // length
     return digits[::-1]
+
+
+def share(number: Quantity, count: Quantity, total: Quantity) -> tuple[Quantity, Quantity]:
+    """The start and the stop of one of `count` nearly equal parts."""
+    return number * total // count, (number + 1) * total // count
 
 
 def piece(number: Quantity, size: Quantity, total: Quantity) -> Span:
