@@ -1,4 +1,4 @@
-"""Runs random resizes and graphs through IREE against PyTorch and onnxruntime."""
+"""Runs random ops and graphs through IREE against PyTorch and onnxruntime."""
 
 import argparse
 import itertools
@@ -13,7 +13,7 @@ from functools import partial
 
 import mlir_resize
 from mlir_resize.torch_ir.upstream import WAY_OUT
-from support import batch, generate, graphs, long_rows, probes, spellings
+from support import batch, generate, graphs, layers, long_rows, probes, samplers, spellings
 from support.onnx_node import NO_KERNEL
 
 BATCH, GRAPH_BATCH, PROBE_BATCH = 25, 5, 10
@@ -52,10 +52,12 @@ def _faults(cases, target, **options):
     return [fault for half in halves for fault in _faults(half, target, **options)]
 
 
-def run_graphs(seed, target, counts, make=graphs.graph, dynamic=False, **options):
+def run_graphs(
+    seed, target, counts, make=graphs.graph, opsets=graphs.OPSETS, dynamic=False, **options
+):
     """Gives a line for each wrong result, and for each failure that has no excuse."""
     rng = random.Random(seed)
-    opset = rng.choice(graphs.OPSETS) if seed % 3 else None
+    opset = rng.choice(opsets) if seed % 3 else None
     cases = [make(rng, opset) for _ in range(GRAPH_BATCH)]
     axes = rng.choice([(0,), (3,), (2, 3), (0, 2, 3), (0, 2, 3)]) if dynamic else ()
     return graph_faults(
@@ -66,6 +68,17 @@ def run_graphs(seed, target, counts, make=graphs.graph, dynamic=False, **options
         counts,
         **options,
     )
+
+
+def run_convolutions(seed, target, counts, **options):
+    # torch-mlir has no grouped 3-D convolution for TOSA.
+    make = partial(layers.convolved, groups_volumes=target != "tosa")
+    return run_graphs(seed, target, counts, make, (11, 17, 22), **options)
+
+
+def run_samplers(seed, target, counts, **options):
+    make = partial(samplers.sampled, has_boxes=target != "tosa")
+    return run_graphs(seed, target, counts, make, (16, 19, 20, 22), **options)
 
 
 def run_probes(seed, target, counts, dynamic=False, **options):
@@ -93,6 +106,7 @@ def graph_faults(cases, load, judge, target, counts, **options):
             return []
         return [f"{cases[0]}: {error}"]
     counts["graphs"] += len(cases)
+    counts["kernels"] += sum(str(each.form).startswith("kernel") for each in compiled.outcomes)
     counts["fused ops"] += sum(len(each.fused) for each in compiled.outcomes)
     counts["moved convolutions"] += sum("low resolution" in str(o.fused) for o in compiled.outcomes)
     return [f"{g}: {problem}" for g, problem in zip(cases, problems, strict=True) if problem]
@@ -132,6 +146,8 @@ KINDS = {
     "graphs": (run_graphs, GRAPH_BATCH),
     "chains": (partial(run_graphs, make=graphs.chain), GRAPH_BATCH),
     "blocks": (partial(run_graphs, make=graphs.block), GRAPH_BATCH),
+    "convolutions": (run_convolutions, GRAPH_BATCH),
+    "samplers": (run_samplers, GRAPH_BATCH),
     "overloads": (run_probes, PROBE_BATCH),
     "rows": (run_long_row, 1),
 }

@@ -24,6 +24,8 @@ from resize_core.quantities import (
     select,
 )
 
+Padding: TypeAlias = Literal["zeros", "border", "reflection"]
+
 MAX_SAMPLED_LENGTH = 2**24
 """An f32 holds every index up to this."""
 MAX_BOX = 4096
@@ -61,7 +63,7 @@ def _half_to_even(x: Quantity) -> Quantity:
 class GridSampling:
     filter: Filter | None
     """Nearest has none."""
-    padding: Literal["zeros", "border", "reflection"]
+    padding: Padding
     aligned: bool
     rounds_first: bool = False
     """ONNX rounds and then reflects, and PyTorch reflects and then rounds."""
@@ -86,8 +88,7 @@ class GridSampling:
             return [self._tap(_half_to_even(x), 1, length)]
         if self.filter is LINEAR:
             return linear_taps(self._padded(x, length), length)
-        x = self._reflected(x, length) if self.padding == "reflection" else x
-        x = self._nearby(x, length)
+        x = self._reflected(x, length) if self.padding == "reflection" else self._nearby(x, length)
         places = [floor(x) + (n + 1 - self.filter.radius) for n in range(self.count)]
         weight = self.filter.weight
         return [self._tap(self._padded(at, length), weight(abs(x - at)), length) for at in places]
@@ -110,7 +111,7 @@ class GridSampling:
         period = maximum((length - 1 + 2 * margin) * 2, 1)
         distance = abs(x + margin)
         within = abs(distance - floor(distance / period) * period)
-        return minimum(within, period - within) - margin
+        return maximum(minimum(within, period - within), 0) - margin
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ a bound on how far two right implementations may be apart.
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +23,10 @@ class Input:
     """An operand that the model takes as one more input."""
 
     array: np.ndarray
+    open_axes: Collection[int] | None = None
+    """Those that may be dynamic, if not all may."""
+    tamed: np.ndarray | None = None
+    """What the framework gets in its place."""
 
 
 @dataclass
@@ -51,13 +56,17 @@ class Graph:
         self.steps.append((name, *arguments))
         vars(self).update(changes)
 
-    def inputs(self):
+    @property
+    def operands(self):
+        return [each for step in self.steps for each in step if isinstance(each, Input)]
+
+    def inputs(self, tamed=False):
         rng = np.random.default_rng(len(self.steps))
         if self.in_dtype == "float32":
             x = rng.uniform(0, 255, self.in_shape).astype(np.float32)
         else:
             x = rng.integers(*RANGES[self.in_dtype], self.in_shape, self.in_dtype, endpoint=True)
-        return [x, *(each.array for step in self.steps for each in step if isinstance(each, Input))]
+        return [x, *(y.tamed if tamed and y.tamed is not None else y.array for y in self.operands)]
 
     def __str__(self):
         def brief(item):
@@ -77,7 +86,7 @@ def _operand(array, rng):
     return Input(array) if rng.random() < 0.6 else array
 
 
-def _with(shape, axis, length):
+def with_length(shape, axis, length):
     return (*shape[:axis], length, *shape[axis + 1 :])
 
 
@@ -149,16 +158,16 @@ def transpose(g, rng):
 
 
 def crop(g, rng):
-    axis = rng.randint(1, 3)
+    axis = rng.randint(1, len(g.shape) - 1)
     start = rng.randint(0, g.shape[axis] // 2)
     stop = rng.randint(start + 1, g.shape[axis])
-    g.add("slice", axis, start, stop, shape=_with(g.shape, axis, stop - start))
+    g.add("slice", axis, start, stop, shape=with_length(g.shape, axis, stop - start))
 
 
 def pad(g, rng):
     if g.is_float or (g.has(11) and g.dtype == "uint8"):
         axis, before, after = rng.randint(2, 3), rng.randint(0, 3), rng.randint(0, 3)
-        shape = _with(g.shape, axis, g.shape[axis] + before + after)
+        shape = with_length(g.shape, axis, g.shape[axis] + before + after)
         g.add(
             "pad",
             axis,
@@ -171,9 +180,9 @@ def pad(g, rng):
 
 
 def concat(g, rng):
-    axis = rng.randint(1, 3)
-    other = np.full(_with(g.shape, axis, rng.randint(1, 3)), rng.randint(0, 127), g.dtype)
-    shape = _with(g.shape, axis, g.shape[axis] + other.shape[axis])
+    axis = rng.randint(1, len(g.shape) - 1)
+    other = np.full(with_length(g.shape, axis, rng.randint(1, 3)), rng.randint(0, 127), g.dtype)
+    shape = with_length(g.shape, axis, g.shape[axis] + other.shape[axis])
     g.add("concat", axis, _operand(other, rng), rng.random() < 0.5, shape=shape)
 
 
@@ -249,7 +258,7 @@ def second_user(g, rng):
 def greatest(g, rng):
     if g.is_float:
         axis = rng.choice([1, 1, 3])
-        g.add("amax", axis, shape=_with(g.shape, axis, 1))
+        g.add("amax", axis, shape=with_length(g.shape, axis, 1))
 
 
 FUSIBLE = [*NEIGHBOURS, function, function, other_tensor, second_resize, second_resize]
@@ -310,13 +319,13 @@ def block(rng, opset):
     g = Graph(opset, shape, "float32")
 
     def joined(g, rng):
-        other = np.random.default_rng(0).uniform(0, 255, _with(g.shape, 1, 4)).astype("f4")
+        other = np.random.default_rng(0).uniform(0, 255, with_length(g.shape, 1, 4)).astype("f4")
         g.add(
             "concat",
             1,
             _operand(other, rng),
             rng.random() < 0.5,
-            shape=_with(g.shape, 1, g.shape[1] + 4),
+            shape=with_length(g.shape, 1, g.shape[1] + 4),
         )
 
     def normalised(g, rng):

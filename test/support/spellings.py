@@ -120,14 +120,65 @@ class OnnxWriter:
         options = {"strides": [stride] * 2, "pads": pads, "dilations": dilations, "group": group}
         return self.node("Conv", x, weights, bias, **options)
 
+    def layer(self, x, weights, bias, options):
+        op = "ConvTranspose" if "output_padding" in options else "Conv"
+        return self.node(op, x, weights, "" if bias is None else bias, **options)
+
+    def shuffle(self, x, block, mode):
+        return self.node("DepthToSpace", x, blocksize=block, mode=mode)
+
+    def grid_sample(self, x, recipe, mode, padding, aligned, grid, *others):
+        if recipe == "doubled":
+            grid = self.node("Sub", self.node("Mul", grid, np.float32(2)), np.float32(1))
+        elif recipe == "flow":
+            order = 0, *range(2, others[0].ndim), 1
+            grid = self.transpose(self.node("Add", others[0], grid), order)
+        elif recipe == "joined":
+            grid = self.node("Concat", grid, *others, axis=-1)
+        elif recipe == "affine":
+            grid = self.node("AffineGrid", grid, others[0], align_corners=aligned)
+        mode = mode if self.opset >= 20 else _two_dimensional(mode)
+        options = {"mode": mode, "padding_mode": padding, "align_corners": aligned}
+        return self.node("GridSample", x, grid, **options)
+
+    def weighted_sum(self, x, weights):
+        return self.node("ReduceSum", self.node("Mul", x, weights), [-1], keepdims=0)
+
+    def roi_align(self, x, boxes, images, options):
+        return self.node("RoiAlign", x, boxes, images, **options)
+
     def requantise(self, x, scale, zero):
         return self.node(
             "DequantizeLinear", self.node("QuantizeLinear", x, scale, zero), scale, zero
         )
 
 
+def _two_dimensional(mode):
+    return mode if mode == "nearest" else f"bi{mode}"
+
+
+def _torch_layer(x, weights, bias, options):
+    given = {"stride": options["strides"], "padding": options["pads"][: x.ndim - 2]}
+    given |= {"dilation": options["dilations"], "groups": options["group"]}
+    if "output_padding" not in options:
+        return getattr(functional, f"conv{x.ndim - 2}d")(x, weights, bias, **given)
+    given["output_padding"] = options["output_padding"]
+    return getattr(functional, f"conv_transpose{x.ndim - 2}d")(x, weights, bias, **given)
+
+
+def _torch_grid_sample(x, recipe, mode, padding, aligned, grid, *others):
+    makers = {
+        "given": lambda: grid,
+        "doubled": lambda: 2 * grid - 1,
+        "flow": lambda: (others[0] + grid).permute(0, *range(2, grid.ndim), 1),
+        "joined": lambda: torch.cat([grid, *others], -1),
+        "affine": lambda: functional.affine_grid(grid, others[0], aligned),
+    }
+    return functional.grid_sample(x, makers[recipe](), _two_dimensional(mode), padding, aligned)
+
+
 def _torch_resize(x, mode, scales, aligned):
-    mode = mode if mode == "nearest" else f"bi{mode}"
+    mode = _two_dimensional(mode)
     # The oracle is PyTorch on contiguous input.
     return functional.interpolate(x.contiguous(), None, scales, mode, aligned or None)
 
@@ -142,6 +193,10 @@ def _torch_requantise(x, scale, zero):
 TORCH_STEPS = {
     "resize": _torch_resize,
     "requantise": _torch_requantise,
+    "layer": _torch_layer,
+    "shuffle": lambda x, block, _: functional.pixel_shuffle(x, block),
+    "grid_sample": _torch_grid_sample,
+    "weighted_sum": lambda x, weights: (x * weights).sum(-1),
     **{
         name: getattr(functional, name) for name in ("leaky_relu", "elu", "softplus", "hardsigmoid")
     },
@@ -191,10 +246,11 @@ class TorchGraphs(torch.nn.Module):
 def _open_axes(graphs, dynamic_axes):
     """Each input, and its dynamic axes. In a later input, those are all that are not broadcast."""
     for graph in graphs:
-        first, *others = graph.inputs()
-        yield first, dynamic_axes
-        for x in others:
-            yield x, [axis for axis, length in enumerate(x.shape) if length > 1 and dynamic_axes]
+        first = graph.inputs()[0]
+        yield first, [axis for axis in dynamic_axes if axis < first.ndim]
+        for each in graph.operands:
+            axes = range(each.array.ndim) if each.open_axes is None else each.open_axes
+            yield each.array, [axis for axis in axes if each.array.shape[axis] > 1 and dynamic_axes]
 
 
 def imported(graphs, dynamic_axes=()):
@@ -227,7 +283,8 @@ def problems(graphs, results):
     undecided = [copy.copy(graph) for graph in graphs]
     for graph in undecided:
         graph.decision = None
-    values = expected_of(model_of(undecided), [x for graph in graphs for x in graph.inputs()])
+    inputs = [x for graph in graphs for x in graph.inputs(tamed=True)]
+    values = expected_of(model_of(undecided), inputs)
     return list(map(_problem, graphs, results, values))
 
 

@@ -53,6 +53,8 @@ def respell(graph: Any, inputs: Collection[str]) -> None:
             elif node.target in (aten.grid_sampler_2d.default, aten.grid_sampler_3d.default):
                 # This is the one of the three that torch-mlir registers.
                 node.target = aten.grid_sampler.default
+            elif node.target in (aten.split_with_sizes.default, aten.split.Tensor):
+                _as_slices(node)
             elif node.target is operator.mod:
                 a, b = node.args
                 multiple = _call(operator.mul, node, _call(operator.floordiv, node, a, b), b)
@@ -76,6 +78,16 @@ def _all_computed(items: Any, inputs: Collection[str]) -> Any:
         return _call(aten.clone.default, item, item) if is_constant else item
 
     return list(map(computed, items)) if isinstance(items, list) else items
+
+
+def _as_slices(split: Any) -> None:
+    """A kernel reads a slice in place. The parts of a split arrive in a list, which hides them."""
+    x, _, axis = (*split.args, split.kwargs.get("dim", 0))[:3]
+    lengths = [part.shape[axis] for part in split.meta["val"]]
+    if all(isinstance(each, int) for each in lengths):
+        for part in [user for user in split.users if user.target is operator.getitem]:
+            start, length = sum(lengths[: part.args[1]]), lengths[part.args[1]]
+            part.target, part.args = aten.slice.Tensor, (x, axis, start, start + length)
 
 
 def _counts_in_f64(node: Any) -> bool:

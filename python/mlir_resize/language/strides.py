@@ -94,7 +94,7 @@ def _regrouped_parts(node: Joined, old: Shape, new: Shape) -> Joined:
     outer, inner = math.prod(old[: node.axis]), math.prod(old[node.axis + 1 :])
     axis = max((n for n in range(len(new)) if math.prod(new[:n]) == outer), default=None)
     step = 1 if axis is None else math.prod(new[axis + 1 :])
-    if axis is None or any(length * inner % step for _, length in node.parts):
+    if axis is None or any(known(length * inner) % known(step) for _, length in node.parts):
         raise MatchFailure("it mixes the parts of a concatenation")
     parts = []
     for part, length in node.parts:

@@ -1,7 +1,7 @@
 """What every `convert-resize-to-*` pass does. Unless asked for more, it touches only resizes."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from torch_mlir import ir
@@ -60,7 +60,7 @@ class ConversionPass(TargetLowering):
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         self._prepare(op.context)
-        kinds = [self._takes]
+        kinds: list[Callable[[ir.Operation], bool]] = [self._takes]
         if self.samplers:
             # An affine grid is lowered by itself only if no sampler has taken it in.
             kinds += [

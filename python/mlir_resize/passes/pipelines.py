@@ -18,6 +18,7 @@ from mlir_resize.mends import (
     quantisers,
     reshapes,
     scalars,
+    shuffles,
     unsigned,
 )
 from mlir_resize.outcome import NO_RESIZE, Report, ResizeWarning
@@ -112,6 +113,7 @@ class Pipeline(TargetLowering):
 
 def _mend_onnx_ops(module: ir.Operation) -> None:
     quantisers.expand(module)
+    shuffles.keep_order(module)
     unsigned.expand_casts(module)
     functions.before_conversion(module)
 

@@ -82,7 +82,7 @@ class Box:
                         total.value = total.value + ((a + b) + (c + d))
         count = self.sides[0].samples * self.sides[1].samples
         if takes_max:
-            return [select(count > 0, each.value, 0) for each in totals]
+            return [coerce(select(count > 0, x.value, 0), x.value.type) for x in totals]
         return [each.value * (1 / maximum(count, 1)) for each in totals]
 
 

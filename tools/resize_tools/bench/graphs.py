@@ -11,11 +11,15 @@ from torch.nn.functional import adaptive_avg_pool2d, interpolate, pad, silu
 
 @dataclass(frozen=True)
 class Graph:
-    function: Callable[..., Any]
-    """Takes the layers, and then the inputs."""
-    shapes: tuple[tuple[int, ...], ...]
+    function: Any
+    """Takes the layers, and then the inputs. It is an ONNX model where PyTorch lacks the op."""
+    shapes: tuple[tuple[int, ...], ...] = ()
     layers: Callable[[], list[Any]] = list
     takes_bytes: bool = False
+    draw: Callable[[], list[Any]] | None = None
+    """Makes the inputs, where noise of some `shapes` will not do."""
+    in_opencv: Callable[..., Callable[[], Any]] | None = None
+    """Takes the inputs, and gives the call to time."""
 
     def module(self) -> Any:
         torch.manual_seed(0)
@@ -25,6 +29,8 @@ class Graph:
         return module.eval()
 
     def inputs(self) -> list[Any]:
+        if self.draw:
+            return self.draw()
         if self.takes_bytes:
             return [torch.randint(256, shape, dtype=torch.uint8) for shape in self.shapes]
         return [torch.randn(shape) for shape in self.shapes]

@@ -11,7 +11,9 @@ from mlir_resize.importers.foreign import require
 from resize_tools import reporting
 from resize_tools.command_line import Parser, positive
 
-_SUITES = "kernels forms chains blocks models calls backend tooling cuda"
+_SUITES = (
+    "kernels forms chains blocks upsamplers networks samplers models calls backend tooling cuda"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,11 +45,13 @@ def _run(arguments: argparse.Namespace) -> bool:
         calls,
         chains,
         cuda,
+        decoders,
         forms,
         graphs,
         kernels,
         models,
         report,
+        samplers,
         tooling,
     )
     from resize_tools.bench.measuring import Settings
@@ -71,11 +75,17 @@ def _run(arguments: argparse.Namespace) -> bool:
         make, listed = tables[suite]
         print(make(settings, _chosen(dict.fromkeys(listed, suite), arguments.only)))
         return True
-    if suite in ("chains", "blocks"):
-        cases = graphs.CHAINS if suite == "chains" else graphs.BLOCKS
+    groups = {
+        "chains": graphs.CHAINS,
+        "blocks": graphs.BLOCKS,
+        "upsamplers": decoders.UPSAMPLERS,
+        "networks": decoders.NETWORKS,
+        "samplers": samplers.SAMPLERS,
+    }
+    if cases := groups.get(suite):
         names, contenders = (
             _chosen(dict.fromkeys(cases, suite), arguments.only),
-            (*chains.OURS, *chains.PEERS),
+            (*chains.OURS, *chains.PEERS, *chains.BESIDE.get(suite, ())),
         )
         results = (chains.measure(name, suite, cases[name], settings) for name in names)
     else:

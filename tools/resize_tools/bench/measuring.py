@@ -43,6 +43,7 @@ class Row:
     ours: Sequence[str]
     """The slowest of these counts."""
     peers: Sequence[str]
+    stock_compile_seconds: float | None = None
 
     @property
     def our_seconds(self) -> float:

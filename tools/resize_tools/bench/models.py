@@ -35,7 +35,7 @@ _TIMED = (*_OURS, "stock IREE", "onnxruntime", "OpenVINO")
 
 
 def report(settings: Settings, names: Collection[str] = NETWORKS) -> str:
-    header = ["Model", "Multiplications (millions)", *_TIMED, "Over stock IREE"]
+    header = ["Model", "Multiplications (millions)", *_TIMED, "Over onnxruntime"]
     return table(header, (_row(name, settings) for name in names))
 
 
@@ -65,7 +65,9 @@ def _row(name: str, settings: Settings) -> list[str]:
     before = _multiplications(module)
     ReorderResizeAndConvolution().run(module)
     work = f"{before / 1e6:,.0f} → {_multiplications(module) / 1e6:,.0f}"
-    gain = f"{seconds['stock IREE'] / seconds['iree-cpu']:.2f}×" if "stock IREE" in seconds else "–"
+    gain = (
+        f"{seconds['onnxruntime'] / seconds['iree-cpu']:.2f}×" if "onnxruntime" in seconds else "–"
+    )
     return [name, work, *times(_TIMED, seconds, untimed), gain]
 
 

@@ -33,7 +33,8 @@ def times(names: Sequence[str], seconds: Mapping[str, float], why: Mapping[str, 
 
 def _cells(row: Row, timed: Sequence[str]) -> list[str]:
     ratios = f"{row.speedup:.2f}×", f"{row.over_floor:.2f}×", f"{row.compile_seconds:.1f}"
-    return [row.name, *times(timed, row.seconds, row.untimed), *ratios]
+    stock = f" (stock {row.stock_compile_seconds:.1f})" if row.stock_compile_seconds else ""
+    return [row.name, *times(timed, row.seconds, row.untimed), *ratios[:-1], ratios[-1] + stock]
 
 
 def _summary(name: str, rows: Sequence[Row]) -> list[str]:

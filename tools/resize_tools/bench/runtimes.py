@@ -47,6 +47,13 @@ def onnxruntime(
     return writing_to(y, lambda: (session.run_with_iobinding(binding), output))
 
 
+def result_of(model: onnx.ModelProto, inputs: Sequence[Array]) -> Array:
+    session = ort.InferenceSession(model.SerializeToString())
+    names = [each.name for each in session.get_inputs()]
+    result: Array = session.run(None, dict(zip(names, inputs, strict=True)))[0]
+    return result
+
+
 def openvino(model: onnx.ModelProto, inputs: Sequence[Array], threads: int) -> Contender:
     core = ov.Core()
     options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}

@@ -1,4 +1,4 @@
-"""Reads grid samplers, affine grids and RoiAlign in all their spellings, and checks their shapes."""
+"""Reads grid samplers, affine grids and RoiAlign in every spelling, and checks their shapes."""
 
 import math
 from collections.abc import Sequence
@@ -20,11 +20,12 @@ from resize_core.samplers import (
     AffineMap,
     BoxSampling,
     GridSampling,
+    Padding,
 )
 from resize_core.spec import RunTimeCheck
 
 FILTERS = (LINEAR, None, cubic(-0.75))
-PADDINGS = ("zeros", "border", "reflection")
+PADDINGS: tuple[Padding, ...] = ("zeros", "border", "reflection")
 """Both are in the order in which PyTorch numbers them."""
 MAX_TAPS = 256
 
@@ -45,16 +46,16 @@ def aten_grid_sample(
     mode, padding = (
         _place(each.name, each.constant(), range(3)) for each in (interpolation_mode, padding_mode)
     )
-    options: Any = FILTERS[mode], PADDINGS[padding], bool(align_corners.constant())
-    return records.Sampler(GridSampling(*options), (input.value, grid.value))
+    sampling = GridSampling(FILTERS[mode], PADDINGS[padding], bool(align_corners.constant()))
+    return records.Sampler(sampling, (input.value, grid.value))
 
 
 def onnx_grid_sample(
     x: Operand, grid: Operand, mode: str, padding: str, aligned: int, modes: Sequence[str]
 ) -> records.Sampler:
-    _place("padding_mode", padding, PADDINGS)
-    options: Any = FILTERS[_place("mode", mode, modes)], padding, bool(aligned)
-    return records.Sampler(GridSampling(*options, rounds_first=True), (x.value, grid.value))
+    kind = PADDINGS[_place("padding_mode", padding, PADDINGS)]
+    sampling = GridSampling(FILTERS[_place("mode", mode, modes)], kind, bool(aligned), rounds_first=True)
+    return records.Sampler(sampling, (x.value, grid.value))
 
 
 def affine_grid(theta: Operand, size: Operand, aligned: int) -> records.Sampler:

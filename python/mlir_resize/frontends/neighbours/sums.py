@@ -3,6 +3,7 @@
 sum(concat(samplers) · weights) = Σ over the samplers, each summed with its part of the weights
 """
 
+from resize_core.spec import RunTimeCheck
 import math
 from dataclasses import replace
 from functools import reduce
@@ -47,7 +48,7 @@ def summed(op: ir.Operation, record: records.Sum, tracer: Tracer) -> Traced:
     if Operand("input", value).shape[kept:] != shape[kept:]:
         raise MatchFailure("its weights broadcast the samples")
     parts, joining = _parts(value, kept, tracer)
-    leading, checks = parts[0].x.shape[:kept], []
+    leading, checks = parts[0].x.shape[:kept], list[RunTimeCheck]()
     counts = [each.x.shape[kept] for each in parts]
     factor, found = None, list(parts)
     if weights is not None:
@@ -120,7 +121,7 @@ def _leads_to_sampler(op: ir.Operation | None) -> bool:
 def _parts(value: ir.Value, kept: int, tracer: Tracer) -> tuple[list[Traced], list[ir.Operation]]:
     """The samplers whose last axes, end to end, are the axes of `value` from `kept` on."""
     op, shape = _maker(value), Operand("input", value).shape
-    if op.block != tracer.block:
+    if tracer.block is None or op.block != tracer.block:
         raise MatchFailure("what it sums is made elsewhere")
     match record := table.read(op):
         case records.Sampler(GridSampling()) if len(shape) == kept + 1:

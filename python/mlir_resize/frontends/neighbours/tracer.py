@@ -93,8 +93,10 @@ class Tracer:
 
     def _read(self, value: ir.Value, depth: int) -> Traced:
         op, shape = producer(value), self.operands.shape(value)
-        is_near = op is not None and op.block == self.block and len(self._done) + depth < _MAX_OPS
-        if op is None or shape is None or not (is_near and table.is_listed(op)):
+        is_near = self.block is not None and len(self._done) + depth < _MAX_OPS
+        if op is None or shape is None or not (is_near and op.block == self.block):
+            raise MatchFailure("it is in memory")
+        if not table.is_listed(op):
             raise MatchFailure("it is in memory")
         match record := table.read(op):
             case records.Elementwise(term) if self.computes or isinstance(term, ir.Value):

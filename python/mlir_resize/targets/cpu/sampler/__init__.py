@@ -13,7 +13,6 @@ from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.sampler.boxes import BoxKernel
 from mlir_resize.targets.cpu.sampler.kernel import GridKernel
 from mlir_resize.targets.cpu.sampler.schedule import best_schedule
-from mlir_resize.targets.linalg import samplers as portable
 from mlir_resize.targets.plan import Plan
 from resize_core.failure import MatchFailure
 from resize_core.quantities import certainly, equal
