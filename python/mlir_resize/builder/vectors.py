@@ -180,3 +180,6 @@ class Ramp(Buffer):
 
     def load(self, offset: Quantity, lanes: int) -> Value:
         return vector_constant(np.arange(lanes), int_type(32)) + (self.start + offset)
+
+    def prefetch(self, offset: Quantity, lanes: int, to_write: bool) -> None:
+        pass

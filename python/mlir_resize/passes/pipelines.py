@@ -57,6 +57,7 @@ class Pipeline(TargetLowering):
             warnings.warn(_UPSTREAM_SAMPLERS, ResizeWarning, stacklevel=4)
         opsets.upgrade(op)
         means.from_global_pools(op)
+        shapes.fold_static(op)
         converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
         if converts_first:
             self._convert_other_onnx_ops(op)

@@ -8,12 +8,14 @@ turns until nothing more is learnt.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import frontends
 from mlir_resize.frontends.neighbours import convolutions, records, roots, table
 from mlir_resize.frontends.neighbours.quantised import quantisers_around
 from mlir_resize.targets.target import Target
+from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
 from resize_core.failure import MatchFailure
@@ -92,6 +94,17 @@ def _own_copy(dequantize: ir.Operation, resize: ir.Operation) -> ir.Operation:
     copy = dequantize.clone(ir.InsertionPoint(resize)).operation
     resize.operands[0] = copy.result
     return copy
+
+
+def fold_static(module: ir.Operation) -> None:
+    """A Shape counts as one more user of its tensor, which would then have to be stored."""
+    for op in ops_in(module):
+        type_ = TensorType.of(most_refined(op.operands[0])) if op_name(op) == "onnx.Shape" else None
+        is_whole = type_ and not any(key.startswith("torch.onnx.") for key in op.attributes)
+        if is_whole and type_ and type_.shape and None not in type_.shape:
+            with ops.before(op):
+                lengths = ops.as_type(ops.literal(np.array(type_.shape, np.int64)), op.result.type)
+            ops.replace_op(op, lengths)
 
 
 def refine(module: ir.Operation) -> None:

@@ -54,7 +54,9 @@ def onnx_grid_sample(
     x: Operand, grid: Operand, mode: str, padding: str, aligned: int, modes: Sequence[str]
 ) -> records.Sampler:
     kind = PADDINGS[_place("padding_mode", padding, PADDINGS)]
-    sampling = GridSampling(FILTERS[_place("mode", mode, modes)], kind, bool(aligned), rounds_first=True)
+    sampling = GridSampling(
+        FILTERS[_place("mode", mode, modes)], kind, bool(aligned), rounds_first=True
+    )
     return records.Sampler(sampling, (x.value, grid.value))
 
 

@@ -3,7 +3,6 @@
 sum(concat(samplers) · weights) = Σ over the samplers, each summed with its part of the weights
 """
 
-from resize_core.spec import RunTimeCheck
 import math
 from dataclasses import replace
 from functools import reduce
@@ -23,6 +22,7 @@ from mlir_resize.torch_ir.types import op_name, producer, uncast
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
 from resize_core.samplers import GridSampling
+from resize_core.spec import RunTimeCheck
 
 _MAX_BETWEEN = 6
 _BETWEEN = records.Reshape, records.Concat, records.Stack, records.Elementwise

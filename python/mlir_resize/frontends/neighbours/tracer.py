@@ -7,6 +7,7 @@ that again costs less than storing it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 from torch_mlir import ir
 
@@ -17,6 +18,7 @@ from mlir_resize.frontends.neighbours.views import Shaped
 from mlir_resize.frontends.operands import Operands
 from mlir_resize.language.expressions import (
     RAMP,
+    Apply,
     Expression,
     Joined,
     Sampled,
@@ -35,7 +37,7 @@ from resize_core.quantities import is_int
 from resize_core.samplers import AffineMap, BoxSampling
 from resize_core.spec import RunTimeCheck
 
-_MAX_OPS = 32
+_MAX_OPS, _MAX_ADDED = 32, 4
 _F32, _I32 = ELEMENTS["f32"], ELEMENTS["si32"]
 
 
@@ -113,6 +115,8 @@ class Tracer:
                 return Traced.of(
                     Shaped(elementwise.cast(whole, element_of(value)), tuple(shape)), op, []
                 )
+            case records.Sum(x, (axis,)) if self.computes:
+                return _added_up(op, record, self.trace(x, depth), axis)
             case records.Expand():
                 found = self.trace(record.input, depth)
                 x, checks = broadcast(found.x, tuple(shape), op)
@@ -183,6 +187,19 @@ class Tracer:
             parts.append((elementwise.cast(coordinate.expression, theta.element), 1))
         grid = Shaped(Joined(theta.element, rank + 1, tuple(parts)), shape)
         return Traced.of(grid, op, [], checked.checks)
+
+
+def _added_up(op: ir.Operation, record: records.Sum, found: Traced, axis: int) -> Traced:
+    """That is how PyTorch's exporter spells the product of an affine grid."""
+    x, element = found.x.merged(), element_of(op.result)
+    count = x.shape[axis]
+    if not (is_int(count) and 0 < count <= _MAX_ADDED and element == x.expression.element == _F32):
+        raise MatchFailure("it is a long sum, or not of f32")
+    terms = [cropped(x.expression, axis, n, 1) for n in range(count)]
+    total = reduce(lambda a, b: Apply(element, "add", (a, b)), terms)
+    kept = [each for each in range(len(x.shape)) if each != axis or record.keeps_axes]
+    summed = Shaped(total, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+    return Traced.of(summed.reordered(tuple(kept)), op, [found])
 
 
 def _is_length(value: ir.Value) -> bool:

@@ -81,7 +81,10 @@ SAMPLES_PER_COPIED_PIXEL, FEWEST_COPIED_CHANNELS = 0.25, 8
 """From these on, a copy with the channels side by side pays."""
 COPIED_BLOCK, BOX_BLOCK, BLOCK_VECTORS = 16, 32, 4
 """The channels that are taken at once: in a copy, for boxes, and as vectors in place."""
-ROWS_AHEAD = 3
-"""How far below a point its plane is prefetched."""
+ROWS_AHEAD, HEIGHT_PER_ROW_AHEAD = 8, 16
+"""How far below a point its plane is prefetched at most. A small plane gets less."""
+ELEMENTS_AHEAD = 512
+"""How far ahead the grid and the output are prefetched."""
+
 WORKGROUPS_PER_THREAD = 4
 """Where they need no memory of their own. More even out a thread that starts late."""

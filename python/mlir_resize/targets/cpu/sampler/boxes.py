@@ -124,6 +124,6 @@ class BoxKernel(Producer[_Work]):
                         def load(offset: Quantity, width: int) -> Value:
                             return as_stored(term, turner.row(n).load(offset - span.start, width))
 
-                        store = partial(output.store, (row, first + n), ahead=None)
+                        store = partial(output.store, (row, first + n), ahead=costs.ELEMENTS_AHEAD)
                         values = body.row((row, first + n), {term: load})
                         sweep(span, self.lanes, values, store, unroll=1)

@@ -153,7 +153,7 @@ class _Nest:
             return lambda offset, lanes: as_stored(term, load(offset - span.start, lanes))
 
         produced = dict(zip(self._terms, map(stored, self._terms, loads), strict=True))
-        store = partial(self._output.store, self._row(place), ahead=None)
+        store = partial(self._output.store, self._row(place), ahead=costs.ELEMENTS_AHEAD)
         sweep(span, self._lanes, self._body.row(self._row(place), produced), store, unroll=1)
 
     def fill_tables(self, place: Place) -> Span:

@@ -7,7 +7,7 @@ from mlir_resize.language import functions
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.sampler.table import TapTable
 from mlir_resize.targets.sampling import masked
-from resize_core.quantities import Quantity
+from resize_core.quantities import Quantity, clamp
 
 
 def sampled(table: TapTable, plane: Buffer, by_pairs: bool, point: Quantity, lanes: int) -> Value:
@@ -27,7 +27,8 @@ def sampled(table: TapTable, plane: Buffer, by_pairs: bool, point: Quantity, lan
                 add(sample, tap, from_lanes(list(map(plane.scalar, offsets))))
         else:
             offsets = [table.offset(sample, 0, point + n) for n in range(lanes)]
-            plane.prefetch(offsets[0] + table.distance(table.taps - 1) * costs.ROWS_AHEAD, 1, False)
+            rows = clamp(term.lengths[0] // costs.HEIGHT_PER_ROW_AHEAD, 2, costs.ROWS_AHEAD)
+            plane.prefetch(offsets[0] + table.distance(table.taps - 1) * rows, 1, False)
             for tap in range(0, table.taps, 1 + by_pairs):
                 row = plane.at(table.distance(tap))
                 vectors = (

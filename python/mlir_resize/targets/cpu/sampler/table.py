@@ -9,6 +9,7 @@ from mlir_resize.builder.value import Value, coerce, float_type, int_type, vecto
 from mlir_resize.builder.vectors import Buffer
 from mlir_resize.language import functions
 from mlir_resize.language.expressions import Sampled, Shape
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.source import Source
 from mlir_resize.targets.cpu.frame.sweep import Span, sweep
 from mlir_resize.targets.cpu.sampler.schedule import Schedule, along, columns
@@ -46,6 +47,8 @@ class TapTable:
             rows = [source.row(position) for source in self._sources]
 
             def load(offset: Quantity, width: int) -> list[list[Value]]:
+                for source in self._sources:
+                    source.prefetch(position, offset + costs.ELEMENTS_AHEAD, width)
                 pairs = zip(rows, self.term.by_point, strict=True)
                 values = [functions.loaded(row(offset, width), each.element) for row, each in pairs]
                 return self._taps(values, width)
