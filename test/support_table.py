@@ -1,24 +1,34 @@
 """Prints docs/support.md, from real runs of every op on every target."""
 
+import random
 from dataclasses import replace
+from itertools import product
+
+import numpy as np
 
 import mlir_resize
 from resize_tools.bench.report import table
-from support import batch
+from support import batch, samplers, spellings
 from support.area import POOLS, AreaCase
 from support.aten import OPS, VARIANTS, AtenCase
+from support.graphs import Graph, Input
 from support.onnx_node import OnnxCase
 
 LENGTHS = {1: ((19,), (8,)), 2: ((7, 19), (18, 8)), 3: ((4, 9, 5), (7, 4, 12))}
 COLUMNS = [(target, False) for target in ("iree-cpu", "linalg", "tosa")]
 COLUMNS += [(target, True) for target in ("iree-cpu", "linalg", "tosa")]
+NAMES = {
+    22: ("onnx.Conv", "onnx.ConvTranspose", "onnx.GridSample", "onnx.AffineGrid"),
+    None: ("aten.conv", "aten.conv_transpose", "aten.grid_sampler", "aten.affine_grid_generator"),
+}
 
 INTRODUCTION = """# Supported ops
 
 `python test/support_table.py > docs/support.md` writes this page. It runs one f32 case of each op
 through IREE and compares it with PyTorch or onnxruntime. A cell names the form that was chosen and
 gave the right numbers; other shapes may take other forms. "Dynamic" makes every length of the input
-dynamic or, for a gradient, the batch and the channels.
+dynamic or, for a gradient, the batch and the channels. Convolutions and samplers keep their channels.
+"Upstream" means that torch-mlir lowers the op.
 
 Element types and limits are in [semantics.md](semantics.md).
 """
@@ -67,11 +77,61 @@ def column(cases, target, is_dynamic):
     return [outcome.form.split(" (")[0] if outcome.lowered else "refused" for outcome in outcomes]
 
 
+def other_ops():
+    """Each as a graph of one step, in both frameworks where both have it."""
+    numbers, rng = np.random.default_rng(0), random.Random(0)
+
+    def graph(opset, shape, step, out):
+        g = Graph(opset, shape, "float32")
+        g.add(*step, shape=out, error=g.rounded(2))
+        return g
+
+    def layer(opset, rank, length, **more):
+        options = {"strides": [2] * rank, "pads": [1] * 2 * rank, "dilations": [1] * rank}
+        weights = numbers.uniform(-0.02, 0.02, (4, 4, *[4] * rank)).astype("f4")
+        step = "layer", weights, None, options | {"group": 1} | more
+        return graph(opset, (2, 4, *[6] * rank), step, (2, 4, *[length] * rank))
+
+    def sampler(opset, rank, mode, recipe="given"):
+        out = 2, 4, *[5] * rank
+        operands = [samplers.coordinates(numbers, (2, *out[2:], rank), "zeros", False)]
+        if recipe == "affine":
+            operands = [Input(numbers.random((2, rank, rank + 1), "f4"), (0,)), list(out)]
+        step = "grid_sample", recipe, mode, "zeros", False, *operands
+        return graph(opset, (2, 4, *[6] * rank), step, out)
+
+    found = {}
+    for opset, (convolve, transpose, sample, affine) in NAMES.items():
+        for rank in (1, 2, 3):
+            found[f"{convolve}, {rank}-D"] = layer(opset, rank, 3)
+            found[f"{transpose}, {rank}-D"] = layer(opset, rank, 12, output_padding=[0] * rank)
+        for rank, mode in product((2, 3), samplers.MODES):
+            if (rank, mode) != (3, "cubic"):
+                found[f"{sample}, {rank}-D, {mode}"] = sampler(opset, rank, mode)
+        found[f"{affine}, with its sampler"] = sampler(opset, 2, "linear", "affine")
+    found["onnx.RoiAlign"] = Graph(22, (2, 4, 6, 6), "float32")
+    samplers.roi_align(found["onnx.RoiAlign"], rng)
+    return found
+
+
+def cell(graph, target, is_dynamic):
+    module = spellings.imported([graph], (0, 2, 3, 4) * is_dynamic)
+    try:
+        compiled = mlir_resize.compile_module(module, target)
+    except mlir_resize.ResizeError:
+        return "refused"
+    assert spellings.problems([graph], [compiled(*graph.inputs())]) == [None]
+    forms = [each.form.split(" (")[0] for each in compiled.outcomes if each.lowered]
+    return forms[0] if forms else "upstream"
+
+
 def main():
     rows = []
     for cases in (onnx_cases(), aten_cases(), area_cases()):
         columns = [column(list(cases.values()), *each) for each in COLUMNS]
         rows += zip((f"`{name}`" for name in cases), *columns, strict=True)
+    for name, graph in other_ops().items():
+        rows.append([f"`{name}`", *(cell(graph, *each) for each in COLUMNS)])
     header = ["Op", *(target + ", dynamic" * is_dynamic for target, is_dynamic in COLUMNS)]
     print(f"{INTRODUCTION}\n{table(header, rows)}")
 

@@ -39,7 +39,8 @@ def test_every_row_of_the_table_is_taken_in_and_right(monkeypatch):
         )
         monkeypatch.setitem(FUNCTIONS, name, spy)
     groups = {None: probes.keys_of(None)}
-    for key, rows in onnx_ops.ROWS.items():
+    for key in probes.keys_of(24):
+        rows = onnx_ops.ROWS[key]
         # One opset for each row. The last that it covers lets few models hold them all.
         for since, until in zip(rows, [*list(rows)[1:], 25], strict=True):
             opset = max(n for n in (8, 9, 10, 12, 17, 21, 24) if since <= n < until)
@@ -51,7 +52,8 @@ def test_every_row_of_the_table_is_taken_in_and_right(monkeypatch):
         problems = probes.problems(cases, got if len(cases) > 1 else [got])
         assert [f"{a}: {b}" for a, b in zip(cases, problems, strict=True) if b] == []
         # A layer on the last axis, or a batch norm, is read too, but goes with no resize.
-        left = {c.key for c, o in zip(cases, compiled.outcomes, strict=True) if not o.fused}
+        resizes = compiled.outcomes[: len(cases)]
+        left = {c.key for c, o in zip(cases, resizes, strict=True) if not o.fused}
         assert [key for key in left if not any(name in key for name in probes.NEVER_FUSED)] == []
     assert called == FUNCTIONS.keys()
 

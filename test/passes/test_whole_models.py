@@ -107,5 +107,5 @@ def test_dynamic_height_and_width(name, exporter):
 def test_a_model_whose_resizes_were_decomposed_still_runs():
     module, inputs = build("vocoder")
     compiled = mlir_resize.compile_module(importer("dynamo-21", module, inputs)())
-    assert compiled.outcomes == ()
+    assert [each.op for each in compiled.outcomes] == ["onnx.Conv"]
     assert_matches(compiled, module, inputs)

@@ -1,6 +1,7 @@
 """The project as others meet it: its examples, its docs, its wheel and its CMake package."""
 
 import re
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -20,6 +21,7 @@ def run(*command, **options):
         ("segmentation_decoder", "matches PyTorch at (1, 5, 96, 160)"),
         ("training_step", "['aten.upsample_bilinear2d', 'aten.upsample_bilinear2d_backward']"),
         ("frame_to_labels", "labels match PyTorch"),
+        ("warp_picture", "with aten.affine_grid_generator"),
         ("int8_to_tosa", '"tosa.rescale"'),
     ],
 )
@@ -49,12 +51,14 @@ def test_snippets_in_the_docs_run(root, tmp_path, page, language):
     run(*shell, "-c", "\n".join(snippets), cwd=tmp_path)
 
 
-@pytest.mark.parametrize("target", ["linalg", "tosa", "iree-cpu"])
-def test_the_ir_in_the_docs_is_what_comes_out(root, target):
+@pytest.mark.parametrize("number", range(5))
+def test_the_ir_in_the_docs_is_what_comes_out(root, number):
     page = (root / "docs/before-and-after.md").read_text()
-    before, *afters = re.findall(r"```mlir\n(.*?)```", page, re.DOTALL)
-    command, *shown = next(each for each in afters if f"to-{target}-" in each).splitlines()
-    lines = iter(run(*command.split()[1:], input=before).splitlines())
+    blocks = re.findall(r"```mlir\n(.*?)```", page, re.DOTALL)
+    after = [n for n, each in enumerate(blocks) if each.startswith("// resize-opt")][number]
+    before = next(each for each in blocks[after::-1] if each.startswith("func.func"))
+    command, *shown = blocks[after].splitlines()
+    lines = iter(run(*shlex.split(command)[1:], input=before).splitlines())
     for line in shown:
         pattern = re.sub(r"%\w+", r"%\\w+", re.escape(line.strip())).replace("…", ".*")
         assert any(re.fullmatch(pattern, each.strip()) for each in lines), line

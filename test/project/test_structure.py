@@ -13,12 +13,18 @@ pytestmark = pytest.mark.quick
 FRAME = ["dispatch", "sweep", "tiles", "access", "source", "endings", "kernel"]
 RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedule"]
 RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
+CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "kernel"]
+SAMPLER = ["schedule", "table", "points", "channels", "kernel", "boxes"]
 CPU = [
     "machine",
     "costs",
     *(f"frame.{n}" for n in FRAME),
     *(f"resize.{n}" for n in RESIZE),
     "resize",
+    *(f"convolution.{n}" for n in CONVOLUTION),
+    "convolution",
+    *(f"sampler.{n}" for n in SAMPLER),
+    "sampler",
 ]
 LAYERS = [
     "resize_core",
@@ -37,6 +43,7 @@ LAYERS = [
             "targets.plan",
             "targets.target",
             "targets.polyphase",
+            "targets.sampling",
             "targets.linalg",
             "targets.tosa",
             *(f"targets.cpu.{room}" for room in CPU),

@@ -1,4 +1,4 @@
-"""The ONNX standard's own Resize and Upsample tests, read from the installed package."""
+"""The ONNX standard's own tests of our ops, read from the installed package."""
 
 import warnings
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class NodeTest:
         return self.mode == "nearest"
 
     def frozen(self):
-        """With constants for roi, scales and sizes."""
+        """With constants for all inputs but the first."""
         model = onnx.ModelProto.FromString(self.model.SerializeToString())
         for info, array in zip(model.graph.input[1:], self.arrays[1:], strict=True):
             model.graph.initializer.append(numpy_helper.from_array(array, info.name))
@@ -51,14 +51,21 @@ class NodeTest:
 
 
 @cache
-def node_tests():
+def node_tests(prefixes=("test_resize", "test_upsample")):
     # Importing a module of cases registers them. `collect_testcases` would import all 200.
     with warnings.catch_warnings(action="ignore"):
         from onnx.backend.test.case import node
-        from onnx.backend.test.case.node import resize, upsample  # noqa: F401
+        from onnx.backend.test.case.node import (  # noqa: F401
+            affinegrid,
+            convtranspose,
+            gridsample,
+            resize,
+            roialign,
+            upsample,
+        )
 
     return [
         NodeTest(case.name, case.model, list(case.data_sets[0][0]), case.data_sets[0][1][0])
         for case in node._NodeTestCases
-        if case.name.startswith(("test_resize", "test_upsample"))
+        if case.name.startswith(prefixes) and not case.name.endswith("_expanded")
     ]

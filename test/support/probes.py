@@ -32,7 +32,12 @@ TYPES = ("float32",) * 4 + ("float16", "float16", "bfloat16", "uint8", "int8", "
 TORCH_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
 LOGICAL = (".And", ".Or", ".Not", "logical_", "bitwise_")
 LAYERS = ("conv", "Conv", "linear", "matmul", "MatMul", "batch_norm", "BatchNorm")
-NEVER_FUSED = LAYERS[2:]
+SHUFFLES = ("pixel_shuffle", "DepthToSpace")
+NEVER_FUSED = (*LAYERS[2:], *SHUFFLES, "conv_transpose", "ConvTranspose")
+OF_SAMPLERS = {
+    name for ops in (aten_ops, onnx_ops) for name in (*ops.SAMPLERS, *ops.AROUND_SAMPLERS)
+}
+"""These are no neighbours of a resize. `samplers` draws them."""
 MAIN = "main"
 ONNX_ERRORS = (*NO_KERNEL, onnx.shape_inference.InferenceError)
 
@@ -40,8 +45,9 @@ ONNX_ERRORS = (*NO_KERNEL, onnx.shape_inference.InferenceError)
 def keys_of(opset):
     """The table's rows for PyTorch, or those that this opset has."""
     if opset is None:
-        return list(aten_ops.ROWS)
-    return [name for name, rows in onnx_ops.ROWS.items() if min(rows) <= opset]
+        return [name for name in aten_ops.ROWS if name not in OF_SAMPLERS]
+    listed = (name for name, rows in onnx_ops.ROWS.items() if min(rows) <= opset)
+    return [name for name in listed if name not in OF_SAMPLERS]
 
 
 def torch_op(key):
@@ -89,10 +95,10 @@ class _Drawer:
         self.dtype = "uint8" if "bitwise" in key else self.dtype
         if not is_tame:
             self.dtype = rng.choice(TYPES)
-        spatial = int(key[9]) if key[9:11] in ("1d", "2d", "3d") else 2
+        spatial = next((n for n in (1, 3) if "conv" in key and f"{n}d" in key), 2)
         self.small = (
             1 if "queeze" in key else 2,
-            32 if self.is_layer else 3,
+            32 if self.is_layer else 4 if key.endswith(SHUFFLES) else 3,
             *(3, 4, 9)[-spatial:],
         )
         self.comes_first = not plain and rng.random() < 0.15
@@ -143,7 +149,8 @@ class _Drawer:
 
     def weights(self):
         if "conv" in self.key.lower():
-            return self.tensor((4, self.shape[1], *[3] * (len(self.shape) - 2)))
+            sides = (self.shape[1], 4) if "transpose" in self.key.lower() else (4, self.shape[1])
+            return self.tensor((*sides, *[3] * (len(self.shape) - 2)))
         return (
             self.per_channel() if "norm" in self.key.lower() else self.tensor((5, self.shape[-1]))
         )
@@ -182,6 +189,7 @@ class _Drawer:
             "padding": lambda: "same" if type_ == "str" else [self.pick(1, 0, 2)] * spatial,
             "output_padding": lambda: [0] * spatial,
             "groups": lambda: 1,
+            "upscale_factor": lambda: 2,
             **dict.fromkeys(("momentum", "eps"), lambda: 0.01),
         }
         if name == "other" and "matmul" in self.key:
@@ -222,6 +230,7 @@ class _Drawer:
             "pads": lambda: [1] * 4 if "Conv" in self.key else [0, 0, *pads[:2], 0, 0, *pads[2:]],
             "approximate": lambda: self.rng.choice(["none", "tanh"]),
             "dilations": lambda: [self.pick(1, 1, 2)] * 2,
+            "blocksize": lambda: 2,
             "epsilon": lambda: 0.01,
         }
         if self.key == "onnx.Pow":

@@ -4,13 +4,15 @@ import multiprocessing
 
 import numpy as np
 import pytest
+from torch_mlir import ir
 
 import mlir_resize
 from mlir_resize.api import Build
 from mlir_resize.runtime.compiler import Platform
+from mlir_resize.targets.cpu.resize.choose import EXACT_FORMS
 from resize_tools.tolerance import mismatch
 from support.aten import AtenCase
-from support.batch import compile_cases, faults_of, parse, tolerance_of
+from support.batch import compile_cases, compile_guarded, faults_of, parse, tolerance_of
 from support.forms import PLANAR, check_every_form
 from support.guards import crash_outside_buffers
 from support.tables import apply_tables, read
@@ -88,3 +90,28 @@ def test_threads_give_the_same_bits():
         for driver in ("local-sync", "local-task")
     )
     np.testing.assert_array_equal(alone, shared)
+
+
+def test_every_form_and_order_can_be_forced_on_the_same_cases():
+    cases = [
+        interpolate((1, 2, 9, 37), "bicubic", (21, 83)),
+        interpolate((1, 1, 41, 203), "bilinear", (9, 13), antialias=True),
+        interpolate((1, 2, 3, 5), "bilinear", (7, 7)),
+        interpolate((1, 1, 9, 21), "bilinear", (20, 21)),
+        interpolate((1, 1, 5, 31), "bilinear", (9, 67), dynamic=(3,)),
+    ]
+    taken, texts = [], []
+    for form in EXACT_FORMS:
+        outcomes = mlir_resize.lower(parse(cases), form=form, strict=False, lanes=8)
+        assert all(each.lowered or each.reason for each in outcomes)
+        legal = [case for case, each in zip(cases, outcomes, strict=True) if each.lowered]
+        taken += legal[:1]
+        texts += [(form, case.function(f"case{len(taken) - 1}")) for case in legal[:1]]
+    assert {form.split("-")[0] for form, _ in texts} == {f.split("-")[0] for f in EXACT_FORMS}
+    # One module collects them all, since a compilation costs more than any case.
+    module = parse([])
+    for form, text in texts:
+        own = ir.Module.parse(text, module.context)
+        module.body.append(own.body.operations[0])
+        mlir_resize.ConvertResizeToIreeCpu(form=form, lanes=8, strict=True).run(module)
+    assert faults_of(compile_guarded(module, None, guarded=True), taken) == []

@@ -51,8 +51,10 @@ def describe_passes() -> str:
         "With strict, a resize that cannot be lowered is an error and not a warning.",
         "With pools, adaptive average pools are lowered too, as every pipeline does.",
         "With fuse, so are the neighbours of a resize that gain by it.",
-        "A form is copy, shuffle, plane, lookup, computed or columns. All but the last may end in",
-        "an order: -blended or -cached, and then -staged.",
+        "With convolutions, so are those convolutions that the target has a better form for.",
+        "With samplers, so are grid samplers, affine grids and RoiAlign.",
+        "A form is copy, shuffle, plane, lookup, dot, computed or columns. All but the last may",
+        "end in an order: -blended or -cached, and then -staged.",
         "Any other flag names a pass of MLIR or torch-mlir, such as --canonicalize.",
         "Passes run in the order given.",
     ]
