@@ -27,8 +27,8 @@ INTRODUCTION = """# Supported ops
 `python test/support_table.py > docs/support.md` writes this page. It runs one f32 case of each op
 through IREE and compares it with PyTorch or onnxruntime. A cell names the form that was chosen and
 gave the right numbers; other shapes may take other forms. "Dynamic" makes every length of the input
-dynamic or, for a gradient, the batch and the channels. Convolutions and samplers keep their channels.
-"Upstream" means that torch-mlir lowers the op.
+dynamic or, for a gradient, the batch and the channels. Convolutions and samplers keep their
+channels. "Upstream" means that torch-mlir lowers the op.
 
 Element types and limits are in [semantics.md](semantics.md).
 """

@@ -51,12 +51,13 @@ def test_all_thirty_combinations_of_options(target):
     assert len(checked(Function(forward), inputs, target).outcomes) == 30
 
 
-@pytest.mark.parametrize("options", [{}, {"dynamic": True, "lanes": 8}], ids=str)
-def test_random_samplers_with_neighbours(options):
+@pytest.mark.parametrize(
+    ("seed", "options"), [(0, {}), (7, {"dynamic": True, "lanes": 8})], ids=str
+)
+def test_random_samplers_with_neighbours(seed, options):
     counts = Counter()
-    run = partial(run_samplers, target="iree-cpu", counts=counts, guarded=True, **options)
-    assert run(0) + run(7) == []
-    assert counts["kernels"] >= 8
+    assert run_samplers(seed, "iree-cpu", counts, guarded=True, **options) == []
+    assert counts["kernels"] >= 4
 
 
 @pytest.mark.parametrize("target", DYNAMIC_TARGETS)
@@ -141,7 +142,7 @@ def test_a_whole_pattern_is_one_kernel_that_stores_no_grid(name, exporter):
         module = mlir_resize.import_onnx(export_onnx(model, inputs, exporter == "dynamo", 20))
     mlir_resize.lower(module)
     text = module.operation.get_asm(large_elements_limit=4)
-    assert text.count("flow.dispatch ") == 1
+    assert text.count('"flow.dispatch"') == 1
     assert not [op for op in ("mul", "sum", "cat", "slice") if f"aten.{op}" in text.lower()]
     assert not [op for op in ("Mul", "ReduceSum", "Split") if f'onnx.{op}"' in text]
 

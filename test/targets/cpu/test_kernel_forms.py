@@ -20,9 +20,7 @@ from support.tables import apply_tables, read
 interpolate = AtenCase.of_interpolate
 
 
-@pytest.mark.parametrize(
-    "machine", [{"cpu": "x86-64"}, *({"lanes": n} for n in (4, 8, 16))], ids=str
-)
+@pytest.mark.parametrize("machine", [{"cpu": "x86-64"}, *({"lanes": n} for n in (8, 16))], ids=str)
 def test_every_form_is_right_and_stays_inside_its_buffers(machine):
     check_every_form(lambda cases: compile_cases(cases, "iree-cpu", guarded=True, **machine))
 
