@@ -24,14 +24,22 @@ REFUSALS = {
 
 
 def run_batch(
-    seed, target, counts, strategy="auto", longest=100, make=None, dynamic=False, **options
+    seed,
+    target,
+    counts,
+    strategy="auto",
+    longest=100,
+    make=None,
+    dynamic=False,
+    size=BATCH,
+    **options,
 ):
     """Gives a line for each fault. Only a forced strategy may refuse a case."""
     rng = random.Random(seed)
     make = make or (generate.onnx_case if seed % 2 else generate.aten_case)
     is_tosa = target == "tosa"
     drawn = (make(rng, is_tosa, longest, wide_types=not is_tosa) for _ in itertools.count())
-    cases = list(itertools.islice((case for case in drawn if case.dynamic or not dynamic), BATCH))
+    cases = list(itertools.islice((case for case in drawn if case.dynamic or not dynamic), size))
     if strategy in ("conv", "resize"):
         outcomes = mlir_resize.lower(batch.parse(cases), target, strategy=strategy, strict=False)
         cases = [case for case, outcome in zip(cases, outcomes, strict=True) if outcome.lowered]

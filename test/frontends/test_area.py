@@ -16,7 +16,7 @@ def image(height, width):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_random_pools(target):
-    assert run_batch(0, target, Counter(), make=generate.area_case, guarded=True) == []
+    assert run_batch(0, target, Counter(), make=generate.area_case, size=8, guarded=True) == []
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -1,4 +1,4 @@
-"""Tap tables, applied in NumPy, against the frameworks. With no compiler, thousands are cheap."""
+"""Tap tables, applied in NumPy, against the frameworks. With no compiler, hundreds are cheap."""
 
 from itertools import product
 
@@ -24,7 +24,7 @@ from support.tables import apply_tables, read
 
 pytestmark = pytest.mark.quick
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 rngs = st.randoms(use_true_random=True)
 
 

@@ -16,7 +16,7 @@ def test_dinov2_at_another_size():
     model = AutoModel.from_pretrained("facebook/dinov2-small", **options).eval()
     image = torch.randn(1, 3, 224, 308, generator=torch.Generator().manual_seed(0))
     compiled = mlir_resize.compile_module(mlir_resize.import_torch(model, image))
-    (outcome,) = compiled.outcomes
+    (outcome,) = [each for each in compiled.outcomes if "conv" not in each.op.lower()]
     assert "37x37 -> 1x384x16x22" in outcome.description
     assert outcome.form.startswith("kernel")
     with torch.no_grad():

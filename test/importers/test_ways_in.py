@@ -37,7 +37,7 @@ def external(examples, tmp_path, monkeypatch):
 def test_external_parameters_in_the_api(external, target):
     module = mlir_resize.import_mlir("m.mlir")
     compiled = mlir_resize.compile_module(module, target, parameters={"model": "w.irpa"})
-    assert len(compiled.outcomes) == 2
+    assert [each.op for each in compiled.outcomes].count("onnx.Resize") == 2
     assert_right(compiled, external, [X])
 
 

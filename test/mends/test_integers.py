@@ -135,8 +135,9 @@ def test_what_quantize_static_writes(examples, tmp_path, target, kind, per_chann
     model = onnx.load(path)
     scales = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
     compiled = checked(model, [x], target, allowed=2.01 * scales["mask_scale"])
-    assert len(compiled.outcomes) == 2
-    assert target != "tosa" or all(each.form.startswith("int8") for each in compiled.outcomes)
+    resizes = [each for each in compiled.outcomes if each.op == "onnx.Resize"]
+    assert len(resizes) == 2
+    assert target != "tosa" or all(each.form.startswith("int8") for each in resizes)
 
 
 QUANTISER_OPTIONS = {

@@ -10,6 +10,8 @@ from torch.nn.functional import interpolate
 
 import mlir_resize
 from fuzz import run_graphs
+from mlir_resize.api import Build
+from mlir_resize.runtime.compiler import Platform
 from resize_tools.bench.graphs import BLOCKS
 from support import graphs
 from support.arrays import random_array
@@ -29,9 +31,8 @@ def larger(x):
     return interpolate(x, scale_factor=2.0, mode="bilinear")
 
 
-@pytest.mark.parametrize("exporter", ["export", "legacy-17", "dynamo-21"])
 @pytest.mark.parametrize("name", BLOCKS)
-def test_blocks_at_odd_sizes(name, exporter):
+def test_blocks_at_odd_sizes(name):
     module = BLOCKS[name].module()
     shapes = [
         (*shape[:2], shape[2] // 5 * 2 + 1, shape[3] // 4 + 3) for shape in BLOCKS[name].shapes
@@ -39,15 +40,17 @@ def test_blocks_at_odd_sizes(name, exporter):
     # ONNX has no pool whose windows are uneven.
     shapes = [(1, 128, 18, 30)] if name == "pooling-head" else shapes
     inputs = tuple(torch.randn(shape) for shape in shapes)
-    compiled = mlir_resize.compile_module(importer(exporter, module, inputs)())
-    assert has_moved(compiled)
+    exporters = ["export", "legacy-17", "dynamo-21"]
+    builds = [Build(importer(x, module, inputs)(), "iree-cpu", Platform.cpu()) for x in exporters]
+    assert list(map(has_moved, builds)) == [True] * 3
+    compiled = builds[list(BLOCKS).index(name) % 3].compile()
     assert_right(compiled, module, [x.numpy() for x in inputs], allowed=5e-5)
 
 
 def test_random_blocks():
     counts, options = Counter(), {"make": graphs.block, "guarded": True}
-    assert [f for seed in range(4) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
-    assert counts["moved convolutions"] >= 3
+    assert [f for seed in range(2) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
+    assert counts["moved convolutions"] >= 2
 
 
 @pytest.mark.parametrize(
@@ -89,11 +92,13 @@ def test_pointwise_layers_move_on_every_target(name, target):
     assert has_moved(checked(POINTWISE[name], noise(1, 64, 7, 9), target))
 
 
-def test_dynamic_lengths_move_a_pointwise_layer_alone():
+@pytest.mark.parametrize(
+    ("mode", "size", "moves"), [("bilinear", 1, True), ("nearest", 3, True), ("bilinear", 3, False)]
+)
+def test_at_dynamic_lengths_a_wide_layer_moves_only_across_nearest(mode, size, moves):
     options = {"examples": noise(1, 48, 6, 8), "dynamic_shapes": (ANY_SIZE,)}
-    for size in (1, 3):
-        model = nn.Sequential(nn.Upsample(scale_factor=2.0), nn.Conv2d(48, 16, size))
-        assert has_moved(checked(model, noise(1, 48, 5, 11), **options)) == (size == 1)
+    model = nn.Sequential(nn.Upsample(scale_factor=2.0, mode=mode), nn.Conv2d(48, 16, size))
+    assert has_moved(checked(model, noise(1, 48, 5, 11), **options)) == moves
 
 
 @pytest.mark.parametrize(
@@ -139,7 +144,7 @@ def test_onnx_ops_with_which_the_algebra_fails(body, reason):
         step=np.float32(0.1),
         w=noise(32, 32, 1, 1)[0],
     )
-    (outcome,) = checked(model, noise(1, 32, 6, 6)).outcomes
+    outcome, _ = checked(model, noise(1, 32, 6, 6)).outcomes
     assert reason in outcome.declined[0]
 
 

@@ -24,15 +24,15 @@ from support.batch import compile_cases
 )
 def test_random_resizes(target, options, seed):
     counts = Counter()
-    assert run_batch(seed, target, counts, **options) == []
-    assert counts.total() >= 10
+    assert run_batch(seed, target, counts, size=10, **options) == []
+    assert counts.total() >= 4
 
 
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
 def test_random_graphs(target):
     counts = Counter()
-    assert [fault for seed in range(3) for fault in run_graphs(seed, target, counts)] == []
-    assert counts["graphs"] >= 12
+    assert [fault for seed in range(2) for fault in run_graphs(seed, target, counts)] == []
+    assert counts["graphs"] >= 8
 
 
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg"])

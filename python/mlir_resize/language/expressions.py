@@ -18,7 +18,9 @@ from resize_core.spec import Axis, Resize, SampledAxis
 
 T = TypeVar("T")
 Shape: TypeAlias = tuple[Quantity, ...]
-RAMP = -1
+PREVIOUS = -1
+"""The source that the kernel before has made, where one op takes several."""
+RAMP = -2
 """The source of a view of no tensor, whose element at each offset is that offset."""
 
 

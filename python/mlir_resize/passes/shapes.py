@@ -101,7 +101,8 @@ def fold_static(module: ir.Operation) -> None:
     for op in ops_in(module):
         type_ = TensorType.of(most_refined(op.operands[0])) if op_name(op) == "onnx.Shape" else None
         is_whole = type_ and not any(key.startswith("torch.onnx.") for key in op.attributes)
-        if is_whole and type_ and type_.shape and None not in type_.shape:
+        is_plain = is_whole and str(op.result.type).endswith("si64>")
+        if is_plain and type_ and type_.shape and None not in type_.shape:
             with ops.before(op):
                 lengths = ops.as_type(ops.literal(np.array(type_.shape, np.int64)), op.result.type)
             ops.replace_op(op, lengths)

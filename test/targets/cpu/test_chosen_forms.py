@@ -3,6 +3,8 @@
 If a change of costs moves one, run `resize-bench forms` on it before you change it here.
 """
 
+import re
+
 import pytest
 
 import mlir_resize
@@ -21,8 +23,8 @@ FORMS = {
     "classifier-input-antialias": "columns",
     "super-resolution": "shuffle loop, rows blended first, staged",
     "position-embedding": "shuffle, rows blended first",
-    "camera-frame-uint8": "fixed-point blend), then kernel (shuffle loop, rows blended first",
-    "photo-thumbnail-uint8": "fixed-point columns), then kernel (fixed-point blend",
+    "camera-frame-uint8": "fixed-point blend, then shuffle loop, rows blended first",
+    "photo-thumbnail-uint8": "fixed-point columns, then fixed-point blend",
     "features-channels-last": "copy, rows blended first",
     "features-bfloat16": "shuffle, cached rows",
     "narrow-rows": "shuffle, rows blended first",
@@ -34,11 +36,11 @@ FORMS = {
     "dynamic-image-to-fixed": "computed lookup, rows blended first",
     "dynamic-nearest-2x": "computed edges, rows blended first",
     "photo-of-any-size": "fixed-point columns",
-    "photo-of-any-size-cubic": "fixed-point columns), then kernel (fixed-point blend",
+    "photo-of-any-size-cubic": "fixed-point columns, then fixed-point blend",
     "frame-of-any-size": "fixed-point columns",
     "frame-enlarged": "shuffle loop, cached rows",
     "four-channels": "fixed-point columns",
-    "twelve-megapixels": "fixed-point columns), then kernel (fixed-point blend",
+    "twelve-megapixels": "fixed-point columns, then fixed-point blend",
     "area-thumbnail": "columns",
 }
 
@@ -48,5 +50,5 @@ def test_each_workload_keeps_its_form():
     for work in load_workloads(DEFAULT_WORKLOADS):
         module = mlir_module(work, work.make_input())
         (outcome,) = mlir_resize.lower(module, lanes=8)
-        chosen[work.id] = outcome.form
-    assert chosen == {name: f"kernel ({form})" for name, form in FORMS.items()}
+        chosen[work.id] = ", then ".join(re.findall(r"kernel \((.*?)\)", outcome.form))
+    assert chosen == FORMS

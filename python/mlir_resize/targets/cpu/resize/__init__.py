@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.language.expressions import Resized, View, replaced
+from mlir_resize.language.expressions import PREVIOUS, Resized, View, replaced
 from mlir_resize.language.region import Region
 from mlir_resize.targets import linalg
 from mlir_resize.targets.cpu import costs
@@ -21,9 +21,6 @@ from mlir_resize.targets.plan import Plan, Resolver, Steps, first_that_applies
 from resize_core.failure import MatchFailure
 from resize_core.spec import Axis
 from resize_core.steps import Step, split_into_steps
-
-# The number under which a kernel reads what the kernel before it made.
-_PREVIOUS = -1
 
 
 def plan(region: Region, machine: Machine, could_fuse: bool, form: str = "auto") -> Plan:
@@ -121,7 +118,7 @@ def _by_axis(region: Region, steps: Steps) -> list[tuple[Region, Step]]:
             part = replace(region, body=replaced(region.body, term, body))
         parts.append((part, replace(step, rounds=False)))
         axes[step.dimension] = Axis(step.axis.out_length, step.axis.out_length)
-        source = View.whole(term.element, _PREVIOUS, body.resize.out_shape)
+        source = View.whole(term.element, PREVIOUS, body.resize.out_shape)
     return parts
 
 
@@ -129,8 +126,8 @@ def _as_plan(kernels: list[ResizeKernel], declined: tuple[str, ...]) -> Plan:
     def emit(x: Tensor, resolve: Resolver) -> Tensor:
         made = {kernels[0].region.first_source: x}
         for each in kernels:
-            made[_PREVIOUS] = each.emit(lambda n: made.get(n) or resolve.source(n), resolve)
-        result = made[_PREVIOUS]
+            made[PREVIOUS] = each.emit(lambda n: made.get(n) or resolve.source(n), resolve)
+        result = made[PREVIOUS]
         for each in kernels:
             result = crop.fill_outside(resolve(each.region.resizes[0].resize), result)
         return result
