@@ -213,3 +213,14 @@ def test_what_onnxruntimes_f16_converter_writes(examples, blocked):
     decoder = onnx.load(examples / "decoder.onnx")
     model = convert_float_to_float16(decoder, keep_io_types=True, op_block_list=blocked)
     checked(model, [random_array((1, 3, 32, 48), "float32")], allowed=5e-3)
+
+
+def test_last_inputs_that_are_left_empty():
+    model = onnx_text(
+        "main (float[1,2,4,5] x) => (float[1,2,4,5] y) { a = Pad (x, pads) y = Conv (a, w) }",
+        pads=np.int64([0, 0, 1, 1, 0, 0, 1, 1]),
+        w=np.ones((2, 2, 3, 3), "f4"),
+    )
+    model.graph.node[0].input.extend(["", ""])
+    model.graph.node[1].input.append("")
+    checked(model, [random_array((1, 2, 4, 5), "float32")], "linalg")

@@ -37,9 +37,9 @@ def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
         model = _with_scales_as_operands(model)
     for node in nodes_in(model.graph):
         _check_domain(node)
-        # An empty name says that there is no bias, which torch-mlir knows only by its absence.
-        if node.op_type in ("Conv", "ConvTranspose") and node.input[2:] == [""]:
-            del node.input[2]
+        # A last input may be left empty or left out. On the first, torch-mlir can fail or hang.
+        while node.input[-1:] == [""] and node.op_type not in ("Loop", "Resize"):
+            del node.input[-1]
         # The name is the op's location in every message.
         node.name = node.name or next(iter(node.output), "")
     # IREE keeps such names for functions of its own.
