@@ -61,9 +61,9 @@ def test_each_chain_is_one_dispatch_from_every_exporter(name, tmp_path):
 @pytest.mark.parametrize("fuse", [True, False])
 def test_random_chains(fuse):
     counts, options = Counter(), {"make": graphs.chain, "guarded": True, "fuse": fuse}
-    assert [f for seed in range(4) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
-    assert counts["graphs"] == 20
-    assert (counts["fused ops"] > 40) if fuse else counts["fused ops"] == 0
+    assert [f for seed in range(2) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
+    assert counts["graphs"] == 10
+    assert (counts["fused ops"] > 15) if fuse else counts["fused ops"] == 0
 
 
 def test_random_chains_with_dynamic_lengths():

@@ -10,7 +10,15 @@ from dataclasses import dataclass, field, replace
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import convolutions, elementwise, records, sums, table, views
+from mlir_resize.frontends.neighbours import (
+    convolutions,
+    elementwise,
+    records,
+    roots,
+    sums,
+    table,
+    views,
+)
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.operand import element_of
 from mlir_resize.frontends.neighbours.traced import Traced, checks_that_equal, is_one
@@ -37,7 +45,7 @@ from resize_core.failure import MatchFailure
 from resize_core.spec import Resize, RunTimeCheck
 
 _MAX_RESIZES = 6
-_MATRIX_PRODUCTS = ("conv", "matmul", "gemm", "linear", "mm", "addmm", "bmm")
+_MATRIX_PRODUCTS = ("matmul", "gemm", "linear", "mm", "addmm", "bmm")
 
 
 @dataclass
@@ -296,7 +304,8 @@ def _elementwise_makers(op: ir.Operation) -> list[ir.Operation]:
 
 
 def _follows_a_matrix_product(op: ir.Operation, depth: int = 0) -> bool:
-    if op_name(op).partition(".")[2].lower().startswith(_MATRIX_PRODUCTS):
+    name = op_name(op).partition(".")[2].lower()
+    if roots.is_convolution(op) or name.startswith(_MATRIX_PRODUCTS):
         return True
     makers = _elementwise_makers(op) if depth < 6 else []
     return any(_follows_a_matrix_product(each, depth + 1) for each in makers)

@@ -9,7 +9,7 @@ from torch_mlir import ir
 
 from mlir_resize import frontends
 from mlir_resize.frontends import channels, shifted_sum
-from mlir_resize.frontends.neighbours import records, table
+from mlir_resize.frontends.neighbours import records, roots, table
 from mlir_resize.frontends.neighbours.elementwise import operands_of, scalar
 from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer, uncast
@@ -127,7 +127,7 @@ def layer_near(resize: ir.Operation) -> ir.Operation | None:
 def _is_layer(op: ir.Operation) -> bool:
     """Also true of one that cannot be read, so that its outcome says why."""
     name = family(op_name(op)).partition(".")[2].lower()
-    return table.is_listed(op) and name.startswith(("conv", "linear", "matmul"))
+    return roots.is_convolution(op) or name in ("linear", "matmul")
 
 
 def _may_lie_between(op: ir.Operation) -> bool:
