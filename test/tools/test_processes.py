@@ -99,9 +99,11 @@ def test_the_buffer_cache_has_a_cap(tmp_path):
     assert int(subprocess.check_output(command)) < 200 * 2**20
 
 
-def test_a_repeated_call_allocates_nothing():
-    case = OnnxCase((500, 500), scales=(2, 2))
+def test_a_repeated_call_allocates_nothing_even_after_many_sizes():
+    case = OnnxCase((500, 500), scales=(2, 2), dynamic=(0,))
     model = compile_cases([case], "iree-cpu")
+    for height in range(1, 200):
+        model(np.ones((height, 500), "f4"))
     call, totals = model.bind(*case.inputs()), []
     for _ in range(3):
         call.run()
