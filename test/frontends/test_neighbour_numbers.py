@@ -38,14 +38,15 @@ def test_every_row_of_the_table_is_taken_in_and_right(monkeypatch):
             lambda name, function, *x: (called.add(name), function(*x))[1], name, function
         )
         monkeypatch.setitem(FUNCTIONS, name, spy)
-    groups = {None: probes.keys_of(None)}
+    groups = {(None, False): probes.keys_of(None)}
     for key in probes.keys_of(24):
         rows = onnx_ops.ROWS[key]
         # One opset for each row. The last that it covers lets few models hold them all.
         for since, until in zip(rows, [*list(rows)[1:], 25], strict=True):
             opset = max(n for n in (8, 9, 10, 12, 17, 21, 24) if since <= n < until)
-            groups.setdefault(opset, []).append(key)
-    for opset, keys in groups.items():
+            # Bools are resized as bytes, which makes a pipeline convert the whole model first.
+            groups.setdefault((opset, key.endswith(probes.LOGICAL)), []).append(key)
+    for (opset, _), keys in groups.items():
         cases = [probes.probe(rng, opset, key, plain=True) for key in keys]
         compiled = compile_guarded(probes.imported(cases, as_written=True), "iree-cpu")
         got = compiled(*(each.x for each in cases))

@@ -179,7 +179,7 @@ class _Drawer:
             "alpha": lambda: self.rng.choice(PLAIN_SCALARS) if "elu" in self.key else self.scalar(),
             "threshold": lambda: self.pick(20, 20, 1),
             "keepdim": lambda: self.rng.random() < 0.5,
-            "approximate": lambda: self.rng.choice(["none", "tanh"]),
+            "approximate": lambda: self.pick("tanh", "none"),
             "pad": lambda: self.pads(4),
             "mode": lambda: "constant",
             "weight": self.weights,
@@ -228,7 +228,7 @@ class _Drawer:
             "ends": lambda: [self.pick(99, -1)],
             "steps": lambda: [self.pick(1, 1, 2)],
             "pads": lambda: [1] * 4 if "Conv" in self.key else [0, 0, *pads[:2], 0, 0, *pads[2:]],
-            "approximate": lambda: self.rng.choice(["none", "tanh"]),
+            "approximate": lambda: self.pick("none", "tanh"),
             "dilations": lambda: [self.pick(1, 1, 2)] * 2,
             "blocksize": lambda: 2,
             "epsilon": lambda: 0.01,
@@ -317,7 +317,9 @@ def _onnx_model(probes, dynamic_axes=()):
                 writer.resize(writer.cast(x, "uint8"), "nearest", [2.0, 2.0], False), "bool"
             )
         elif not each.comes_first:
-            x = writer.resize(x, "nearest", [2.0, 2.0], False)
+            # An old softmax is of the last axis, and no kernel reduces one that it resizes.
+            keeps_width = each.ends_in_labels and opset < 13
+            x = writer.resize(x, "nearest", [2.0, 1.0 if keeps_width else 2.0], False)
         attributes = _onnx_schema(each.key, opset).attributes
         operands = [
             x if item is MAIN else "" if item is None else item

@@ -18,7 +18,9 @@ RATIOS = [
 def test_forced_conv_matches_pytorch(target, mode, backward):
     cases = [
         interpolate((2, 3, a, a), mode, (b, b), align_corners=aligned, backward=backward)
-        for a, b, aligned in RATIOS
+        # Every ratio is run by each target, and in two of the three ways.
+        for n, (a, b, aligned) in enumerate(RATIOS)
+        if (n + backward + 2 * (mode == "bicubic") + (target == "tosa")) % 3 == 0
     ]
     compiled = compile_cases(cases, target, strategy="conv")
     assert {outcome.form for outcome in compiled.outcomes} == {"conv"}

@@ -13,8 +13,8 @@ from mlir_resize.runtime.arrays import address_of, as_array
 from resize_core.tables import Array
 
 # Without a cache, page faults on the fresh output cost more than the resize. Without a cap, it
-# would keep buffers for every image size that it has seen. IREE makes room only by bytes: once it holds
-# its count of buffers, 64 by default, it keeps no new one. So the count is out of reach.
+# would keep buffers for every image size that it has seen. IREE makes room only by bytes, and keeps
+# no new buffer once it holds its count of them. So that count, 64 by default, is put out of reach.
 _ALLOCATOR = f"caching:*=*;{128 * 2**20};{2**16}"
 # IREE's kernels take every buffer to be aligned so, and use instructions that trap if it is not.
 _ALIGNMENT = 64

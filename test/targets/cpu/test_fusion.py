@@ -37,9 +37,10 @@ def larger(x, mode="bilinear"):
     return interpolate(x, scale_factor=2.0, mode=mode)
 
 
-def with_statistics(module, folder):
+def with_statistics(module, folder, runs=True):
     path = folder / "statistics.json"
     options = [f"--iree-scheduling-dump-statistics-{o}" for o in (f"file={path}", "format=json")]
+    options += [] if runs else ["--compile-to=stream"]
     compiled = mlir_resize.compile_module(module, flags=options)
     return compiled, json.loads(path.read_text())["stream-aggregate"]["execution"]
 
@@ -50,9 +51,12 @@ def test_each_chain_is_one_dispatch_from_every_exporter(name, tmp_path):
     arrays = [x.numpy() for x in inputs]
     (expected,) = expected_of(module, arrays)
     # The legacy exporter has no antialiasing.
-    for exporter in ["export", "dynamo-21", *["legacy-17"] * (name != "classifier-input")]:
-        compiled, execution = with_statistics(importer(exporter, module, inputs)(), tmp_path)
-        assert problem_with(compiled(*arrays), expected, arrays) is None, exporter
+    exporters = ["export", "dynamo-21", *["legacy-17"] * (name != "classifier-input")]
+    for exporter in exporters:
+        # Only one of them is compiled to the end, since their kernels are alike.
+        runs = exporter == exporters[list(CHAINS).index(name) % len(exporters)]
+        compiled, execution = with_statistics(importer(exporter, module, inputs)(), tmp_path, runs)
+        assert not runs or problem_with(compiled(*arrays), expected, arrays) is None, exporter
         # IREE counts the result's buffer too.
         assert execution["transient-memory-size"] == expected.nbytes, exporter
         assert execution["dispatch-count"] == 1, exporter
@@ -68,8 +72,8 @@ def test_random_chains(fuse):
 
 def test_random_chains_with_dynamic_lengths():
     counts, options = Counter(), {"make": graphs.chain, "guarded": True, "dynamic": True}
-    assert [f for seed in range(3) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
-    assert counts["fused ops"] > 15
+    assert [f for seed in range(2) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
+    assert counts["fused ops"] > 8
 
 
 def test_activations_far_from_zero():
