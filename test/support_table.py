@@ -78,7 +78,7 @@ def column(cases, target, is_dynamic):
 
 
 def other_ops():
-    """Each as a graph of one step, in both frameworks where both have it."""
+    """Graphs of one step by their names, in groups that are compiled together."""
     numbers, rng = np.random.default_rng(0), random.Random(0)
 
     def graph(opset, shape, step, out):
@@ -100,29 +100,31 @@ def other_ops():
         step = "grid_sample", recipe, mode, "zeros", False, *operands
         return graph(opset, (2, 4, *[6] * rank), step, out)
 
-    found = {}
     for opset, (convolve, transpose, sample, affine) in NAMES.items():
-        for rank in (1, 2, 3):
-            found[f"{convolve}, {rank}-D"] = layer(opset, rank, 3)
-            found[f"{transpose}, {rank}-D"] = layer(opset, rank, 12, output_padding=[0] * rank)
-        for rank, mode in product((2, 3), samplers.MODES):
-            if (rank, mode) != (3, "cubic"):
-                found[f"{sample}, {rank}-D, {mode}"] = sampler(opset, rank, mode)
-        found[f"{affine}, with its sampler"] = sampler(opset, 2, "linear", "affine")
-    found["onnx.RoiAlign"] = Graph(22, (2, 4, 6, 6), "float32")
-    samplers.roi_align(found["onnx.RoiAlign"], rng)
-    return found
+        yield {f"{convolve}, {n}-D": layer(opset, n, 3) for n in (1, 2, 3)}
+        yield {
+            f"{transpose}, {n}-D": layer(opset, n, 12, output_padding=[0] * n) for n in (1, 2, 3)
+        }
+        yield {
+            f"{sample}, {rank}-D, {mode}": sampler(opset, rank, mode)
+            for rank, mode in product((2, 3), samplers.MODES)
+            if (rank, mode) != (3, "cubic")
+        } | {f"{affine}, with its sampler": sampler(opset, 2, "linear", "affine")}
+    boxes = Graph(20, (2, 4, 6, 6), "float32")
+    samplers.roi_align(boxes, rng)
+    yield {"onnx.RoiAlign": boxes}
 
 
-def cell(graph, target, is_dynamic):
-    module = spellings.imported([graph], (0, 2, 3, 4) * is_dynamic)
+def cells(graphs, target, is_dynamic):
+    module = spellings.imported(graphs, (0, 2, 3, 4) * is_dynamic)
     try:
         compiled = mlir_resize.compile_module(module, target)
     except mlir_resize.ResizeError:
-        return "refused"
-    assert spellings.problems([graph], [compiled(*graph.inputs())]) == [None]
+        return ["refused"] * len(graphs)
+    got = compiled(*(x for graph in graphs for x in graph.inputs()))
+    assert not any(spellings.problems(graphs, got if graphs[1:] else [got]))
     forms = [each.form.split(" (")[0] for each in compiled.outcomes if each.lowered]
-    return forms[0] if forms else "upstream"
+    return forms[: len(graphs)] or ["upstream"] * len(graphs)
 
 
 def main():
@@ -130,8 +132,9 @@ def main():
     for cases in (onnx_cases(), aten_cases(), area_cases()):
         columns = [column(list(cases.values()), *each) for each in COLUMNS]
         rows += zip((f"`{name}`" for name in cases), *columns, strict=True)
-    for name, graph in other_ops().items():
-        rows.append([f"`{name}`", *(cell(graph, *each) for each in COLUMNS)])
+    for graphs in other_ops():
+        columns = [cells(list(graphs.values()), *each) for each in COLUMNS]
+        rows += zip((f"`{name}`" for name in graphs), *columns, strict=True)
     header = ["Op", *(target + ", dynamic" * is_dynamic for target, is_dynamic in COLUMNS)]
     print(f"{INTRODUCTION}\n{table(header, rows)}")
 

@@ -11,6 +11,8 @@ from support import graphs, layers
 from support.graphs import Graph, Input
 
 MODES, PADDINGS = ("linear", "nearest", "cubic"), ("zeros", "border", "reflection")
+BOX_OPSETS = range(16, 22)
+"""onnxruntime has no later RoiAlign."""
 
 
 def coordinates(numbers, shape, padding, is_finite):
@@ -101,7 +103,7 @@ def sampled(rng, opset, has_boxes=True):
         g.add("transpose", (0, 3, 1, 2), shape=(shape[0], channels, *lengths))
     if rng.random() < 0.2:
         rng.choice([graphs.crop, graphs.activation])(g, rng)
-    takes_boxes = has_boxes and opset and rank == 2 and rng.random() < 0.3
+    takes_boxes = has_boxes and opset in BOX_OPSETS and rank == 2 and rng.random() < 0.3
     (roi_align if takes_boxes else grid_sample)(g, rng)
     layers.neighbours(g, rng, 2)
     return g
