@@ -25,12 +25,17 @@ def keep_nan_rules(module: ir.Operation, has_linalg: bool) -> None:
         x, result = most_refined(best.input), op.results[best.gives.index("index")]
         element = ELEMENTS.get(TensorType.ranked(x).element)
         if element and element.is_float and any(True for _ in result.uses):
+            # torch-mlir's Hardmax asks for labels of 32 bits.
+            wanted = TensorType.of(result)
+            assert wanted is not None
             with ops.before(op):
                 if has_linalg:
-                    reduce = partial(_by_a_loop, best)
-                    labels = bridge.through_builtin(x, reduce, ELEMENTS["si64"], result.type)
+                    reduce, wide = partial(_by_a_loop, best), replace(wanted, element="si64")
+                    labels = bridge.through_builtin(x, reduce, ELEMENTS["si64"], wide.to_ir())
                 else:
                     labels = _by_keys(ops.converted(x, "f32"), best)
+                if wanted.element == "si32":
+                    labels = ops.converted(labels, "si32")
                 result.replace_all_uses_with(ops.as_type(labels, result.type))
             if len(op.results) == 1:
                 op.erase()
