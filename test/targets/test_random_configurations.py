@@ -23,9 +23,10 @@ from support.batch import compile_cases
     ids=str,
 )
 def test_random_resizes(target, options, seed):
-    counts = Counter()
-    assert run_batch(seed, target, counts, size=10, **options) == []
-    assert counts.total() >= 4
+    # A forced strategy refuses about half of what is drawn.
+    counts, size = Counter(), 25 if "strategy" in options else 10
+    assert run_batch(seed, target, counts, size=size, **options) == []
+    assert counts.total() >= 10
 
 
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
