@@ -16,7 +16,10 @@ from mlir_resize.torch_ir.upstream import WAY_OUT
 from support import batch, generate, graphs, layers, long_rows, probes, samplers, spellings
 from support.onnx_node import NO_KERNEL
 
-BATCH, GRAPH_BATCH, PROBE_BATCH = 25, 5, 10
+BATCH, GRAPH_BATCH, PROBE_BATCH = 25, 20, 10
+"""Cases in one module. A compilation has a fixed cost of several cases."""
+TESTED_GRAPHS = 5
+"""Graphs in one module of the test suite, which takes a small sample."""
 REFUSALS = {
     "tosa": ("TOSA 1.0 has no i64", "element type 'f64' is not legal", "requires any of [int16]"),
 }
@@ -56,17 +59,27 @@ def _faults(cases, target, **options):
     except mlir_resize.ResizeError as error:
         if len(cases) == 1:
             return [f"{cases[0]}: {error}"]
-    halves = cases[: len(cases) // 2], cases[len(cases) // 2 :]
-    return [fault for half in halves for fault in _faults(half, target, **options)]
+    return [fault for half in _halves(cases) for fault in _faults(half, target, **options)]
+
+
+def _halves(cases):
+    return cases[: len(cases) // 2], cases[len(cases) // 2 :]
 
 
 def run_graphs(
-    seed, target, counts, make=graphs.graph, opsets=graphs.OPSETS, dynamic=False, **options
+    seed,
+    target,
+    counts,
+    make=graphs.graph,
+    opsets=graphs.OPSETS,
+    dynamic=False,
+    size=TESTED_GRAPHS,
+    **options,
 ):
     """Gives a line for each wrong result, and for each failure that has no excuse."""
     rng = random.Random(seed)
     opset = rng.choice(opsets) if seed % 3 else None
-    cases = [make(rng, opset) for _ in range(GRAPH_BATCH)]
+    cases = [make(rng, opset) for _ in range(size)]
     axes = rng.choice([(0,), (3,), (2, 3), (0, 2, 3), (0, 2, 3)]) if dynamic else ()
     return graph_faults(
         cases,
@@ -89,10 +102,10 @@ def run_samplers(seed, target, counts, **options):
     return run_graphs(seed, target, counts, make, (16, 19, 20, 22), **options)
 
 
-def run_probes(seed, target, counts, dynamic=False, **options):
+def run_probes(seed, target, counts, dynamic=False, size=PROBE_BATCH, **options):
     rng = random.Random(seed)
     opset = rng.choice([*graphs.OPSETS[3:], 20, 24]) if seed % 3 == 2 else None
-    cases = [probes.probe(rng, opset) for _ in range(PROBE_BATCH)]
+    cases = [probes.probe(rng, opset) for _ in range(size)]
     axes = rng.choice([(0,), (2, 3), (0, 2, 3)]) if dynamic else ()
     load = partial(probes.imported, dynamic_axes=axes, as_written=seed % 3 == 1)
     return graph_faults(cases, load, probes.problems, target, counts, **options)
@@ -107,7 +120,10 @@ def graph_faults(cases, load, judge, target, counts, **options):
         problems = judge(cases, got if len(cases) > 1 else [got])
     except (mlir_resize.ResizeError, *NO_KERNEL) as error:
         if len(cases) > 1:
-            each = (graph_faults([case], load, judge, target, counts, **options) for case in cases)
+            each = (
+                graph_faults(some, load, judge, target, counts, **options)
+                for some in _halves(cases)
+            )
             return [fault for faults in each for fault in faults]
         if excuse := _excuse(error, target, partial(load, cases), inputs):
             counts[excuse] += 1
@@ -142,10 +158,11 @@ def _cause(error):
     return re.sub(r"%\w+", "%", line)[:120]
 
 
-def run_long_row(seed, target, counts, **options):
-    counts["long rows"] += 1
-    fault = long_rows.fault(long_rows.long_row(random.Random(seed)), target, **options)
-    return [fault] if fault else []
+def run_long_rows(seed, target, counts, size=1, **options):
+    rng = random.Random(seed)
+    counts["long rows"] += size
+    faults = (long_rows.fault(long_rows.long_row(rng), target, **options) for _ in range(size))
+    return list(filter(None, faults))
 
 
 KINDS = {
@@ -157,7 +174,7 @@ KINDS = {
     "convolutions": (run_convolutions, GRAPH_BATCH),
     "samplers": (run_samplers, GRAPH_BATCH),
     "overloads": (run_probes, PROBE_BATCH),
-    "rows": (run_long_row, 1),
+    "rows": (run_long_rows, 1),
 }
 
 
@@ -186,6 +203,7 @@ def main():
     os.environ["MLIR_RESIZE_CACHE_MB"] = "0"
     logging.disable(logging.WARNING)
     run, size = KINDS[options.pop("kind")]
+    options["size"] = size
     first, count, counts = options.pop("seed"), options.pop("count"), Counter(faults=0)
     for seed in range(first, first + -(-count // size)):
         for fault in run(seed, counts=counts, **options):

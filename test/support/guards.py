@@ -2,11 +2,13 @@
 
 from torch_mlir import ir
 
-from mlir_resize.builder.value import Value, constants_before
+from mlir_resize.builder.value import Value, constants_before, emit, index, int_type, integer
 from mlir_resize.torch_ir.upstream import ops_in
-from resize_core.quantities import select
+from resize_core.quantities import maximum, select
 
 UNMAPPED = 2**44
+BELOW = 6
+"""The predicate `ult` of arith.cmpi."""
 # Where the buffer is among the operands. Its indices follow it.
 BUFFER_OPERAND = {
     "vector.load": 0,
@@ -18,15 +20,23 @@ BUFFER_OPERAND = {
 
 def crash_outside_buffers(module, shrink=0):
     """`shrink` pretends that buffers are shorter, to show that the guards can go off."""
-    kernels = [op for op in ops_in(module.operation) if op.name == "stream.executable"]
-    for op in [op for kernel in kernels for op in ops_in(kernel) if op.name in BUFFER_OPERAND]:
-        number = BUFFER_OPERAND[op.name]
-        buffer, moved = op.operands[number], op.operands[0] if number else op.result
-        lanes = Value(moved).lanes or 1
-        with op.location, ir.InsertionPoint(op), constants_before(op):
-            for axis, length in enumerate(buffer.type.shape):
-                length = Value(buffer.owner.operands[2]) if length < 0 else length
-                start = Value(op.operands[number + 1 + axis])
-                stop = start + (lanes if axis == buffer.type.rank - 1 else 1)
-                is_inside = (start >= 0) & (stop <= length - shrink)
-                op.operands[number + 1 + axis] = select(is_inside, start, UNMAPPED).raw
+    for kernel in module.body:
+        ops = list(ops_in(kernel.operation)) if kernel.operation.name == "stream.executable" else []
+        for first in (op for op in ops if op.name == "stream.dispatch.workgroup.id"):
+            with constants_before(first):
+                for op in (op for op in ops if op.name in BUFFER_OPERAND):
+                    _guard(op, shrink)
+
+
+def _guard(op, shrink):
+    number = BUFFER_OPERAND[op.name]
+    buffer, moved = op.operands[number], op.operands[0] if number else op.result
+    with op.location, ir.InsertionPoint(op):
+        for axis, length in enumerate(buffer.type.shape):
+            length = Value(buffer.owner.operands[2]) if length < 0 else length
+            lanes = (Value(moved).lanes or 1) if axis == buffer.type.rank - 1 else 1
+            start = Value(op.operands[number + 1 + axis])
+            starts = index(maximum(length - (lanes + shrink - 1), 0))
+            # Without its sign a negative start is huge, so one comparison guards both ends.
+            is_inside = emit("arith.cmpi", [start, starts], int_type(1), predicate=integer(BELOW))
+            op.operands[number + 1 + axis] = select(is_inside, start, UNMAPPED).raw
