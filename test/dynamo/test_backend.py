@@ -148,6 +148,28 @@ def test_a_convolution_moves_with_weights_that_change(models):
     assert "at the low resolution" in str([each.fused for each in outcomes(models)])
 
 
+def test_a_convolution_moves_over_a_concatenation(models):
+    def forward(x, skip, weights):
+        return conv2d(torch.cat([skip, larger(x)], 1), weights, padding=1)
+
+    inputs = torch.randn(1, 64, 24, 24), torch.randn(1, 8, 48, 48), torch.randn(32, 72, 3, 3)
+    assert_close(compiled(forward)(*inputs), forward(*inputs))
+    assert "at the low resolution" in str([each.fused for each in outcomes(models)])
+
+
+@pytest.mark.parametrize(("channels", "permutes"), [(64, 1), (2, 2)], ids=["large", "small"])
+def test_large_weights_are_not_copied_to_suit_a_channels_last_result(models, channels, permutes):
+    def forward(x, weights):
+        return conv2d(interpolate(x, (6, 8), mode="bilinear"), weights, padding=1)
+
+    x = torch.randn(1, channels, 9, 16).contiguous(memory_format=torch.channels_last)
+    weights = torch.randn(channels, channels, 3, 3)
+    got, expected = compiled(forward)(x, weights), forward(x, weights)
+    assert_close(got, expected)
+    assert got.stride() == expected.stride()
+    assert outcomes(models)[0].fused.count("aten.permute") == permutes
+
+
 def test_a_training_step_gives_eagers_gradients(models):
     network, x = UNet(4), torch.randn(2, 3, 16, 24)
     ours, eager = (

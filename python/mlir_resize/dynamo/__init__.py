@@ -16,7 +16,7 @@ from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
 from torch.fx.passes.operator_support import create_op_support
 
 from mlir_resize.api import compile_module
-from mlir_resize.dynamo import selection, tracing
+from mlir_resize.dynamo import layouts, selection, tracing
 from mlir_resize.dynamo.parts import CompiledPart, Part
 from mlir_resize.outcome import ResizeError, ResizeWarning
 
@@ -44,6 +44,7 @@ def _compile(graph: Any, _examples: Sequence[Any], options: Mapping[str, Any]) -
     parts = [
         each for each in partitioner.propose_partitions() if any(map(selection.is_root, each.nodes))
     ]
+    layouts.spare_weight_copies(graph.graph, {node for part in parts for node in part.nodes})
     graph = partitioner.fuse_partitions(parts, prefix="part_")
     for node in graph.graph.find_nodes(op="call_module"):
         part = Part.of_graph(getattr(graph, node.target).graph)

@@ -12,35 +12,17 @@ import torch
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import ContextCache, FxImporter
 
+from mlir_resize.dynamo.layouts import Order, order_of
 from mlir_resize.dynamo.tracing import with_scales_alone
 from mlir_resize.importers.foreign import failing_as
 from mlir_resize.runtime.arrays import to_torch
 from mlir_resize.runtime.model import CompiledModel
 from mlir_resize.torch_ir.context import create_context
 
-_Order = tuple[int, ...] | None
-"""A tensor's axes from the outermost in memory on, or `None` if that is their own order."""
-
 
 class _ByNodeName(ContextCache):  # type: ignore[misc]
     def get_node_location(self, node: Any) -> ir.Location:
         return ir.Location.name(node.name, context=self._c)
-
-
-def _order_of(node: Any) -> _Order:
-    value = node.meta["val"]
-    if not isinstance(value, torch.Tensor):
-        return None
-    # The example's own strides decide. Another order at run time only costs a copy.
-    hints = [
-        [n if isinstance(n, int) else n.node.hint or 2 for n in each]
-        for each in (value.shape, value.stride())
-    ]
-    example = torch.empty_strided(*hints, device="meta")
-    if example.is_contiguous():
-        return None
-    order = tuple(sorted(range(example.ndim), key=lambda axis: -example.stride(axis)))
-    return order if example.permute(order).is_contiguous() else None
 
 
 def _inverse(order: Sequence[int]) -> tuple[int, ...]:
@@ -87,12 +69,12 @@ class Part:
             return made
 
         for each in self.inputs:
-            copies[each], order = graph.placeholder(each.name), _order_of(each)
+            copies[each], order = graph.placeholder(each.name), order_of(each)
             copies[each].meta["val"] = (
                 each.meta["val"].permute(order) if order else each.meta["val"]
             )
         for each in self.inputs:
-            if order := _order_of(each):
+            if order := order_of(each):
                 copies[each] = permuted(copies[each], _inverse(order), each.meta["val"])
         for node in self.nodes:
             target, arguments = with_scales_alone(node)
@@ -101,7 +83,7 @@ class Part:
             copies[node].meta["val"] = node.meta["val"]
         results = [
             permuted(copies[each], order, each.meta["val"].permute(order))
-            if (order := _order_of(each))
+            if (order := order_of(each))
             else copies[each]
             for each in self.outputs
         ]
@@ -113,8 +95,8 @@ class CompiledPart(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, part: Part, model: CompiledModel) -> None:
         super().__init__()
         self._model, self._gives_a_tuple = model, part.gives_a_tuple
-        self._orders_in = list(map(_order_of, part.inputs))
-        self._orders_out = [order and _inverse(order) for order in map(_order_of, part.outputs)]
+        self._orders_in = list(map(order_of, part.inputs))
+        self._orders_out = [order and _inverse(order) for order in map(order_of, part.outputs)]
 
     # A module's own `__call__` looks for hooks, which takes as long as a small kernel.
     def __call__(self, *inputs: Any) -> Any:
@@ -127,5 +109,5 @@ class CompiledPart(torch.nn.Module):  # type: ignore[misc]
         return tuple(map(_permuted, tensors, self._orders_out))
 
 
-def _permuted(x: Any, order: _Order) -> Any:
+def _permuted(x: Any, order: Order) -> Any:
     return x.permute(order) if order else x

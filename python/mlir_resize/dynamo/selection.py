@@ -17,6 +17,7 @@ from mlir_resize.torch_ir.upstream import ops_in
 
 # How many ops away from a resize a neighbour is still looked for.
 _REACH = 24
+_ROOTS = frontends.NAMES | roots.SAMPLERS
 _LITERALS = ("aten.scalar_tensor",)
 _HELPERS = ("torch.constant.", "torch.prim.", "torch.vtensor.")
 
@@ -26,7 +27,7 @@ def _name(node: Any) -> str:
 
 
 def is_root(node: Any) -> bool:
-    return _name(node) in frontends.NAMES | roots.SAMPLERS
+    return _name(node) in _ROOTS
 
 
 def nodes_that_gain(graph: Any, options: Mapping[str, Any]) -> set[Any]:
@@ -71,9 +72,12 @@ def _is_plain(value: Any) -> bool:
 
 
 def _ops_of(module: ir.Module) -> set[tuple[str, ...]]:
-    """A convolution that has moved keeps its place and its name, but gets another type."""
+    """A convolution that has moved keeps its place and its name, but gets other types.
+
+    Over a concatenation, what stays of it differs in its operands alone.
+    """
     return {
-        (op.location.name_str, op_name(op), *(str(result.type) for result in op.results))
+        (op.location.name_str, op_name(op), *(str(x.type) for x in (*op.operands, *op.results)))
         for op in ops_in(module.operation)
         if isinstance(op.location, ir.NameLoc) and not op.name.startswith(_HELPERS)
     }
