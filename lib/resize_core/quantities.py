@@ -8,7 +8,7 @@ import dataclasses
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from types import FunctionType
 from typing import Any, Protocol, Self, SupportsFloat, TypeAlias, TypeGuard, TypeVar, overload
 
@@ -52,6 +52,8 @@ Precision: TypeAlias = type[np.float32] | type[np.float64]
 T = TypeVar("T")
 Q = TypeVar("Q", bound=Quantity)
 S = TypeVar("S", bound="Symbolic")
+
+_PLAIN = frozenset([int, bool, float, str, type(None)])
 
 
 def _operator(name: str, *, reflected: bool = False) -> Callable[[S, Quantity], S]:
@@ -115,7 +117,11 @@ class Deferred(Symbolic):
 
 
 def is_known(*quantities: Quantity | Condition | None) -> bool:
-    return not any(isinstance(quantity, Symbolic) for quantity in quantities)
+    return not any(map(_is_symbolic, map(type, quantities)))
+
+
+# `isinstance` is several times slower for an abstract class, and every operator asks.
+_is_symbolic: Callable[[type], bool] = cache(lambda kind: issubclass(kind, Symbolic))
 
 
 def is_int(quantity: Quantity | None) -> TypeGuard[int]:
@@ -144,30 +150,37 @@ def certainly(condition: Condition) -> bool:
 def substitute(tree: T, replace: Callable[[Any], Any]) -> T:
     """Copies nested dataclasses and containers, with `replace` applied to every `Symbolic`.
 
-    A dataclass that is reached twice is copied once.
+    A dataclass that is reached twice is copied once, and one that holds no `Symbolic` is kept.
     """
     copies: dict[int, Any] = {}
 
     def copy(item: Any) -> Any:
-        if isinstance(item, Symbolic):
-            return replace(item)
+        kind: type = type(item)
+        if kind in _PLAIN:
+            return item
+        if names := _field_names(kind):
+            if id(item) not in copies:
+                old = [getattr(item, name) for name in names]
+                new = {n: y for n, x in zip(names, old, strict=True) if (y := copy(x)) is not x}
+                copies[id(item)] = dataclasses.replace(item, **new) if new else item
+            return copies[id(item)]
         if isinstance(item, tuple | list):
-            return type(item)(map(copy, item))
+            items = kind(map(copy, item))
+            return item if all(map(operator.is_, items, item)) else items
         if isinstance(item, dict):
             return {key: copy(value) for key, value in item.items()}
         if isinstance(item, FunctionType | partial) and not is_settled(_captured(item)):
             raise TypeError(f"{item} holds a run-time value, which cannot be replaced; use a field")
-        if not dataclasses.is_dataclass(item) or isinstance(item, type):
-            return item
-        if id(item) not in copies:
-            old = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-            new = copy(old)
-            is_same = all(new[name] is old[name] for name in old)
-            copies[id(item)] = item if is_same else dataclasses.replace(item, **new)
-        return copies[id(item)]
+        return replace(item) if _is_symbolic(kind) else item
 
     copied: T = copy(tree)
     return copied
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return tuple(field.name for field in fields)
 
 
 def is_settled(tree: object) -> bool:
@@ -186,7 +199,7 @@ def _captured(function: FunctionType | partial[Any]) -> object:
 def _function(name: str, now: Callable[..., Any]) -> Callable[..., Any]:
     def function(*operands: Any) -> Any:
         for operand in operands:
-            if isinstance(operand, Symbolic):
+            if _is_symbolic(type(operand)):
                 return operand.apply(name, *operands)
         result = now(*operands)
         # Python's integers never overflow, and never widen a float32 that they meet.

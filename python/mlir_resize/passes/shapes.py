@@ -46,13 +46,13 @@ def is_settled(op: ir.Operation) -> bool:
 @contextmanager
 def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[None]:
     """Renames some ONNX ops for a while, so that torch-mlir's own conversion passes them by."""
-    ops = [*_label_ops_in(module), *_transposed_in(module), *_samplers_in(module)]
-    ops += _shuffles_in(module) if target.has_kernels else []
+    hidden = [*_label_ops_in(module), *_transposed_in(module), *_samplers_in(module)]
+    hidden += _shuffles_in(module) if target.has_kernels else []
     for resize in resizes_in(module):
-        ops.append(resize)
+        hidden.append(resize)
         if target.takes_quantised and (found := quantisers_around(resize)):
-            ops += [found.quantize, _own_copy(found.dequantize, resize)]
-    for op in ops:
+            hidden += [found.quantize, _own_copy(found.dequantize, resize)]
+    for op in hidden:
         if op.name == "torch.operator":
             op.attributes["name"] = ir.StringAttr.get(_HIDDEN + op.attributes["name"].value)
     try:

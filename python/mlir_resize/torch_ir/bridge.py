@@ -1,6 +1,8 @@
 """Crosses between the torch dialect and builtin tensors, and reads run-time operands."""
 
+import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +28,11 @@ from resize_core.quantities import Deferred, Quantity, cast, is_int, minimum, su
 from resize_core.tables import Array
 
 T = TypeVar("T")
+
+# For each op that they hand out, the bindings look for its dialect's Python module, and they do not
+# remember that there is none. An empty one spares the search on disk.
+for _dialect in ("torch_c", "stream", "flow", "hal", "util"):
+    sys.modules.setdefault(f"torch_mlir.dialects.{_dialect}", ModuleType(_dialect))
 
 
 def load_dialects(context: ir.Context) -> None:

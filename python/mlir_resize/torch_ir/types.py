@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from torch_mlir import ir
 
@@ -28,7 +29,12 @@ class TensorType:
 
     @staticmethod
     def parse(type_: ir.Type) -> "TensorType | None":
-        match = _VTENSOR.fullmatch(str(type_))
+        return TensorType._from_text(str(type_))
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def _from_text(text: str) -> "TensorType | None":
+        match = _VTENSOR.fullmatch(text)
         if match is None:
             return None
         shape = match["shape"]

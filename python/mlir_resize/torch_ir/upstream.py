@@ -69,11 +69,16 @@ def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:
 
 
 def ops_in(root: ir.Operation) -> list[ir.Operation]:
-    found = []
+    """Inner ops come first. A kernel counts as one op, since no pass has business inside it."""
+    found: list[ir.Operation] = []
 
     def visit(op: ir.Operation) -> ir.WalkResult:
         found.append(op)
         return ir.WalkResult.ADVANCE
 
-    root.walk(visit)
-    return found
+    if root.name != "builtin.module":
+        root.walk(visit)
+        return found
+    for op in (each.operation for each in root.regions[0].blocks[0]):
+        found += [op] if op.name == "stream.executable" else ops_in(op)
+    return [*found, root]

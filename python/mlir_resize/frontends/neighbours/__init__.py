@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 from torch_mlir import ir
 
@@ -82,23 +81,29 @@ def _fused(
     reach: FusionScope,
     note: Callable[[str], None],
 ) -> Iterator[Chain]:
-    readable: list[list[ir.Operation]] = []
+    readable: list[tuple[list[ir.Operation], Chain]] = []
     for inside in walk.ends_after(op, note):
         try:
-            reader(inside, reach.takes, True, note).chain()
+            readable.append((inside, reader(inside, reach.takes, True, note).chain()))
         except MatchFailure as failure:
             if len(inside) > 1 or not roots.is_root(op):
-                culprit = inside[len(readable[-1])] if readable else inside[-1]
+                culprit = inside[len(readable[-1][0])] if readable else inside[-1]
                 note(f"{op_name(culprit)}: {failure}")
             break
-        readable.append(inside)
+
+    def ever_shorter(inside: list[ir.Operation], whole: Chain) -> Iterator[Chain]:
+        """Without other resizes, without the ops before, and without either."""
+        yield whole
+        narrower = [(_none, True), (reach.takes, False), (_none, False)]
+        for takes, reads_before in narrower if whole.ops != (op,) else ():
+            with suppress(MatchFailure):
+                yield reader(inside, takes, reads_before, lambda _: None).chain()
+
     seen = {(op,)}
-    for inside, reads_before, takes in product(readable[::-1], (True, False), (reach.takes, _none)):
-        with suppress(MatchFailure):
-            chain = reader(inside, takes, reads_before, lambda _: None).chain()
-            if chain.ops not in seen:
-                seen.add(chain.ops)
-                yield chain
+    for chain in (each for found in readable[::-1] for each in ever_shorter(*found)):
+        if chain.ops not in seen:
+            seen.add(chain.ops)
+            yield chain
 
 
 def _none(_: ir.Operation) -> bool:

@@ -5,6 +5,7 @@ The attributes are plain ones: as properties they would survive text but not byt
 """
 
 import hashlib
+import io
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from mlir_resize.builder.value import (
     tensor_type,
 )
 from mlir_resize.builder.vectors import Buffer, bitcast, from_lanes, lane
+from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.quantities import Quantity, is_known, maximum, substitute
 
 T = TypeVar("T")
@@ -176,22 +178,25 @@ def _buffer(binding: Value, length: Quantity, element: Type) -> Buffer:
 
 def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
     """Adds an executable to the enclosing module. It is named by its content, so twins share it."""
-    executable = ir.Operation.create("stream.executable", regions=1, ip=False)
-    with region(executable, 0):
+    # Bytecode is written ten times as fast as text, but has locations. So those are added last.
+    nowhere = ir.Location.unknown()
+    executable = ir.Operation.create("stream.executable", regions=1, loc=nowhere, ip=False)
+    with nowhere, region(executable, 0):
         export = create("stream.executable.export", regions=1)
         with region(export, 0, [index_type()]) as (count,):
             one = emit("arith.constant", [], index_type(), value=integer(1, index_type()))
             create("stream.return", [count, one, one])
         with region(create("builtin.module", regions=1), 0):
             type_ = ir.TypeAttr.get(ir.FunctionType.get(list(types), []))
-            function = create("func.func", regions=1, function_type=type_)
+            unnamed = ir.StringAttr.get("kernel")
+            function = create("func.func", regions=1, function_type=type_, sym_name=unnamed)
             with region(function, 0, types) as arguments:
                 kernel(*arguments)
                 create("func.return")
         create("stream.executable.end")
 
-    content = executable.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True)
-    name = f"resize_{hashlib.sha256(content).hexdigest()[:16]}"
+    executable.write_bytecode(content := io.BytesIO())
+    name = f"resize_{hashlib.sha256(content.getvalue()).hexdigest()[:16]}"
     for op in (executable, export, function):
         op.attributes["sym_name"] = ir.StringAttr.get(name)
     export.attributes["function_ref"] = ir.FlatSymbolRefAttr.get(name)
@@ -200,5 +205,7 @@ def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
     while user.parent.name != "builtin.module":
         user = user.parent
     if name not in ir.SymbolTable(user.parent):
+        for op in ops_in(executable):
+            op.location = ir.Location.current
         ir.InsertionPoint(user).insert(executable)
     return name
