@@ -1,14 +1,15 @@
-"""Splits a pad that may be negative into a crop and a pad. torch-mlir's pad cannot crop."""
+"""Respells the pads that upstream fails on: one that may be negative, and one of another pad."""
 
 from dataclasses import replace
 from typing import TypeAlias
 
+import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.frontends.operands import Operands
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.quantities import is_known
 
@@ -24,11 +25,11 @@ def occurs_in(module: ir.Operation) -> bool:
 
 
 def split(module: ir.Operation) -> None:
+    """Into a crop and a pad, since torch-mlir's pad cannot crop."""
     for op in ops_in(module):
         if pad := table.find(op, records.Pad):
             if min((min(pair) for pair in pad.pads), default=0) < 0:
-                fill = pad.fill if isinstance(pad.fill, int) else float(pad.fill)
-                _split(op, dict(enumerate(pad.pads)), fill)
+                _split(op, dict(enumerate(pad.pads)), _fill(pad))
         elif op_name(op) == "aten.constant_pad_nd":
             items, type_ = producer(op.operands[1]), TensorType.of(most_refined(op.operands[0]))
             if (
@@ -40,6 +41,33 @@ def split(module: ir.Operation) -> None:
                 flat, axes = list(map(_amount, items.operands)), range(len(type_.shape))[::-1]
                 pairs = zip(flat[::2], flat[1::2], strict=True)
                 _split(op, dict(zip(axes, pairs, strict=False)), op.operands[2])
+
+
+def merge(module: ir.Operation) -> None:
+    """IREE fails to compile an elementwise op that two pads follow. They become one, and masks."""
+    for op in ops_in(module):
+        outer = table.find(op, records.Pad)
+        inner = outer and table.find(producer(uncast(outer.input)), records.Pad)
+        if not (outer and inner and (type_ := TensorType.of(op.result)) and type_.shape):
+            continue
+        borders = {axis: pair for axis, pair in enumerate(outer.pads) if any(pair)}
+        masked = {} if outer.fill == inner.fill else borders
+        if any(type_.shape[axis] is None for axis in masked):
+            continue
+        with ops.before(op):
+            amounts = np.add(outer.pads, inner.pads)[::-1].ravel().tolist()
+            y = ops.aten("constant_pad_nd", [inner.input, amounts, _fill(inner)], type_)
+            for axis, (before, after) in masked.items():
+                shape = [n or 1 if d == axis else 1 for d, n in enumerate(type_.shape)]
+                inside = np.pad(np.ones(shape[axis] - before - after, np.int32), (before, after))
+                marks = ops.literal(inside.reshape(shape))
+                mask = ops.aten("ne.Scalar", [marks, 0], TensorType(tuple(shape), "i1"))
+                y = ops.aten("where.ScalarOther", [mask, y, _fill(outer)], type_)
+        ops.replace_op(op, y)
+
+
+def _fill(pad: records.Pad) -> int | float:
+    return pad.fill if isinstance(pad.fill, int) else float(pad.fill)
 
 
 def _amount(value: ir.Value) -> _Amount:

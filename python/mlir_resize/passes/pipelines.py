@@ -79,6 +79,7 @@ class Pipeline(TargetLowering):
         functions.after_fusion(module)
         doubles.expand(module)
         pads.split(module)
+        pads.merge(module)
         reshapes.state_lengths(module)
         extrema.keep_nan_rules(module, self.TARGET.has_linalg)
         if not is_onnx:
