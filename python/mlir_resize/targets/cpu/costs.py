@@ -83,6 +83,8 @@ COPIED_BLOCK, BOX_BLOCK, BLOCK_VECTORS = 16, 32, 4
 """The channels that are taken at once: in a copy, for boxes, and as vectors in place."""
 ROWS_AHEAD, HEIGHT_PER_ROW_AHEAD = 8, 16
 """How far below a point its plane is prefetched at most. A small plane gets less."""
+PLANES_AHEAD = 2
+"""How far ahead planes are prefetched, where each has few points."""
 ELEMENTS_AHEAD = 512
 """How far ahead the grid and the output are prefetched."""
 

@@ -9,6 +9,7 @@ from functools import partial
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value
+from mlir_resize.builder.vectors import Buffer
 from mlir_resize.language import functions
 from mlir_resize.language.expressions import Expression, Sampled, leaves
 from mlir_resize.language.region import Region
@@ -24,7 +25,16 @@ from mlir_resize.targets.cpu.sampler.schedule import Channels, Schedule, along, 
 from mlir_resize.targets.cpu.sampler.table import TapTable
 from mlir_resize.targets.plan import Resolver
 from resize_core.filters import LINEAR
-from resize_core.quantities import Quantity, all_of, ceil_div, clamp, equal, is_int, minimum
+from resize_core.quantities import (
+    Quantity,
+    all_of,
+    ceil_div,
+    certainly,
+    clamp,
+    equal,
+    is_int,
+    minimum,
+)
 
 Place = dict[int, Quantity]
 """An index for some of the axes. The first axis of the points has the number of a chunk."""
@@ -177,13 +187,23 @@ class _Nest:
         )
         with _places(shared, 0, math.prod(shared.values())) as channel:
             place = place | channel
-            planes = [x.buffer.at(x.start(self._whole(place))) for x in self._images]
+            planes, later = self._planes(place), self._later_planes(place)
 
             def put(by_pairs: bool) -> None:
-                pairs = zip(self._tables, planes, strict=True)
-                self._put(place, span, [partial(points.sampled, *each, by_pairs) for each in pairs])
+                reads = zip(self._tables, planes, later, strict=True)
+                self._put(place, span, [partial(points.sampled, *each, by_pairs) for each in reads])
 
             branch(adjoin, partial(put, True), partial(put, False))
+
+    def _planes(self, place: Place) -> list[Buffer]:
+        return [x.buffer.at(x.start(self._whole(place))) for x in self._images]
+
+    def _later_planes(self, place: Place) -> Sequence[Buffer | None]:
+        """Where one chunk has all points of a plane, as in a cost volume, its rows end too soon."""
+        turning = [axis for axis, n in self._work.outer.items() if not certainly(equal(n, 1))]
+        if turning and all(runs_through((t.image for t in self._terms), a) for a in turning):
+            return self._planes(place | {turning[-1]: place[turning[-1]] + costs.PLANES_AHEAD})
+        return [None] * len(self._terms)
 
     def pixels(self, place: Place, lanes: Channels) -> list[channels.Pixel]:
         """For each term, where the block of channels at `place` lies. This makes the copies."""

@@ -10,8 +10,18 @@ from mlir_resize.targets.sampling import masked
 from resize_core.quantities import Quantity, clamp
 
 
-def sampled(table: TapTable, plane: Buffer, by_pairs: bool, point: Quantity, lanes: int) -> Value:
-    """`by_pairs` promises that the two taps along the last axis lie side by side in memory."""
+def sampled(
+    table: TapTable,
+    plane: Buffer,
+    later: Buffer | None,
+    by_pairs: bool,
+    point: Quantity,
+    lanes: int,
+) -> Value:
+    """`by_pairs` promises that the two taps along the last axis lie side by side in memory.
+
+    The same points of a `later` plane are fetched meanwhile or, without one, the rows below.
+    """
     term, total = table.term, Variable(constant(0, vector_type(lanes, float_type())))
     by_pairs = by_pairs and lanes % 4 == 0
 
@@ -27,8 +37,13 @@ def sampled(table: TapTable, plane: Buffer, by_pairs: bool, point: Quantity, lan
                 add(sample, tap, from_lanes(list(map(plane.scalar, offsets))))
         else:
             offsets = [table.offset(sample, 0, point + n) for n in range(lanes)]
-            rows = clamp(term.lengths[0] // costs.HEIGHT_PER_ROW_AHEAD, 2, costs.ROWS_AHEAD)
-            plane.prefetch(offsets[0] + table.distance(table.taps - 1) * rows, 1, False)
+            below = table.distance(table.taps - 1)
+            if later:
+                later.prefetch(offsets[0], 1, False)
+                later.prefetch(offsets[-1] + below, 1, False)
+            else:
+                rows = clamp(term.lengths[0] // costs.HEIGHT_PER_ROW_AHEAD, 2, costs.ROWS_AHEAD)
+                plane.prefetch(offsets[0] + below * rows, 1, False)
             for tap in range(0, table.taps, 1 + by_pairs):
                 row = plane.at(table.distance(tap))
                 vectors = (
