@@ -12,8 +12,16 @@ import numpy as np
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value, coerce, constant, float_type, int_type
-from mlir_resize.builder.vectors import Buffer
+from mlir_resize.builder.value import (
+    Value,
+    coerce,
+    constant,
+    float_type,
+    int_type,
+    vector_constant,
+    vector_type,
+)
+from mlir_resize.builder.vectors import Buffer, bitcast, reduced, shuffle
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch
 from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS
 from resize_core.quantities import (
@@ -22,6 +30,7 @@ from resize_core.quantities import (
     cast,
     ceil_div,
     certainly,
+    equal,
     floor,
     is_int,
     maximum,
@@ -33,6 +42,7 @@ from resize_core.tables import Array
 from resize_core.windows import normalised
 
 _HEADER = 3
+_LANES = 8
 _OUTPUTS_PER_WORKGROUP = 4096
 _FEW_TAPS = 24
 
@@ -59,8 +69,9 @@ class Format:
         return ceil_div(step.taps + self.starts_even, 2)
 
     def pitch(self, step: Step) -> Any:
-        """At run time, weights are summed as floats in the place where they end up."""
-        return _HEADER + self.words(step) * (2 if self.most_bits and not step.table else 1)
+        """At run time, weights are stored in whole vectors."""
+        unit = 1 if step.table else _LANES // 2 if self.most_bits else _LANES
+        return _HEADER + ceil_div(self.words(step), unit) * unit
 
     def scaling(self, step: Step, largest: Quantity) -> tuple[Any, Any]:
         """The greatest shift at which the `largest` weight fits 16 bits, and 2 to that power."""
@@ -162,42 +173,66 @@ def computed(step: Step, format_: Format) -> Tensor:
 
 
 def _compute(step: Step, format_: Format, output: Quantity, record: Buffer) -> None:
-    footprint, real = step.axis.footprint(output), float_type()
-    first, count = format_.align(footprint.index(0)), format_.pitch(step) - _HEADER
+    footprint = step.axis.footprint(output)
+    low, high = footprint.index(0), footprint.index(step.taps - 1)
+    first, lanes = format_.align(low), vector_constant(np.arange(_LANES), int_type(32))
     record.store_scalar(0, first)
-    record.store_scalar(1, footprint.index(step.taps - 1))
+    record.store_scalar(1, high)
 
-    def weight(place: Quantity) -> Value:
-        return record.scalar(_HEADER + place).convert("arith.bitcast", real)
+    # A clamped border sends several taps to one input. Each input between those two has one tap.
+    zeros = constant(0, vector_type(_LANES, float_type()))
+    total, at_low, at_high, largest = sums = [Variable(zeros) for _ in range(4)]
+    on_low = Variable(constant(0, lanes.type))
+    with loop(0, step.taps, _LANES, carrying=[*sums, on_low]) as start:
+        tap = lanes + start
+        raw = select(tap < step.taps, coerce(footprint.raw_weight(tap), zeros.type), 0)
+        is_low, is_high = (equal(footprint.index(tap), each) for each in (low, high))
+        total.value += raw
+        at_low.value += select(is_low, raw, 0)
+        at_high.value += select(is_high, raw, 0)
+        on_low.value = select(is_low, tap, on_low.value)
+        largest.value = maximum(largest.value, abs(raw))
+    ends = [reduced("add", each.value) for each in (at_low, at_high)]
+    first_tap = reduced("maxsi", on_low.value).to_index() + (first - low)
+    factor = normalised(1, reduced("add", total.value)) if footprint.normalises else 1
 
-    def set_weight(place: Quantity, value: Value) -> None:
-        record.store_scalar(_HEADER + place, value.convert("arith.bitcast", int_type(32)))
+    def weights(start: Quantity) -> Value:
+        place = lanes + start
+        raw = coerce(footprint.raw_weight(place + first_tap), zeros.type)
+        for index, end in zip((low, high), ends, strict=True):
+            raw = select(equal(place, index - first), end, raw)
+        is_inside: Value = (place >= low - first) & (place <= high - first)
+        return select(is_inside, raw * factor, 0)
 
-    total, largest = Variable(constant(0, real)), Variable(constant(0, real))
-    with loop(0, count) as place:
-        record.store_scalar(_HEADER + place, 0)
-    # A clamped border sends several taps to one input.
-    with loop(0, step.taps, carrying=[total, largest]) as tap:
-        place, raw = footprint.index(tap) - first, coerce(footprint.raw_weight(tap), real)
-        set_weight(place, merged := weight(place) + raw)
-        total.value, largest.value = total.value + raw, maximum(largest.value, abs(merged))
-    factor = normalised(1, total.value) if footprint.normalises else 1
-    if not format_.most_bits:
-        with loop(0, count) as place:
-            set_weight(place, weight(place) * factor)
-        return
+    if format_.most_bits:
+        most = maximum(reduced("maximumf", largest.value), maximum(*map(abs, ends)))
+        _store_pairs(step, format_, weights, most * abs(factor), record)
+    else:
+        with loop(0, step.taps, _LANES) as start:
+            record.store(_HEADER + start, bitcast(weights(start), int_type(32)))
 
-    shift, scale = format_.scaling(step, largest.value * abs(factor))
+
+def _store_pairs(
+    step: Step,
+    format_: Format,
+    weights: Callable[[Quantity], Value],
+    largest: Quantity,
+    record: Buffer,
+) -> None:
+    """Running totals are rounded, and not single weights, so that a flat image stays flat."""
+    shift, scale = format_.scaling(step, largest)
     record.store_scalar(2, shift)
-    running, given = Variable(constant(0, real)), Variable(constant(0, int_type(32)))
+    zeros = constant(0, vector_type(_LANES, float_type()))
+    totals = Variable(zeros)
 
-    def next_weight(place: Quantity) -> Value:
-        """Running totals are rounded, and not single weights, so that a flat image stays flat."""
-        running.value = running.value + weight(place) * (factor * scale)
-        before, whole = given.value, cast(floor(running.value + 0.5), int)
-        given.value = coerce(whole, int_type(32))
-        return given.value - before
+    def moved(before: Value, vector: Value, by: int) -> Value:
+        return shuffle(before, vector, range(_LANES - by, 2 * _LANES - by))
 
-    with loop(0, format_.words(step), carrying=[running, given]) as word:
-        low, high = next_weight(2 * word), next_weight(2 * word + 1)
-        record.store_scalar(_HEADER + word, (low & 0xFFFF) | (high << 16))
+    with loop(0, 2 * format_.words(step), _LANES, carrying=[totals]) as start:
+        running, before = weights(start) * scale, totals.value
+        for by in (1, 2, 4):
+            running += moved(zeros, running, by)
+        totals.value = running + shuffle(before, before, [_LANES - 1] * _LANES)
+        earlier, now = (cast(floor(each + 0.5), int) for each in (before, totals.value))
+        halves = (now - moved(earlier, now, 1)).convert("arith.trunci", int_type(16))
+        record.store(_HEADER + start // 2, bitcast(halves, int_type(32)))

@@ -18,6 +18,7 @@ from mlir_resize.builder.value import Value, index
 from mlir_resize.builder.vectors import Buffer, bitcast, joined, part, transposed_quads
 from mlir_resize.targets.cpu.frame.access import Position
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store, sweep
+from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.resize.columns.arithmetic import ColumnArithmetic, accumulate
 from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS, Layout
@@ -25,7 +26,7 @@ from mlir_resize.targets.cpu.resize.records import Record, Records
 from mlir_resize.targets.cpu.resize.source import InputRows
 from mlir_resize.targets.cpu.resize.taps import Taps, blended
 from resize_core.failure import MatchFailure
-from resize_core.quantities import Quantity, ceil_div, certainly, maximum, minimum
+from resize_core.quantities import Quantity, ceil_div, certainly, maximum, minimum, select
 
 _STAGE_SHARE, _BATCH_ELEMENTS = 7, 128
 _PREFETCH_BYTES = 1024
@@ -49,10 +50,15 @@ class BlockSizes:
 
     @staticmethod
     def of(
-        machine: Machine, sums: ColumnArithmetic, channels: int, stack_bytes: int
+        machine: Machine, sums: ColumnArithmetic, layout: Layout, stack_bytes: int
     ) -> "BlockSizes":
-        height, pixels = min(machine.lanes(), 8), sums.PIXELS
+        height, pixels, channels = min(machine.lanes(), 8), sums.PIXELS, layout.channels
         vector = 4 * height * pixels
+        # Where only the run tells how many taps there are, their loop is slow to start. Twice the
+        # rows then share it, if their sums fit the registers and their columns the stack.
+        has_room = sums.staged_bits == 8 and channels <= 4 and stack_bytes > STACK_BYTES * 2 // 3
+        if height == 8 and has_room and layout.pixels.has_wide_run_time_filter:
+            height = 16
         block = math.lcm(128 // sums.staged_bits, 2 * channels if pixels > 1 else 1)
         unit, stage_bytes = math.lcm(vector, block), sums.staged_bits * height // 8
         stage = unit * max(stack_bytes // _STAGE_SHARE // stage_bytes // unit, 1)
@@ -96,7 +102,7 @@ class ColumnNest:
         if self._along is None:
             with loop(rows.start, rows.stop) as row:
                 load = self._blend(axes, row)
-                sweep(self._outputs, sizes.vector // 2, load, target(row))
+                sweep(self._outputs, sizes.vector // 2, load, target(row), 2)
             return
         channels, outputs = self._layout.channels, self._outputs
         start, stop, step = (n // channels for n in (outputs.start, outputs.stop, sizes.batch))
@@ -209,7 +215,6 @@ class ColumnNest:
 
         def add_words(start: Quantity, count: Quantity) -> None:
             first = record.first + start * sums.PIXELS
-            held.cover(first, count * sums.PIXELS)
             origin = (first - held.low.value) // sums.PIXELS
 
             def add(word: Quantity) -> None:
@@ -223,11 +228,18 @@ class ColumnNest:
             accumulate(totals, count, add, unroll=2)
 
         most = self._pixels_held // sums.PIXELS
-        if certainly(record.words <= most):
-            add_words(0, words)
-        else:
-            with loop(0, words, most, carrying=[*totals, *held.variables]) as start:
-                add_words(start, minimum(words - start, most))
+        # A window that is wider than the columns goes in pieces, of which this is the last.
+        rest = 0 if certainly(record.words <= most) else (maximum(words, 1) - 1) // most * most
+
+        def refill() -> None:
+            with loop(0, rest + 1, most, carrying=[*totals, *held.variables]) as start:
+                count = minimum(words - start, most)
+                held.refill(record.first + start * sums.PIXELS, count * sums.PIXELS)
+                add_words(start, select(start < rest, most, 0))
+
+        is_missing = held.lacks(record.first, words * sums.PIXELS)
+        branch(rarely(is_missing), refill, carrying=[*totals, *held.variables])
+        add_words(rest, words - rest)
         for channel, total in enumerate(totals):
             slot = place * channels + channel
             self._results.store(slot * height, sums.finish(total.value, record))
@@ -264,11 +276,10 @@ class _ColumnWindow:
         self._fill, self._end, self._capacity = fill, end, capacity
         self.low, self._high = self.variables = Variable(index(0)), Variable(index(0))
 
-    def cover(self, first: Value, count: Quantity) -> None:
-        def refill() -> None:
-            wanted = maximum(self._end + 1, first) + count
-            self.low.value, self._high.value = first, minimum(first + self._capacity, wanted)
-            self._fill(Span(first, self._high.value))
+    def lacks(self, first: Value, count: Quantity) -> Value:
+        return (first < self.low.value) | (first + count > self._high.value)
 
-        is_missing = (first < self.low.value) | (first + count > self._high.value)
-        branch(rarely(is_missing), refill, carrying=self.variables)
+    def refill(self, first: Value, count: Quantity) -> None:
+        wanted = maximum(self._end + 1, first) + count
+        self.low.value, self._high.value = first, minimum(first + self._capacity, wanted)
+        self._fill(Span(first, self._high.value))

@@ -72,9 +72,9 @@ def plan(problem: Problem) -> ColumnSchedule:
         raise MatchFailure("it multiplies, which nearest must not")
     elif layout.pixels.step is None:
         raise MatchFailure("the rows need no transpose")
-    sizes = BlockSizes.of(machine, sums, layout.channels, budget.stack_bytes)
+    sizes = BlockSizes.of(machine, sums, layout, budget.stack_bytes)
     tiling = budget.tiling(layout) or Tiling(WIDEST_TILE)
-    return ColumnSchedule(layout, tiling, sums, _cost(problem, sums, sizes.height), sizes)
+    return ColumnSchedule(layout, tiling, sums, _cost(problem, sums, min(sizes.height, 8)), sizes)
 
 
 def _suits_integers(layout: Layout, steps: list[Step]) -> bool:
