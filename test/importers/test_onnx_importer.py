@@ -223,4 +223,12 @@ def test_last_inputs_that_are_left_empty():
     )
     model.graph.node[0].input.extend(["", ""])
     model.graph.node[1].input.append("")
-    checked(model, [random_array((1, 2, 4, 5), "float32")], "linalg")
+    x = random_array((1, 2, 4, 5), "float32")
+    checked(model, [x], "linalg")
+
+    # Upstream's importer keeps them, so there the pipeline has to drop them.
+    info = ModelInfo(onnx.shape_inference.infer_shapes(model))
+    module = info.create_module(mlir_resize.create_context())
+    NodeImporter.define_function(info.main_graph, module.operation).import_all()
+    assert "%none, %none)" in str(module)
+    assert_right(mlir_resize.compile_module(module, "linalg"), model, [x])

@@ -8,8 +8,8 @@ import onnx
 import pytest
 import torch
 
-from resize_tools.bench.networks import SegmentationHead
 from resize_tools.run.main import main
+from support.networks import SegmentationHead
 from support.onnx_node import OnnxCase
 
 DYNAMIC = OnnxCase((1, 2, 5, 6), {"mode": "linear"}, scales=(1, 1, 2, 1.5), dynamic=(2, 3))

@@ -13,6 +13,7 @@ from mlir_resize.mends import (
     extrema,
     functions,
     means,
+    omitted,
     opsets,
     pads,
     quantisers,
@@ -55,6 +56,7 @@ class Pipeline(TargetLowering):
             warnings.warn(NO_RESIZE, ResizeWarning, stacklevel=4)
         if not self.samplers and any(map(roots.is_sampler, ops_in(op))):
             warnings.warn(_UPSTREAM_SAMPLERS, ResizeWarning, stacklevel=4)
+        omitted.drop_last_operands(op)
         opsets.upgrade(op)
         means.from_global_pools(op)
         shapes.fold_static(op)

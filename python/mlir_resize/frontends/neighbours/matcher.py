@@ -22,7 +22,7 @@ from mlir_resize.frontends.neighbours import (
 from mlir_resize.frontends.neighbours.chain import Chain
 from mlir_resize.frontends.neighbours.operand import element_of
 from mlir_resize.frontends.neighbours.traced import Traced, checks_that_equal, is_one
-from mlir_resize.frontends.neighbours.tracer import Tracer
+from mlir_resize.frontends.neighbours.tracer import Tracer, broadcast
 from mlir_resize.frontends.neighbours.users import users_of
 from mlir_resize.frontends.neighbours.views import Shaped
 from mlir_resize.frontends.neighbours.walk import MAX_OPS
@@ -218,9 +218,10 @@ class Reader:
 
         def pull(value: ir.Value) -> Expression:
             if not (value == ours[0] or self._fills(value, shape) or self._is_inside(value)):
-                view, own, wanted = _broadcast(self._view(value), shape)
-                checks.extend(checks_that_equal(own, wanted, op))
-                return view
+                view = self._view(value)
+                spread, needed = broadcast(Shaped(view, view.shape), shape, op)
+                checks.extend(needed)
+                return spread
             parts.append(self._pull(value, is_source))
             x = parts[-1].x.merged()
             checks.extend(checks_that_equal(x.shape, shape, op))
@@ -282,16 +283,6 @@ def _only_feeds_an_argmax(op: ir.Operation, softmax: records.Softmax) -> bool:
     if others or best is None or element_of(softmax.input) != element_of(op.result):
         return False
     return best.axis == softmax.axis and best.gives[views.used_result(user)] == "index"
-
-
-def _broadcast(view: View, shape: Shape) -> tuple[View, Shape, Shape]:
-    """Also gives the lengths of the view that are not broadcast, and what they have to be."""
-    if (extra := len(shape) - len(view.shape)) < 0:
-        raise MatchFailure("it broadcasts the resize")
-    kept = [d for d, length in enumerate(view.shape) if not is_one(length)]
-    axes = [(axis - extra,) if axis - extra in kept else () for axis in range(len(shape))]
-    own, wanted = tuple(view.shape[d] for d in kept), tuple(shape[d + extra] for d in kept)
-    return replace(view, axes=tuple(axes)), own, wanted
 
 
 def _elementwise_makers(op: ir.Operation) -> list[ir.Operation]:
