@@ -164,3 +164,13 @@ def test_the_backend_takes_a_sampler_and_leaves_its_gradient_to_pytorch(monkeypa
     gradients = [torch.autograd.grad(y.sum(), inputs) for y in (ours, theirs)]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
     assert any("grid_sampler" in each.op and each.form.startswith("kernel") for each in outcomes)
+
+
+def test_a_batch_of_one_that_is_transposed_among_the_points():
+    def forward(x, grid):
+        return grid_sample(x, grid, align_corners=True).transpose(0, 1)
+
+    numbers = np.random.default_rng(0)
+    inputs = [numbers.uniform(-1, 1, each).astype("f4") for each in [(1, 40, 3, 8), (1, 20, 37, 2)]]
+    (outcome,) = checked(Function(forward), inputs).outcomes
+    assert (outcome.form, len(outcome.fused)) == ("kernel (lanes of channels, copied)", 1)

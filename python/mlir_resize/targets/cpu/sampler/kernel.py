@@ -78,9 +78,9 @@ class GridKernel(Producer[_Work]):
             counts[lanes.axis] = ceil_div(shape[lanes.axis], lanes.block)
         else:
             counts = {axis: n for axis, n in counts.items() if axis not in schedule.shared}
+        images = {a: n for a, n in counts.items() if runs_through((t.image for t in terms), a)}
         total = math.prod(shape[axis] for axis in schedule.points)
         counts[schedule.points[0]] = ceil_div(total, schedule.chunk)
-        images = {a: n for a, n in counts.items() if runs_through((t.image for t in terms), a)}
         rest = {axis: n for axis, n in counts.items() if axis not in images}
         axes, copies = schedule.output_axes(len(shape)), (0,) * len(terms)
         if not (lanes and any(lanes.copied)):
@@ -201,7 +201,8 @@ class _Nest:
     def _later_planes(self, place: Place) -> Sequence[Buffer | None]:
         """Where one chunk has all points of a plane, as in a cost volume, its rows end too soon."""
         turning = [axis for axis, n in self._work.outer.items() if not certainly(equal(n, 1))]
-        if turning and all(runs_through((t.image for t in self._terms), a) for a in turning):
+        images, has_chunks = [t.image for t in self._terms], self._schedule.points[0] in turning
+        if turning and not has_chunks and all(runs_through(images, axis) for axis in turning):
             return self._planes(place | {turning[-1]: place[turning[-1]] + costs.PLANES_AHEAD})
         return [None] * len(self._terms)
 
