@@ -87,5 +87,7 @@ print(sum("iree-compile" in each for each in started))
 
 def test_a_second_process_starts_no_compiler(examples):
     command = [sys.executable, "-c", COUNTING_COMPILERS, examples / "decoder.onnx"]
-    first, second = (int(subprocess.check_output(command).split()[-1]) for _ in range(2))
+    runs = [subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2)]
+    first, second = (int(run.stdout.split()[-1]) for run in runs)
     assert (first >= 2, second) == (True, 0)
+    assert "leaked" not in runs[1].stderr

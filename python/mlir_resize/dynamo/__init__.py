@@ -11,7 +11,9 @@ from typing import Any
 
 import torch
 from functorch.compile import make_boxed_func
+from iree.runtime._binding import disable_leak_checker
 from torch._dynamo.backends.common import aot_autograd
+from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
 from torch.fx.passes.operator_support import create_op_support
 
@@ -29,6 +31,8 @@ def backend(
     defaults = {"driver": "local-sync" if torch.get_num_threads() == 1 else "local-task"}
     given = defaults | dict(options or {})
     compiler = partial(_compile, options=given)
+    # PyTorch never frees compiled code, which IREE's bindings would report at exit as a leak.
+    disable_leak_checker()
     with tracing.resizes_kept_whole():
         return aot_autograd(fw_compiler=compiler, bw_compiler=compiler)(graph, examples)
 
@@ -53,9 +57,12 @@ def _compile(graph: Any, _examples: Sequence[Any], options: Mapping[str, Any]) -
         except ResizeError as error:
             failures.append(error)
         else:
-            setattr(graph, node.target, CompiledPart(part, model))
+            # An entry of its own hides the submodule, and is found without `Module.__getattr__`.
+            vars(graph)[node.target] = CompiledPart(part, model)
     if failures:
         message = f"a part of the model runs in PyTorch, since it did not compile: {failures[0]}"
         warnings.warn(message, ResizeWarning, stacklevel=2)
+    # A lazy graph's `forward` would go through the whole of `Module.__call__` every time.
     graph.recompile()
+    _LazyGraphModule.force_recompile(graph)
     return make_boxed_func(graph.forward)

@@ -91,14 +91,12 @@ class Part:
         return graph
 
 
-class CompiledPart(torch.nn.Module):  # type: ignore[misc]
+class CompiledPart:
     def __init__(self, part: Part, model: CompiledModel) -> None:
-        super().__init__()
         self._model, self._gives_a_tuple = model, part.gives_a_tuple
         self._orders_in = list(map(order_of, part.inputs))
         self._orders_out = [order and _inverse(order) for order in map(order_of, part.outputs)]
 
-    # A module's own `__call__` looks for hooks, which takes as long as a small kernel.
     def __call__(self, *inputs: Any) -> Any:
         if any(self._orders_in):
             inputs = tuple(map(_permuted, inputs, self._orders_in))
