@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn.functional import interpolate
 
 import mlir_resize
-from mlir_resize.runtime import compiler
+from mlir_resize.runtime import cache, compiler
 from mlir_resize.runtime.failures import ToolFailure
 from support.aten import AtenCase
 from support.batch import parse
@@ -58,6 +58,27 @@ def test_the_retry_without_tuning_warns(monkeypatch):
     with pytest.warns(mlir_resize.ResizeWarning, match=r"O3 \(out of luck\).*slower"):
         compiled = mlir_resize.compile_module(mlir_resize.import_torch(program))
     assert compiled(np.ones((1, 1, 4), "f4")).shape == model(torch.ones(1, 1, 4)).shape
+
+
+@pytest.mark.parametrize(
+    ("dynamic", "cpu", "own", "expected"),
+    [
+        ((3,), "x86-64-v3", [], ["peel"]),
+        ((3,), "x86-64-v3", ["mask"], ["mask"]),
+        ((3,), "x86-64-v4", [], []),
+        ((), "x86-64-v3", [], []),
+    ],
+)
+def test_dynamic_rows_are_peeled_on_avx2(monkeypatch, dynamic, cpu, own, expected):
+    option, given = "--iree-llvmcpu-vector-pproc-strategy=", []
+    platform = compiler.Platform.cpu(cpu, flags=[option + each for each in own])
+    assert platform.lanes >= 8
+    monkeypatch.setattr(compiler, "_iree_tool", lambda _, __, flags: given.extend(flags) or b"")
+    with cache.switched(False):
+        platform.compile(
+            parse([AtenCase.of_interpolate((1, 2, 4, 4), "nearest", (7, 7), dynamic=dynamic)])
+        )
+    assert [each.removeprefix(option) for each in given if option in each] == expected
 
 
 def test_what_a_report_raises_stays_the_callers():

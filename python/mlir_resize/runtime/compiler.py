@@ -28,6 +28,8 @@ _TUNING = ("--iree-global-opt-data-tiling", "--iree-opt-level=O3")
 """The fastest on whole models."""
 # O3 would strip the checks of run-time values.
 _KEEP_CHECKS = "--iree-opt-strip-assertions=false"
+# IREE masks every vector of a dynamic row, and AVX2's masked stores are slow.
+_PEEL = "--iree-llvmcpu-vector-pproc-strategy=peel"
 _HAS_EFFECTS = re.compile(
     r"^@|[/\\]|dump|print|timing|statistics|file|path|export|import|library|bitcode"
 )
@@ -122,15 +124,25 @@ class Platform:
     def compile(self, module: ir.Module) -> bytes:
         if self.device == "vulkan":
             vulkan.prepare(module.operation)
-        source = bytecode(module)
+        source, tuned = bytecode(module), self._tuned_for(module)
         try:
-            made = _through_cache(partial(self._compile, source), self.flags, self._target, source)
+            made = _through_cache(
+                partial(tuned._compile, source), tuned.flags, self._target, source
+            )
         except ToolFailure as failure:
             raise at_its_op(failure, module.operation) from None
         warning, _, vmfb = made.partition(b"\0")
         if warning:
             warnings.warn(warning.decode(), ResizeWarning, stacklevel=4)
         return vmfb
+
+    def _tuned_for(self, module: ir.Module) -> "Platform":
+        types = [op.attributes.get("function_type") for op in module.body]
+        is_dynamic = any("?" in str(each.value.inputs) for each in types if each is not None)
+        flags = _overridden([_PEEL], self.flags)
+        if not (self.tuning and is_dynamic and self.lanes == 8) or flags == self.flags:
+            return self
+        return Platform(flags, (*self.tuning, _PEEL))
 
     def _compile(self, source: bytes) -> bytes:
         """Gives a warning, which is mostly empty, then a zero byte, and then the module."""
