@@ -178,3 +178,15 @@ def test_minus_one_in_a_reshape_of_dynamic_lengths():
         return tokens.view(1, tokens.shape[1], -1, 3).transpose(1, 2).softmax(2)
 
     checked(Function(forward), image(4, 9), dynamic_shapes=((ANY_SIZE,),))
+
+
+def test_a_length_that_is_the_sum_of_two_others():
+    model = Function(lambda a, b, c: torch.cat([interpolate(a, scale_factor=2.0), b], 2) + c)
+
+    def inputs(*lengths):
+        return [np.arange(2 * n, dtype="f4").reshape(1, 2, n) for n in lengths]
+
+    shapes = (({2: torch.export.Dim.AUTO},) * 3,)
+    compiled = checked(model, inputs(5, 3, 13), examples=inputs(4, 6, 14), dynamic_shapes=shapes)
+    with pytest.raises(mlir_resize.ResizeError, match="exported only for"):
+        compiled(*inputs(5, 3, 14))

@@ -93,7 +93,8 @@ class _Drawer:
         # A softmax in 16 bits, or of tiny scores, rounds to ties that the scores do not have.
         is_tame = plain or self.is_layer or "softmax" in key.lower()
         self.dtype = "uint8" if "bitwise" in key else self.dtype
-        if not is_tame:
+        # Eager PyTorch takes bytes for a condition too, but export does not.
+        if not is_tame and key != "aten.where.Scalar":
             self.dtype = rng.choice(TYPES)
         spatial = next((n for n in (1, 3) if "conv" in key and f"{n}d" in key), 2)
         self.small = (

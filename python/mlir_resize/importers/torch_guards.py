@@ -84,24 +84,29 @@ def _named(guard: str) -> str:
 
 
 def _declared(program: Any, inputs: Mapping[str, Any]) -> Iterator[str]:
-    """The guards that `dynamic_shapes` implies. Each length is `factor · symbol + offset`."""
-    symbols: dict[Any, str] = {}
+    """The guards that `dynamic_shapes` implies.
+
+    A length of `factor · symbol + offset` gives its symbol. Any other is checked against those.
+    """
+    symbols: dict[str, str] = {}
+    derived = []
     for name, example in inputs.items():
         for axis, length in enumerate(example.shape):
             if isinstance(length, int):
                 continue
             text, expression = f"{name}.shape[{axis}]", length.node.expr
-            if not expression.free_symbols:
-                yield f"{text} == {expression}"
+            symbol = next(iter(expression.free_symbols), None)
+            offset, term = expression.as_coeff_Add()
+            factor, rest = term.as_coeff_Mul()
+            if rest != symbol or not (factor.is_Integer and factor > 0):
+                derived.append((text, str(expression)))
                 continue
-            (symbol,) = expression.free_symbols
-            factor, offset = expression.coeff(symbol), expression.subs(symbol, 0)
             shifted = f"({text} - {offset})" if offset else text
             value = shifted if factor == 1 else f"{shifted} // {factor}"
             if factor != 1:
                 yield f"{shifted} % {factor} == 0"
-            if symbols.setdefault(symbol, value) != value:
-                yield f"{value} == {symbols[symbol]}"
+            if symbols.setdefault(symbol.name, value) != value:
+                yield f"{value} == {symbols[symbol.name]}"
             if (bounds := program.range_constraints.get(expression)) is None:
                 continue
             # Export writes a lower bound of 2 for any length, and does not check it itself.
@@ -109,6 +114,9 @@ def _declared(program: Any, inputs: Mapping[str, Any]) -> Iterator[str]:
                 yield f"{text} >= {bounds.lower}"
             if bounds.upper < 2**62:
                 yield f"{text} <= {bounds.upper}"
+    for text, formula in derived:
+        spelt = re.sub(r"\w+", lambda x: f"({symbols[x[0]]})" if x[0] in symbols else x[0], formula)
+        yield f"{text} == {spelt}"
 
 
 def _is_real(x: Quantity) -> bool:
