@@ -14,11 +14,11 @@ from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.passes.registry import PIPELINES
 from mlir_resize.runtime import cache as disk_cache
 from mlir_resize.runtime import saved
-from mlir_resize.runtime.compiler import GPUS, Platform
+from mlir_resize.runtime.compiler import GPUS, TIME_LIMIT, Platform
 from mlir_resize.runtime.interface import public_functions, reflecting
 from mlir_resize.runtime.model import CompiledModel
 from mlir_resize.runtime.session import Parameters
-from mlir_resize.torch_ir.upstream import ops_in
+from mlir_resize.torch_ir.upstream import ops_in, origins_in
 
 
 def lower(
@@ -82,18 +82,20 @@ def compile_module(
     form: str = "auto",
     convolutions: bool = True,
     samplers: bool = True,
+    time_limit: float | None = TIME_LIMIT,
 ) -> CompiledModel:
     """Lowers `module` in place and compiles it: for an LLVM CPU, or for a GPU and its `chip`.
 
     `flags` go to `iree-compile`. The driver `local-sync` runs on the calling thread alone. What is
-    not a module of torch-mlir goes through `import_mlir` first.
+    not a module of torch-mlir goes through `import_mlir` first. `iree-compile` is stopped after
+    `time_limit` seconds, unless that is 0 or `None`.
     """
     module = module if isinstance(module, ir.Module) else import_mlir(module)
     with disk_cache.switched(cache):
         platform = platform_of(device, cpu, triple, chip, flags)
         scope = {"fuse": fuse, "convolutions": convolutions, "samplers": samplers}
         build = Build(module, target, platform, strategy=strategy, form=form, **scope)
-        return build.compile(driver, parameters)
+        return build.compile(driver, parameters, time_limit)
 
 
 def lower_own_ops(module: ir.Module, **options: Any) -> None:
@@ -129,21 +131,24 @@ class Build:
     ) -> None:
         """With no target, IREE gets the module as it is. `options` go to `lower`."""
         self.module, self._platform = module, platform
-        self._functions = public_functions(module)
+        self._functions, self._origins = public_functions(module), origins_in(module.operation)
         ops = ops_in(module.operation) if platform.device != "cpu" else []
         if any(op.name == "stream.executable" for op in ops):
             raise ResizeError("the module holds CPU kernels; lower the original for the GPU")
         self.outcomes = _pipeline_for(platform, target, **options).run(module) if target else []
 
     def compile(
-        self, driver: str = "local-task", parameters: Parameters | None = None
+        self,
+        driver: str = "local-task",
+        parameters: Parameters | None = None,
+        time_limit: float | None = TIME_LIMIT,
     ) -> CompiledModel:
         hardware, functions = self._platform.hardware, self._functions
         notes = {
             name: saved.described(n, functions[name], hardware) for n, name in enumerate(functions)
         }
         with reflecting(self.module, saved.KEY, notes):
-            vmfb = self._platform.compile(self.module)
+            vmfb = self._platform.compile(self.module, self._origins, time_limit)
         driver = driver if hardware.device == "cpu" else hardware.device
         return CompiledModel(
             vmfb, functions, self.outcomes, driver, platform=hardware, parameters=parameters

@@ -38,6 +38,7 @@ LAYERS = [
             "torch_ir",
             "frontends",
             "mends",
+            "standings",
             "runtime",
             "importers",
             "targets.plan",

@@ -1,10 +1,14 @@
 """Rewrites the other legal spellings of an ONNX graph into the one that torch-mlir reads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import onnx
-from onnx import inliner, version_converter
+from onnx import helper, inliner, version_converter
+
+# The first result of these is the same, whether or not the others are asked for.
+_WITH_SPARE_RESULTS = ("Dropout", "MaxPool", "LayerNormalization")
 
 
 def graphs_in(root: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.GraphProto]:
@@ -26,6 +30,62 @@ def describe(node: onnx.NodeProto) -> str:
     return f"{node.op_type} node {node.name or next(iter(node.output), '')!r}"
 
 
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+
+
+def names_read_by(node: onnx.NodeProto) -> set[str]:
+    """Its inputs, and whatever the bodies of its control flow read or give."""
+    names = set(node.input)
+    for body in (each.g for each in node.attribute if each.HasField("g")):
+        names.update((info.name for info in body.output), *map(names_read_by, body.node))
+    return names - {""}
+
+
+def replace_nodes(
+    graph: onnx.GraphProto, rewritten: Callable[[onnx.NodeProto], Iterable[onnx.NodeProto]]
+) -> None:
+    """`rewritten` gives the nodes that stand for one. If it gives none, that one stays."""
+    for place, node in reversed(list(enumerate(graph.node))):
+        if others := list(rewritten(node)):
+            for offset, each in enumerate(others, start=1):
+                graph.node.insert(place + offset, each)
+            del graph.node[place]
+
+
+def drop_unused(graph: onnx.GraphProto) -> None:
+    """Removes the nodes, spare results and constants on which no output depends."""
+    needed = {info.name for info in graph.output}
+    for place, node in reversed(list(enumerate(graph.node))):
+        if needed.isdisjoint(node.output):
+            del graph.node[place]
+            continue
+        needed |= names_read_by(node)
+        while node.op_type in _WITH_SPARE_RESULTS and {*node.output[1:][-1:]} - needed:
+            del node.output[-1]
+    unused = {tensor.name for tensor in graph.initializer} - needed
+    for field in (graph.initializer, graph.input):
+        for place in reversed([n for n, each in enumerate(field) if each.name in unused]):
+            del field[place]
+
+
+def branch_inlined(node: onnx.NodeProto, side: str) -> onnx.GraphProto:
+    """One branch of an If, with names of its own, and ending in the results of the If."""
+    branch: onnx.GraphProto = attributes_of(node)[f"{side}_branch"]
+    own = [name for each in branch.node for name in each.output]
+    own += [tensor.name for tensor in branch.initializer]
+    renamed = {name: f"{node.output[0]}.{name}" for name in own if name}
+    for each in nodes_in(branch):
+        each.input[:] = [renamed.get(name, name) for name in each.input]
+        each.output[:] = [renamed.get(name, name) for name in each.output]
+    for inner in graphs_in(branch):
+        for named in (*inner.initializer, *inner.value_info, *inner.output):
+            named.name = renamed.get(named.name, named.name)
+    pairs = zip(branch.output, node.output, strict=True)
+    branch.node.extend(helper.make_node("Identity", [a.name], [b], node.name) for a, b in pairs)
+    return branch
+
+
 def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
     """May change `model` too."""
     _respell_default_domain(model)
@@ -35,13 +95,14 @@ def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
         model = inliner.inline_local_functions(model, convert_version=True)
     if any(node.op_type == "Upsample" and len(node.input) == 1 for node in nodes_in(model.graph)):
         model = _with_scales_as_operands(model)
+    drop_unused(model.graph)
     for node in nodes_in(model.graph):
         _check_domain(node)
         # A last input may be left empty or left out. On the first, torch-mlir can fail or hang.
         while node.input[-1:] == [""] and node.op_type not in ("Loop", "Resize"):
             del node.input[-1]
         # The name is the op's location in every message.
-        node.name = node.name or next(iter(node.output), "")
+        node.name = node.name or next(filter(None, node.output), "")
     # IREE keeps such names for functions of its own.
     if not model.graph.name or model.graph.name.startswith("__"):
         model.graph.name = "main"
@@ -60,7 +121,7 @@ def _respell_default_domain(model: onnx.ModelProto) -> None:
 
 
 def _with_scales_as_operands(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Opset 9, where `onnx_shapes` can hide them. The lengths inferred on the way are dropped."""
+    """Opset 9, which has them as an input. The lengths inferred on the way are dropped."""
     converted = version_converter.convert_version(model, 9)
     for before, after in zip(graphs_in(model.graph), graphs_in(converted.graph), strict=True):
         for field in ("value_info", "output"):
@@ -75,15 +136,10 @@ def _sort(graph: onnx.GraphProto) -> None:
         name: number for number, node in enumerate(graph.node) for name in node.output if name
     }
 
-    def needs(node: onnx.NodeProto) -> set[int]:
-        bodies = [each for a in node.attribute if a.HasField("g") for each in graphs_in(a.g)]
-        names = [
-            name for each in (node, *(n for g in bodies for n in g.node)) for name in each.input
-        ]
-        names += [info.name for body in bodies for info in body.output]
-        return {makers[name] for name in names if name in makers}
-
-    edges = {number: needs(node) for number, node in enumerate(graph.node)}
+    edges = {
+        number: {makers[name] for name in names_read_by(node) & makers.keys()}
+        for number, node in enumerate(graph.node)
+    }
     if any(before >= number for number, befores in edges.items() for before in befores):
         try:
             nodes = [graph.node[number] for number in TopologicalSorter(edges).static_order()]
@@ -98,9 +154,7 @@ def _sort(graph: onnx.GraphProto) -> None:
 
 def _check_domain(node: onnx.NodeProto) -> None:
     """torch-mlir drops the domain, and would take the node for the standard's op."""
-    if (node.domain, node.op_type) == ("com.microsoft", "Gelu"):
-        node.domain = ""
-    elif node.domain and onnx.defs.has(node.op_type):
+    if node.domain and onnx.defs.has(node.op_type):
         raise ValueError(
             f"{describe(node)} is from the domain {node.domain!r}, and no function defines it"
         )

@@ -33,9 +33,9 @@ def import_onnx(
 ) -> ir.Module:
     """`shapes` fixes the dynamic lengths of the inputs that it names."""
     import onnx
-    from torch_mlir.extras.onnx_importer import ModelInfo, NodeImporter
+    from torch_mlir.extras.onnx_importer import Config, ModelInfo, NodeImporter
 
-    from mlir_resize.importers import onnx_graphs, onnx_quantisers, onnx_shapes
+    from mlir_resize.importers import onnx_graphs, onnx_microsoft, onnx_quantisers, onnx_shapes
     from mlir_resize.importers.onnx_tensors import Weights
 
     if not isinstance(model, onnx.ModelProto):
@@ -45,11 +45,15 @@ def import_onnx(
         weights = Weights(context)
         copy = onnx.ModelProto()
         copy.CopyFrom(model)
+        versions = {each.domain: each.version for each in copy.opset_import}
+        opset = versions.get("", versions.get("ai.onnx", 0))
         for graph in onnx_graphs.graphs_in(copy.graph):
+            onnx_microsoft.standardise(graph, opset)
             onnx_quantisers.standardise(graph)
         weights.take_from(copy)
         model = onnx_graphs.normalised(copy)
-        info = ModelInfo(onnx_shapes.inferred(model, shapes or {}))
+        no_expansions = Config(function_expansion_allowlists_by_domain={})
+        info = ModelInfo(onnx_shapes.inferred(model, shapes or {}), config=no_expansions)
         module = info.create_module(context)
         NodeImporter.define_function(info.main_graph, module.operation, weights).import_all()
         names = [*info.main_graph.input_map, *info.main_graph.output_map]
@@ -59,5 +63,5 @@ def import_onnx(
         except ir.MLIRError as error:
             raise lowering_error(error) from None
     with context:
-        opsets.upgrade(module.operation)
+        opsets.upgrade(module.body.operations[0].operation)
     return module

@@ -6,27 +6,24 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from mlir_resize.importers.onnx_graphs import nodes_in
+from mlir_resize.importers.onnx_graphs import nodes_in, replace_nodes
+from mlir_resize.importers.onnx_microsoft import DOMAIN
 
-_DOMAIN = "com.microsoft"
 _BETWEEN_QUANTISERS = ("Add", "Mul", "Sigmoid", "LeakyRelu", "Concat", "Softmax")
 _POOLS = ("AveragePool", "GlobalAveragePool")
 _WIDER = {TensorProto.INT4: np.int8, TensorProto.UINT4: np.uint8}
 
 
 def standardise(graph: onnx.GraphProto) -> None:
-    for place, node in reversed(list(enumerate(graph.node))):
-        if node.domain == _DOMAIN and node.op_type in ("QuantizeLinear", "DequantizeLinear"):
+    for node in graph.node:
+        if node.domain == DOMAIN and node.op_type in ("QuantizeLinear", "DequantizeLinear"):
             node.domain = ""
-        elif _is_a_float_op_between_quantisers(node):
-            for offset, each in enumerate(_in_floats(node), start=1):
-                graph.node.insert(place + offset, each)
-            del graph.node[place]
+    replace_nodes(graph, lambda x: _in_floats(x) if _is_a_float_op_between_quantisers(x) else ())
     _widen_nibbles(graph)
 
 
 def _is_a_float_op_between_quantisers(node: onnx.NodeProto) -> bool:
-    if node.domain != _DOMAIN:
+    if node.domain != DOMAIN:
         # torch-mlir's own conversion prints to stdout, where the IR goes.
         return node.op_type == "QLinearConv" and not node.domain
     numbers = {each.name: each.i for each in node.attribute}

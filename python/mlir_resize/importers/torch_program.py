@@ -8,9 +8,11 @@ from torch_mlir import ir
 
 from mlir_resize.importers import torch_guards
 from mlir_resize.importers.foreign import failing_as, require
+from mlir_resize.mends import table as mends
 from mlir_resize.outcome import ResizeError
 from mlir_resize.runtime.interface import record_names
 from mlir_resize.torch_ir.context import create_context
+from mlir_resize.torch_ir.types import family
 
 _KEPT_WHOLE: tuple[str, ...] = (
     "upsample",
@@ -20,6 +22,12 @@ _KEPT_WHOLE: tuple[str, ...] = (
     "pixel_shuffle",
 )
 _KEPT_WHOLE += ("grid_sampler", "affine_grid_generator")
+# PyTorch decomposes these in ways that need static lengths, or that IREE fails on. We mend them.
+_MENDED = (
+    "aten.pad",
+    *(f"aten.{mode}_pad{rank}d" for mode in ("reflection", "replication") for rank in (1, 2, 3)),
+    *(f"aten.max_unpool{rank}d" for rank in (2, 3)),
+)
 
 
 def import_torch(
@@ -53,6 +61,8 @@ def import_torch(
         outputs = range(len(program.graph.output_node().args[0]))
         record_names(function.operation, [*inputs, *(f"output{number}" for number in outputs)])
         torch_guards.emit_checks(function.operation, program, inputs, guards)
+    with importer.module.context, ir.Location.unknown():
+        mends.apply_to(_MENDED, importer.module.operation)
     return importer.module
 
 
@@ -105,7 +115,7 @@ def _decomposed(exported: Any) -> Any:
     table = {
         op: rule
         for op, rule in get_decomposition_table().items()
-        if not any(name in str(op) for name in _KEPT_WHOLE)
+        if not any(name in str(op) for name in _KEPT_WHOLE) and family(str(op)) not in _MENDED
     }
     dynamic = _dynamic_lengths(exported)
     program = exported.run_decompositions(table)

@@ -10,28 +10,32 @@ from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.frontends.neighbours.elementwise import operands_of, scalar
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, most_refined
-from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 
 _CLAMPS = ("max", "min", "hardsigmoid")
+OPS = (
+    *(f"onnx.{name}" for name in ("Max", "Min", "Clip", "HardSigmoid")),
+    *(f"aten.{name}" for name in ("max", "min", "maximum", "minimum", "hardtanh", "hardsigmoid")),
+    *(f"aten.{name}" for name in ("clamp", "clamp_min", "clamp_max", "relu6")),
+)
 
 
-def keep_nans(module: ir.Operation) -> None:
-    for op in ops_in(module):
-        record = table.find(op, records.Elementwise)
-        if record is None or getattr(record.term, "name", None) not in _CLAMPS:
-            continue
-        if (type_ := TensorType.of(op.result)) is None or type_.shape is None:
-            continue
-        with ops.before(op):
-            if type_.element == "i1":
-                ops.compute_in(op, "si32")
-            elif type_.element in ELEMENTS and ELEMENTS[type_.element].is_float:
-                result = op.clone().operation.result
-                for x, own in _may_hold_nan(record.term):
-                    is_nan = ops.aten("ne.Tensor", [x, x], replace(own, element="i1"))
-                    result = ops.aten("where.ScalarSelf", [is_nan, math.nan, result], result.type)
-                ops.replace_op(op, result)
+def keep_nans(op: ir.Operation) -> bool:
+    record, type_ = table.find(op, records.Elementwise), TensorType.of(op.results[0])
+    if record is None or getattr(record.term, "name", None) not in _CLAMPS:
+        return False
+    if type_ is None or type_.shape is None or type_.element not in ELEMENTS:
+        return False
+    with ops.before(op):
+        if type_.element == "i1":
+            ops.compute_in(op, "si32")
+        elif ELEMENTS[type_.element].is_float:
+            result = op.clone().operation.result
+            for x, own in _may_hold_nan(record.term):
+                is_nan = ops.aten("ne.Tensor", [x, x], replace(own, element="i1"))
+                result = ops.aten("where.ScalarSelf", [is_nan, math.nan, result], result.type)
+            ops.replace_op(op, result)
+    return True
 
 
 def _may_hold_nan(term: records.Term) -> Iterator[tuple[ir.Value, TensorType]]:

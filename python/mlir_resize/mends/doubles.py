@@ -10,7 +10,6 @@ from mlir_resize.builder.tensors import Tensor, empty, generic
 from mlir_resize.builder.value import Value, emit
 from mlir_resize.torch_ir import bridge, ops
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
-from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 from resize_core.filters import sin_pi
 from resize_core.quantities import select
@@ -34,7 +33,7 @@ def _log(base: int) -> Callable[[Value], Value]:
     return lambda x: emit("math.log", [x], x.type) / math.log(base)
 
 
-_FUNCTIONS: dict[str, Callable[[Value], Value]] = {
+FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     **dict.fromkeys(("aten.sin", "onnx.Sin"), _sin),
     **dict.fromkeys(("aten.cos", "onnx.Cos"), _cos),
     **dict.fromkeys(("aten.tan", "onnx.Tan"), lambda x: _sin(x) / _cos(x)),
@@ -44,16 +43,17 @@ _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-def expand(module: ir.Operation) -> None:
-    for op in ops_in(module):
-        if op_name(op) not in _FUNCTIONS or (len(op.operands), len(op.results)) != (1, 1):
-            continue
-        source = most_refined(op.operands[0])
-        if (type_ := TensorType.of(source)) and type_.shape is not None and type_.element == "f64":
-            apply = partial(_mapped, _FUNCTIONS[op_name(op)])
-            with ops.before(op):
-                result = bridge.through_builtin(source, apply, ELEMENTS["f64"], op.result.type)
-            ops.replace_op(op, result)
+def expand(op: ir.Operation) -> bool:
+    if (len(op.operands), len(op.results)) != (1, 1):
+        return False
+    source = most_refined(op.operands[0])
+    if (type_ := TensorType.of(source)) is None or type_.shape is None or type_.element != "f64":
+        return False
+    apply = partial(_mapped, FUNCTIONS[op_name(op)])
+    with ops.before(op):
+        result = bridge.through_builtin(source, apply, ELEMENTS["f64"], op.result.type)
+    ops.replace_op(op, result)
+    return True
 
 
 def _mapped(function: Callable[[Value], Value], x: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Gives an argmax or an argmin its framework's rule for NaN. torch-mlir's own has neither's."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,34 +12,46 @@ from mlir_resize.builder.tensors import Position, Tensor, generics, reshaped, ze
 from mlir_resize.builder.value import Value, coerce, float_type, int_type
 from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.language import functions
+from mlir_resize.mends.formulas import is_used
 from mlir_resize.torch_ir import bridge, layout, ops
 from mlir_resize.torch_ir.types import TensorType, most_refined
-from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 from resize_core.quantities import equal, select
 
+OPS = ("onnx.ArgMax", "onnx.ArgMin", "aten.argmax", "aten.argmin", "aten.max", "aten.min")
 
-def keep_nan_rules(module: ir.Operation, has_linalg: bool) -> None:
-    for op in ops_in(module):
-        if (best := table.find(op, records.Extremum)) is None or "index" not in best.gives:
-            continue
-        x, result = most_refined(best.input), op.results[best.gives.index("index")]
-        element = ELEMENTS.get(TensorType.ranked(x).element)
-        if element and element.is_float and any(True for _ in result.uses):
-            # torch-mlir's Hardmax asks for labels of 32 bits.
-            wanted = TensorType.of(result)
-            assert wanted is not None
-            with ops.before(op):
-                if has_linalg:
-                    reduce, wide = partial(_by_a_loop, best), replace(wanted, element="si64")
-                    labels = bridge.through_builtin(x, reduce, ELEMENTS["si64"], wide.to_ir())
-                else:
-                    labels = _by_keys(ops.converted(x, "f32"), best)
-                if wanted.element == "si32":
-                    labels = ops.converted(labels, "si32")
-                result.replace_all_uses_with(ops.as_type(labels, result.type))
-            if len(op.results) == 1:
-                op.erase()
+
+def by_a_loop(op: ir.Operation) -> bool:
+    def labels(x: ir.Value, best: records.Extremum, wanted: TensorType) -> ir.Value:
+        reduce, wide = partial(_by_a_loop, best), replace(wanted, element="si64")
+        return bridge.through_builtin(x, reduce, ELEMENTS["si64"], wide.to_ir())
+
+    return _relabel(op, labels)
+
+
+def by_keys(op: ir.Operation) -> bool:
+    """For a target that has no loops."""
+    return _relabel(op, lambda x, best, _: _by_keys(ops.converted(x, "f32"), best))
+
+
+def _relabel(
+    op: ir.Operation, labels_of: Callable[[ir.Value, records.Extremum, TensorType], ir.Value]
+) -> bool:
+    if (best := table.find(op, records.Extremum)) is None or "index" not in best.gives:
+        return False
+    x, result = most_refined(best.input), op.results[best.gives.index("index")]
+    element, wanted = ELEMENTS.get(TensorType.ranked(x).element), TensorType.of(result)
+    if not (element and element.is_float and wanted and is_used(result)):
+        return False
+    with ops.before(op):
+        labels = labels_of(x, best, wanted)
+        # torch-mlir's Hardmax asks for labels of 32 bits.
+        if wanted.element == "si32":
+            labels = ops.converted(labels, "si32")
+        result.replace_all_uses_with(ops.as_type(labels, result.type))
+    if len(op.results) == 1:
+        op.erase()
+    return True
 
 
 def _by_a_loop(best: records.Extremum, x: Tensor) -> Tensor:

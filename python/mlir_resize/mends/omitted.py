@@ -8,22 +8,15 @@ from torch_mlir import ir
 from mlir_resize.frontends.operands import is_none
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import op_name
-from mlir_resize.torch_ir.upstream import ops_in
 
 
-def drop_last_operands(module: ir.Operation) -> None:
-    for op in ops_in(module):
-        if not op_name(op).startswith("onnx.") or len(op.regions) or op_name(op) == "onnx.Resize":
-            continue
-        operands = list(op.operands)
-        while operands and is_none(operands[-1]):
-            operands.pop()
-        if len(operands) < len(op.operands):
-            types, attributes = (
-                [x.type for x in op.results],
-                {n: op.attributes[n] for n in op.attributes},
-            )
-            with ops.before(op):
-                ops.replace_op(
-                    op, *ir.Operation.create(op.name, types, operands, attributes).results
-                )
+def drop_last_operands(op: ir.Operation) -> bool:
+    operands = list(op.operands)
+    while operands and is_none(operands[-1]):
+        operands.pop()
+    if len(operands) == len(op.operands) or len(op.regions) or op_name(op) == "onnx.Resize":
+        return False
+    types, attributes = [x.type for x in op.results], {n: op.attributes[n] for n in op.attributes}
+    with ops.before(op):
+        ops.replace_op(op, *ir.Operation.create(op.name, types, operands, attributes).results)
+    return True

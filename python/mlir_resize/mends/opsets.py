@@ -32,14 +32,14 @@ _NOW_OPERANDS = {
 _SOFTMAXES = ("onnx.Softmax", "onnx.LogSoftmax", "onnx.Hardmax")
 
 
-def upgrade(module: ir.Operation) -> None:
-    for function in module.regions[0].blocks[0]:
-        version = opset(function.operation)
-        if version is None or version >= _LAST_CHANGE:
-            continue
-        for op in ops_in(function.operation):
-            _upgrade(op, version)
-        function.attributes[OPSET] = _integer(max(version, _TARGET))
+def upgrade(function: ir.Operation) -> bool:
+    version = opset(function)
+    if version is None or version >= _LAST_CHANGE:
+        return False
+    for op in ops_in(function):
+        _upgrade(op, version)
+    function.attributes[OPSET] = _integer(max(version, _TARGET))
+    return True
 
 
 def _upgrade(op: ir.Operation, version: int) -> None:

@@ -1,75 +1,106 @@
-"""Writes ONNX's QuantizeLinear and DequantizeLinear out as arithmetic.
+"""Writes the quantisers of both frameworks out as arithmetic.
 
-torch-mlir's own forms lose the sign of uint8 on TOSA, and have no per-channel or f16 scales there.
-Blocked scales and other stored types are left to it.
+torch-mlir's own forms lose the sign of uint8 on TOSA, have no per-channel or f16 scales there, and
+have blocked scales nowhere.
 """
 
-from torch_mlir import ir
+from typing import Any
 
-from mlir_resize.frontends.operands import is_none
-from mlir_resize.mends.unsigned import converted
-from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, op_name
-from mlir_resize.torch_ir.upstream import ops_in
+from mlir_resize.mends.formulas import Results, cast, formula
+from mlir_resize.torch_ir.lengths import product
+from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.elements import ELEMENTS
-
-NAMES = ("onnx.QuantizeLinear", "onnx.DequantizeLinear")
 
 _STORED = ("si8", "ui8", "si16", "ui16", "si32")
 
 
-def expand(module: ir.Operation) -> None:
-    for op in ops_in(module):
-        if op_name(op) not in NAMES or not _is_plain(op):
-            continue
-        with ops.before(op):
-            result = _quantised(op) if op_name(op) == NAMES[0] else _dequantised(op)
-            ops.replace_op(op, ops.as_type(result, op.result.type))
+def _spread(parameter: TorchTensor, x: TorchTensor, axis: int, block: int = 0) -> TorchTensor:
+    """A scale or a zero point in f32, shaped to broadcast against `x`."""
+    parameter = cast(parameter, "f32")
+    if block:
+        places = TorchTensor.counting(x.length(axis))
+        blocks = places.apply("floor_divide.Scalar", block)
+        return parameter.taken(x.axis(axis), blocks)
+    if parameter.shape == (1,):
+        return parameter.squeezed(0)
+    return parameter.along(x.axis(axis), x.rank) if parameter.rank == 1 else parameter
 
 
-def _is_plain(op: ir.Operation) -> bool:
-    given = [x for x in (*op.operands, *op.results) if not is_none(x)]
-    types = [
-        t
-        for x in given
-        if (t := TensorType.of(x)) and t.shape is not None and t.element in ELEMENTS
-    ]
-    if len(types) != len(given) or len(types) not in (3, 4) or _attribute(op, "block_size", 0):
-        return False
-    x, *parameters, y = types
-    stored = y if op_name(op) == NAMES[0] else x
-    return stored.element in _STORED and all(len(each.shape or ()) <= 1 for each in parameters)
+def quantised(steps: TorchTensor, zero_point: TorchTensor | None, element: str) -> TorchTensor:
+    """`steps` is the real value, divided by the scale."""
+    levels = steps.apply("round")
+    levels = levels if zero_point is None else levels + cast(zero_point, "f32")
+    low, high = ELEMENTS[element].range
+    return cast(levels.clamped(float(low), float(high)), element)
 
 
-def _attribute(op: ir.Operation, name: str, default: int) -> int:
-    attribute = op.attributes.get(f"torch.onnx.{name}")
-    return int(attribute.value) if isinstance(attribute, ir.IntegerAttr) else default
-
-
-def _parameter(op: ir.Operation, number: int) -> ir.Value | None:
-    """The scale or the zero point in f32, shaped to broadcast along its axis."""
-    if number >= len(op.operands) or is_none(op.operands[number]):
+@formula
+def quantize(
+    x: TorchTensor,
+    scale: TorchTensor,
+    zero_point: TorchTensor | None = None,
+    *,
+    results: Results,
+    axis: int = 1,
+    block_size: int = 0,
+    **_: int,
+) -> TorchTensor | None:
+    if results[0] is None or results[0].element not in _STORED:
         return None
-    value = converted(op.operands[number], "f32")
-    shape, rank = TensorType.ranked(value).shape, len(TensorType.ranked(op.operands[0]).shape)
-    if not shape:
-        return value
-    axis = _attribute(op, "axis", 1) % max(rank, 1)
-    spread = tuple(shape[0] if d == axis else 1 for d in range(rank))
-    sizes = [-1 if length is None else length for length in spread]
-    return ops.aten("view", [value, sizes], TensorType(spread, "f32"))
+    steps = cast(x, "f32") / _spread(scale, x, axis, block_size)
+    zero_point = zero_point and _spread(zero_point, x, axis, block_size)
+    return quantised(steps, zero_point, results[0].element)
 
 
-def _dequantised(op: ir.Operation) -> ir.Value:
-    x, zero = converted(op.operands[0], "f32"), _parameter(op, 2)
-    x = x if zero is None else ops.elementwise("sub.Tensor", x, zero, 1)
-    x = ops.elementwise("mul.Tensor", x, _parameter(op, 1))
-    return converted(x, TensorType.ranked(op.result).element)
+@formula
+def dequantize(
+    x: TorchTensor,
+    scale: TorchTensor,
+    zero_point: TorchTensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> TorchTensor:
+    steps = cast(x, "f32")
+    steps = steps if zero_point is None else steps - _spread(zero_point, x, axis, block_size)
+    return steps * _spread(scale, x, axis, block_size)
 
 
-def _quantised(op: ir.Operation) -> ir.Value:
-    x, zero = converted(op.operands[0], "f32"), _parameter(op, 2)
-    stored = ELEMENTS[TensorType.ranked(op.result).element]
-    x = ops.elementwise("round", ops.elementwise("div.Tensor", x, _parameter(op, 1)))
-    x = x if zero is None else ops.elementwise("add.Tensor", x, zero, 1)
-    return converted(ops.elementwise("clamp", x, *map(float, stored.range)), stored.name)
+@formula
+def quantize_dynamically(x: TorchTensor) -> list[TorchTensor]:
+    flat = x.reshaped([product(x.lengths)])
+    low = flat.reduced("amin", [0]).squeezed(0).clamped(None, 0.0)
+    high = flat.reduced("amax", [0]).squeezed(0).clamped(0.0, None)
+    scale = where(high.equals(low), 1.0, (high - low) / 255.0)
+    zero_point = quantised(0.0 - low / scale, None, "ui8")
+    return [quantised(x / scale, zero_point, "ui8"), scale, zero_point]
+
+
+def _torch_parameters(x: TorchTensor, *given: Any) -> list[Any]:
+    """The scale, the zero point and the bounds. Only an op for each channel names an axis."""
+    scale, zero_point, *rest = given
+    is_per_channel = isinstance(scale, TorchTensor) and scale.rank == 1 and scale.shape != (1,)
+    axis = rest[0] if is_per_channel else 0
+    return [
+        _spread(n, x, axis) if isinstance(n, TorchTensor) else n or 0 for n in (scale, zero_point)
+    ]
+
+
+@formula
+def torch_quantize(x: TorchTensor, *given: Any) -> TorchTensor:
+    """PyTorch multiplies by the reciprocal of the scale."""
+    scale, zero_point = _torch_parameters(x, *given)
+    factor = scale.apply("reciprocal") if isinstance(scale, TorchTensor) else 1 / scale
+    levels = (x.to("f32") * factor).apply("round") + zero_point
+    low, high = given[-3:-1]
+    if isinstance(low, TorchTensor):
+        return levels.apply("clamp.Tensor", low.to("f32"), high.to("f32"))
+    return levels.clamped(float(low), float(high))
+
+
+@formula
+def torch_dequantize(x: TorchTensor, *given: Any) -> TorchTensor:
+    scale, zero_point = _torch_parameters(x, *given)
+    steps: TorchTensor = (cast(x, "f32") - zero_point) * scale
+    return steps

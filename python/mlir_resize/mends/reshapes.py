@@ -1,31 +1,100 @@
-"""Works out the −1 in a reshape of dynamic lengths. torch-mlir may take it for a length."""
+"""Reshapes of dynamic lengths, by merging the axes that change and splitting them again.
 
-from functools import reduce
+torch-mlir takes a dynamic length for that of the result's axis in the same place, and may take −1
+for a length.
+"""
+
+import math
+from collections.abc import Sequence
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.neighbours.elementwise import scalar
-from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
-from mlir_resize.torch_ir.upstream import ops_in
+from mlir_resize.builder import tensors
+from mlir_resize.builder.value import constants_before
+from mlir_resize.frontends.operands import Operands
+from mlir_resize.mends.formulas import Results, formula
+from mlir_resize.torch_ir import bridge
+from mlir_resize.torch_ir.lengths import (
+    Length,
+    as_argument,
+    is_negative,
+    larger,
+    product,
+    require_equal,
+    static,
+)
+from mlir_resize.torch_ir.tensors import TorchTensor
+from mlir_resize.torch_ir.types import TensorType, op_name, producer
+from resize_core.elements import ELEMENTS
+from resize_core.quantities import Deferred, certainly, equal
 
-_RESHAPES = ("aten.view", "aten.reshape", "aten._unsafe_view")
+OPS = ("aten.view", "aten.reshape", "aten._unsafe_view")
 
 
-def state_lengths(module: ir.Operation) -> None:
-    for op in ops_in(module):
-        items = producer(op.operands[1]) if op_name(op) in _RESHAPES else None
-        if items is None or items.name != "torch.prim.ListConstruct":
-            continue
-        x, sizes = most_refined(op.operands[0]), list(items.operands)
-        type_, numbers = TensorType.of(x), list(map(scalar, sizes))
-        if -1 in numbers and type_ and None in (type_.shape or ()):
-            with ops.before(op):
-                place = numbers.index(-1)
-                others = ops.greater(_product([*sizes[:place], *sizes[place + 1 :]]), 1)
-                sizes[place] = ops.whole("floordiv", _product(ops.lengths(x)), others)
-                op.operands[1] = ops.constant(sizes)
+@formula
+def regroup(x: TorchTensor, sizes: list[Length], *, results: Results) -> TorchTensor | None:
+    declared = results[0] and results[0].shape
+    if not (x.rank and declared) or None not in (*x.shape, *declared):
+        return None
+    sizes = [size if known is None else known for size, known in zip(sizes, declared, strict=True)]
+    first, last = _kept_axes(x, sizes)
+    own = x.lengths[first : x.rank - last]
+    changed = _stated(sizes[first : len(sizes) - last], product(own))
+    require_equal(product(changed), product(own), "a reshape changes the number of elements")
+
+    source = bridge.to_builtin(x.value)
+    with constants_before(producer(source.raw)):
+        values = bridge.RunTimeValues([x.value], {x.value: source})
+        group = [n if isinstance(n, int) else values(Deferred("number", n.value)) for n in changed]
+        merged = tensors.collapsed(values.source(0), [*[1] * first, len(own), *[1] * last])
+        # An axis that is split has to be dynamic just where one of its parts is.
+        shape = merged.shape_with(first, math.prod(group))  # type: ignore[type-var]
+        groups = [group if axis == first else [n] for axis, n in enumerate(shape)]
+        y = tensors.expanded(bridge.with_lengths(merged.value, shape), groups)
+        type_ = TensorType(tuple(n if isinstance(n, int) else None for n in y.shape), x.element)
+        return TorchTensor(bridge.to_torch(y, ELEMENTS[x.element], type_.to_ir()))
 
 
-def _product(lengths: list[int | ir.Value]) -> ir.Value:
-    return reduce(lambda a, b: ops.whole("mul", a, b), lengths, ops.constant(1))
+def _kept_axes(x: TorchTensor, sizes: Sequence[Length]) -> tuple[int, int]:
+    """How many axes at either end certainly keep their lengths. At least one is left between."""
+    operands = Operands()
+    own = operands.shape(x.value) or []
+    values = list(map(as_argument, sizes))
+    wanted = [n if isinstance(n, int) else operands.number(n, "int", "size") for n in values]
+    room, first, last = min(len(own), len(wanted)) - 1, 0, 0
+    while first < room and certainly(equal(own[first], wanted[first])):
+        first += 1
+    while first + last < room and certainly(equal(own[-1 - last], wanted[-1 - last])):
+        last += 1
+    return first, last
+
+
+def _stated(sizes: Sequence[Length], count: Length) -> list[Length]:
+    """With the length that is left over in the place of −1, which may arrive at run time."""
+    marks = [
+        int(size == -1) if isinstance(size, int) else _mark(size.value, size) for size in sizes
+    ]
+    if all(static(mark) == 0 for mark in marks):
+        return list(sizes)
+    others = product(size + 2 * mark for size, mark in zip(sizes, marks, strict=True))
+    rest = count // larger(others, 1)
+    return [
+        size if static(mark) == 0 else rest if static(mark) else size + mark * (rest + 1)
+        for size, mark in zip(sizes, marks, strict=True)
+    ]
+
+
+def _mark(value: ir.Value, size: Length) -> Length:
+    """Only a number that comes out of a tensor can be −1 at run time."""
+    maker = producer(value)
+    is_read = maker is None or op_name(maker) in ("aten.item", "aten.Int.Tensor")
+    return is_negative(size) if is_read else 0
+
+
+@formula
+def empty(x: TorchTensor, *_: TorchTensor, results: Results, **__: int) -> TorchTensor | None:
+    """IREE divides by zero when it reshapes a tensor that has no elements."""
+    shape = results[0] and results[0].shape
+    if not shape or 0 not in shape or None in shape:
+        return None
+    return TorchTensor.full([length or 0 for length in shape], 0, x.element)

@@ -11,24 +11,23 @@ from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.frontends.neighbours.elementwise import is_weak, operands_of, scalar
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType
-from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS, Element
 
 
-def keep_values(module: ir.Operation) -> None:
-    for op in ops_in(module):
-        record = table.find(op, records.Elementwise)
-        if record is None or not isinstance(term := record.term, records.Call):
-            continue
-        types = [TensorType.of(each) for each in operands_of(term) if not is_weak(each)]
-        names = {each.element for each in types if each and each.shape is not None}
-        if len(names) != 1 or (element := ELEMENTS.get(names.pop())) is None:
-            continue
-        with ops.before(op):
-            if element.kind in ("signed", "unsigned"):
-                _wrap(op, term, element)
-            elif element.bits == 16 and any(_would_round(each, element) for each in term.operands):
-                ops.compute_in(op, "f32")
+def keep_values(op: ir.Operation) -> bool:
+    record = table.find(op, records.Elementwise)
+    if record is None or not isinstance(term := record.term, records.Call):
+        return False
+    types = [TensorType.of(each) for each in operands_of(term) if not is_weak(each)]
+    names = {each.element for each in types if each and each.shape is not None}
+    if len(names) != 1 or (element := ELEMENTS.get(names.pop())) is None:
+        return False
+    with ops.before(op):
+        if element.kind in ("signed", "unsigned"):
+            _wrap(op, term, element)
+        elif element.bits == 16 and any(_would_round(each, element) for each in term.operands):
+            ops.compute_in(op, "f32")
+    return not element.is_float or element.bits == 16
 
 
 def _wrap(op: ir.Operation, term: records.Call, element: Element) -> None:

@@ -45,32 +45,28 @@ def occurs_in(module: ir.Operation) -> bool:
     )
 
 
-def expand_casts(module: ir.Operation) -> None:
+def expand_cast(op: ir.Operation) -> bool:
     """torch-mlir has no `onnx.Cast` to these types."""
-    for op in ops_in(module):
-        if op_name(op) != "onnx.Cast" or len(op.operands) != 1 or len(op.results) != 1:
-            continue
-        source, result = TensorType.of(op.operands[0]), TensorType.of(op.result)
-        is_plain = source and source.shape is not None and source.element in ELEMENTS
-        if is_plain and result and result.element in ("si16", "ui16", "ui32"):
-            with ops.before(op):
-                cast = converted(op.operands[0], result.element)
-                ops.replace_op(op, ops.as_type(cast, op.result.type))
+    if (len(op.operands), len(op.results)) != (1, 1):
+        return False
+    source, result = TensorType.of(op.operands[0]), TensorType.of(op.result)
+    is_plain = source and source.shape is not None and source.element in ELEMENTS
+    if not (is_plain and result and result.element in ("si16", "ui16", "ui32")):
+        return False
+    with ops.before(op):
+        ops.replace_op(op, ops.as_type(converted(op.operands[0], result.element), op.result.type))
+    return True
 
 
-def widen_arithmetic(module: ir.Operation) -> None:
-    """ONNX ops have to be converted first."""
-    for op in ops_in(module):
-        if not op.name.startswith(("torch.aten.", "torch.prims.")) or frontends.is_resize(op):
-            continue
-        name = family(op_name(op))
-        with ops.before(op):
-            if name in _CASTS:
-                _mend_cast(op)
-            elif name in _JOINS:
-                _mend_join(op)
-            elif name not in _IGNORE_SIGN and any(map(_unsigned, op.operands)):
-                _mend_arithmetic(op)
+def widen_arithmetic(op: ir.Operation) -> bool:
+    name = family(op_name(op))
+    if op.name == "torch.operator" or name in _IGNORE_SIGN or frontends.is_resize(op):
+        return False
+    if name not in (*_CASTS, *_JOINS) and not any(map(_unsigned, op.operands)):
+        return False
+    with ops.before(op):
+        (_mend_cast if name in _CASTS else _mend_join if name in _JOINS else _mend_arithmetic)(op)
+    return True
 
 
 def converted(x: ir.Value, element: str) -> ir.Value:

@@ -1,35 +1,25 @@
 """What every `resize-to-*-pipeline` does to a freshly imported module."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
 from torch_mlir import ir
 
+from mlir_resize import standings
 from mlir_resize.frontends.neighbours import roots
-from mlir_resize.mends import (
-    clamps,
-    doubles,
-    extrema,
-    functions,
-    means,
-    omitted,
-    opsets,
-    pads,
-    quantisers,
-    reshapes,
-    scalars,
-    shuffles,
-    unsigned,
-)
-from mlir_resize.outcome import NO_RESIZE, Report, ResizeWarning
+from mlir_resize.mends import table as mends
+from mlir_resize.mends import unsigned
+from mlir_resize.mends.table import Setting, Stage
+from mlir_resize.outcome import NO_RESIZE, Diagnostic, LoweringError, Outcome, Report, ResizeWarning
 from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.runtime.interface import record_elements
 from mlir_resize.torch_ir.bridge import load_dialects
-from mlir_resize.torch_ir.types import op_name
-from mlir_resize.torch_ir.upstream import ops_in, run_passes
+from mlir_resize.torch_ir.types import most_refined, op_name
+from mlir_resize.torch_ir.upstream import ops_in, origins_in, run_passes
 
 _FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
 _FROM_FX = "torchdynamo-export-to-torch-backend-pipeline"
@@ -51,52 +41,59 @@ class Pipeline(TargetLowering):
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         load_dialects(op.context)
-        is_onnx = _has_onnx_ops(op)
-        if not any(map(roots.resamples, ops_in(op))) and _is_untouched(op):
-            warnings.warn(NO_RESIZE, ResizeWarning, stacklevel=4)
-        if not self.samplers and any(map(roots.is_sampler, ops_in(op))):
-            warnings.warn(_UPSTREAM_SAMPLERS, ResizeWarning, stacklevel=4)
-        omitted.drop_last_operands(op)
-        opsets.upgrade(op)
-        means.from_global_pools(op)
+        target, is_onnx = self.TARGET, _has_onnx_ops(op)
+        setting = Setting(is_onnx, target.has_linalg, target.has_kernels, origins_in(op))
+        refused: list[Outcome] = []
+
+        def mend(stage: Stage, *known: Outcome) -> None:
+            found = [*known, *mends.apply(stage, op, setting)]
+            refused.extend(self._refuse(found, setting, report))
+
+        is_fresh = _is_untouched(op)
+        unknown = is_fresh and standings.warning_about_unknown_ops(op)
+        mend(Stage.IMPORTED, *standings.refused_in(op))
+        for warning in filter(None, [unknown, self._warning_about_roots(op, is_fresh)]):
+            warnings.warn(warning, ResizeWarning, stacklevel=4)
         shapes.fold_static(op)
-        converts_first = is_onnx and (self.TARGET.finish or not _can_stay_onnx(op))
-        if converts_first:
-            self._convert_other_onnx_ops(op)
+        if is_onnx and not refused and (target.finish or not _can_stay_onnx(op)):
+            self._convert_other_onnx_ops(op, mend)
         self.move_convolutions(op)
         lowered_all = self.convert(op, report)
-        self._mend_other_ops(op, is_onnx)
+        mend(Stage.BEFORE_CONVERSION)
+        mend(Stage.FUSED)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
-        if self.TARGET.finish and lowered_all:
+        if target.finish and lowered_all and not refused:
             record_elements(op)
             if not is_onnx or _has_onnx_ops(op):
                 run_passes(op, _FROM_ONNX if is_onnx else _FROM_FX)
             else:
                 run_passes(op, "func.func(torch-decompose-complex-ops, canonicalize)")
-            self.TARGET.finish(op)
+            mend(Stage.BACKEND)
+            target.finish(op)
             _forget_onnx(op)
 
-    def _mend_other_ops(self, module: ir.Operation, is_onnx: bool) -> None:
-        _mend_onnx_ops(module)
-        functions.after_fusion(module)
-        doubles.expand(module)
-        pads.split(module)
-        pads.merge(module)
-        reshapes.state_lengths(module)
-        extrema.keep_nan_rules(module, self.TARGET.has_linalg)
-        if not is_onnx:
-            scalars.keep_values(module)
-        if self.TARGET.has_linalg:
-            clamps.keep_nans(module)
-        if not is_onnx:
-            unsigned.widen_arithmetic(module)
+    def _refuse(self, found: list[Outcome], setting: Setting, report: Report) -> list[Outcome]:
+        order = {place: number for number, place in enumerate(setting.origins)}
+        found = sorted(dict.fromkeys(found), key=lambda each: order.get(each.location, 0))
+        for outcome in found:
+            report(outcome)
+        if found and self.strict:
+            note = standings.where_to_cut(found, setting.is_onnx)
+            raise LoweringError([*map(Diagnostic.of, found), note])
+        return found
 
-    def _convert_other_onnx_ops(self, module: ir.Operation) -> None:
+    def _warning_about_roots(self, module: ir.Operation, is_fresh: bool) -> str | None:
+        ops = ops_in(module)
+        if not self.samplers and any(map(roots.is_sampler, ops)):
+            return _UPSTREAM_SAMPLERS
+        return NO_RESIZE if is_fresh and not any(map(roots.resamples, ops)) else None
+
+    def _convert_other_onnx_ops(self, module: ir.Operation, mend: Callable[[Stage], None]) -> None:
         """That folds the sizes of resizes, and ONNX's Loop would take no foreign ops later."""
         with shapes.hidden_from_torch_mlir(module, self.TARGET):
-            _mend_onnx_ops(module)
+            mend(Stage.BEFORE_CONVERSION)
             run_passes(module, "func.func(convert-torch-onnx-to-torch)")
-            unsigned.widen_arithmetic(module)
+            mend(Stage.CONVERTED)
             # IREE decomposes too, later. Until then a softmax can be told from its parts.
             options = "" if self.TARGET.finish else "{decompose-complex-ops=false}"
             run_passes(module, _FROM_ONNX + options)
@@ -115,13 +112,6 @@ class Pipeline(TargetLowering):
         return not any(outcome.refused for outcome in outcomes)
 
 
-def _mend_onnx_ops(module: ir.Operation) -> None:
-    quantisers.expand(module)
-    shuffles.keep_order(module)
-    unsigned.expand_casts(module)
-    functions.before_conversion(module)
-
-
 def _is_untouched(module: ir.Operation) -> bool:
     """A module that has been lowered before has no resizes either."""
     return not any(op.name.startswith(("stream.", "linalg.", "tosa.")) for op in ops_in(module))
@@ -133,13 +123,14 @@ def _has_onnx_ops(module: ir.Operation) -> bool:
 
 def _can_stay_onnx(module: ir.Operation) -> bool:
     """IREE converts ONNX itself. We do it first only to learn shapes, or to mend its ops."""
-    ours = [op for op in ops_in(module) if roots.is_root(op)]
+    ops = ops_in(module)
+    ours = filter(roots.is_root, ops)
     is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in ours)
-    public = [op for op in module.regions[0].blocks[0] if op.operation.name == "func.func"]
-    is_static = not any(
-        "?" in str(each.attributes["function_type"].value.inputs) for each in public
+    values = (
+        x for op in ops if op_name(op).startswith("onnx.") for x in (*op.operands, *op.results)
     )
-    return is_ready and is_static and not (unsigned.occurs_in(module) or pads.occurs_in(module))
+    is_static = not any("?" in str(most_refined(each).type) for each in values)
+    return is_ready and is_static and not unsigned.occurs_in(module)
 
 
 def _forget_onnx(module: ir.Operation) -> None:

@@ -4,17 +4,20 @@ import io
 import re
 import subprocess
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from torch_mlir import ir
 
-from mlir_resize.outcome import ResizeError, ResizeWarning
+from mlir_resize.outcome import Place, ResizeError, ResizeWarning
 from mlir_resize.runtime import vulkan
 from mlir_resize.runtime.cache import cached
-from mlir_resize.runtime.failures import ToolFailure, at_its_op
+from mlir_resize.runtime.failures import ToolFailure, at_its_op, unconverted_places
 from mlir_resize.runtime.hardware import Hardware, host_features
+
+TIME_LIMIT = 1800
+"""In seconds, for one run of `iree-compile`. It can loop for ever, but models take minutes."""
 
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 # The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
@@ -60,6 +63,8 @@ class Platform:
     flags: tuple[str, ...]
     tuning: tuple[str, ...] = ()
     """Those of `flags` that nobody asked for, and that are dropped if IREE fails with them."""
+    keeps_f64: bool = False
+    """Whether the caller has asked for f64 to be kept, and not just we."""
 
     @staticmethod
     def cpu(cpu: str = "host", triple: str | None = None, flags: Sequence[str] = ()) -> "Platform":
@@ -72,7 +77,7 @@ class Platform:
             _KEEP_CHECKS,
         ]
         tuning = tuple(flag for flag in _TUNING if flag not in flags)
-        return Platform(_overridden(ours, flags), tuning=tuning)
+        return Platform(_overridden(ours, flags), tuning, _KEEP_F64 in flags)
 
     @staticmethod
     def gpu(device: str, chip: str | None = None, flags: Sequence[str] = ()) -> "Platform":
@@ -121,20 +126,41 @@ class Platform:
             sizes = re.findall(r"size_choices = \[(.*?)\]", self._target)[0].split(",")
         return Hardware(self.device, self._field("arch"), subgroups=tuple(map(int, sizes)))
 
-    def compile(self, module: ir.Module) -> bytes:
+    def compile(
+        self,
+        module: ir.Module,
+        origins: Mapping[Place, str] | None = None,
+        seconds: float | None = TIME_LIMIT,
+    ) -> bytes:
+        """`origins` has the ops that the user's model had before it was lowered."""
         if self.device == "vulkan":
             vulkan.prepare(module.operation)
         source, tuned = bytecode(module), self._tuned_for(module)
+        make = partial(tuned._compile, source, module.operation, seconds)
         try:
-            made = _through_cache(
-                partial(tuned._compile, source), tuned.flags, self._target, source
-            )
+            made = _through_cache(make, tuned.flags, self._target, source)
+        except _NotToKeep as result:
+            (made,) = result.args
         except ToolFailure as failure:
-            raise at_its_op(failure, module.operation) from None
+            stuck = self._stuck_ops(source, seconds) if failure.blames_a_constant else []
+            raise at_its_op(failure, module.operation, origins or {}, stuck) from None
         warning, _, vmfb = made.partition(b"\0")
         if warning:
             warnings.warn(warning.decode(), ResizeWarning, stacklevel=4)
         return vmfb
+
+    def _stuck_ops(self, source: bytes, seconds: float | None) -> list[Place]:
+        """Compiles again, and reads the module as it is when the conversion fails."""
+        printing = ["print-ir-after-failure", "print-debuginfo", "print-local-scope"]
+        flags = [*self.flags, *(f"--mlir-{each}" for each in printing), "--compile-to=input"]
+        flags += [
+            f"--mlir-elide-{each}-if-larger=8" for each in ("elementsattrs", "resource-strings")
+        ]
+        try:
+            _iree_tool("iree-compile", source, flags, seconds)
+        except ToolFailure as failure:
+            return unconverted_places(failure.log)
+        return []
 
     def _tuned_for(self, module: ir.Module) -> "Platform":
         types = [op.attributes.get("function_type") for op in module.body]
@@ -142,23 +168,31 @@ class Platform:
         flags = _overridden([_PEEL], self.flags)
         if not (self.tuning and is_dynamic and self.lanes == 8) or flags == self.flags:
             return self
-        return Platform(flags, (*self.tuning, _PEEL))
+        return replace(self, flags=flags, tuning=(*self.tuning, _PEEL))
 
-    def _compile(self, source: bytes) -> bytes:
+    def _compile(self, source: bytes, module: ir.Operation, seconds: float | None) -> bytes:
         """Gives a warning, which is mostly empty, then a zero byte, and then the module."""
-        plain = [flag for flag in self.flags if flag not in self.tuning]
         try:
-            return b"\0" + _iree_tool("iree-compile", source, self.flags)
-        except ToolFailure as failure:
-            if len(plain) == len(self.flags):
-                raise
-            warning = (
-                f"iree-compile failed with {' and '.join(self.tuning)} ({failure.cause}), so the "
-                "model was compiled without, and may be up to 5× slower"
-            )
-        return (
-            warning.encode().replace(b"\0", b"") + b"\0" + _iree_tool("iree-compile", source, plain)
+            return b"\0" + _iree_tool("iree-compile", source, self.flags, seconds)
+        except ToolFailure as error:
+            failure = error
+        # torch-mlir spells every float scalar as an f64, which IREE's host code may not round.
+        is_ours = _KEEP_F64 in self.flags and not self.keeps_f64
+        if is_ours and "f64" in failure.first_error and not _has_f64(module):
+            flags = tuple(flag for flag in self.flags if flag != _KEEP_F64)
+            return replace(self, flags=flags)._compile(source, module, seconds)
+        plain = tuple(flag for flag in self.flags if flag not in self.tuning)
+        if plain == self.flags:
+            raise failure
+        warning = (
+            f"iree-compile failed with {' and '.join(self.tuning)} ({failure.cause}), so the "
+            "model was compiled without, and may be up to 5× slower"
         )
+        made = replace(self, flags=plain)._compile(source, module, seconds)
+        made = warning.encode().replace(b"\0", b"") + made
+        if failure.was_killed:
+            raise _NotToKeep(made)
+        return made
 
     @property
     def _target(self) -> str:
@@ -167,6 +201,22 @@ class Platform:
     def _field(self, name: str) -> str:
         found = re.search(rf'\b{name} = "?([^" ]*)', self._target)
         return found[1] if found else ""
+
+
+class _NotToKeep(Exception):
+    """Carries a module past the cache. Its first try was killed, which the next may well not be."""
+
+
+def _has_f64(module: ir.Operation) -> bool:
+    """Whether anything but one of torch's scalars is an f64, in a kernel or outside."""
+    types: set[ir.Type] = set()
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        types.update(value.type for value in (*op.operands, *op.results))
+        return ir.WalkResult.ADVANCE
+
+    module.walk(visit)
+    return any("f64" in str(each) for each in types)
 
 
 @cache
@@ -199,10 +249,19 @@ def in_generic_form(source: bytes) -> str:
     return _iree_tool("iree-opt", source, flags).decode()
 
 
-def _iree_tool(tool: str, source: bytes, flags: Sequence[str]) -> bytes:
+def _iree_tool(
+    tool: str, source: bytes, flags: Sequence[str], seconds: float | None = TIME_LIMIT
+) -> bytes:
     from iree.compiler.tools.binaries import find_tool
 
-    run = subprocess.run([find_tool(tool), "-", *flags], input=source, capture_output=True)
+    command = [find_tool(tool), "-", *flags]
+    try:
+        run = subprocess.run(command, input=source, capture_output=True, timeout=seconds or None)
+    except subprocess.TimeoutExpired:
+        raise ResizeError(
+            f"{tool} was stopped after {seconds:g} s; if the model needs longer, raise time_limit, "
+            "which is --time-limit on the command line, or lift it with 0"
+        ) from None
     if run.returncode:
         raise ToolFailure(tool, run.returncode, run.stderr.decode(errors="replace"))
     return run.stdout

@@ -8,7 +8,8 @@ from torch_mlir import ir
 
 from mlir_resize.outcome import ResizeError
 from mlir_resize.runtime.signature import ArrayType, FunctionType
-from mlir_resize.torch_ir.types import TensorType
+from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.upstream import is_users, ops_in
 from resize_core.elements import ELEMENTS
 
 _ELEMENTS_KEY, _NAMES_KEY = "resize.elements", "resize.names"
@@ -19,8 +20,8 @@ def public_functions(module: ir.Module) -> dict[str, FunctionType]:
     functions = {}
     for op in _public(module.operation):
         name, type_ = op.attributes["sym_name"].value, op.attributes["function_type"].value
-        arrays = [_array_type(each, name, True) for each in type_.inputs]
-        arrays += [_array_type(each, name, False) for each in type_.results]
+        arrays = [_array_type(each, op, True) for each in type_.inputs]
+        arrays += [_array_type(each, op, False) for each in type_.results]
         if (recorded := op.attributes.get(_ELEMENTS_KEY)) is not None:
             names = [str(each) for each in recorded] if isinstance(recorded, ir.ArrayAttr) else []
             if len(names) != len(arrays) or not set(names) <= ELEMENTS.keys():
@@ -86,7 +87,7 @@ def _public(module: ir.Operation) -> Iterator[ir.Operation]:
             yield op.operation
 
 
-def _array_type(type_: ir.Type, function: str, is_input: bool) -> ArrayType:
+def _array_type(type_: ir.Type, function: ir.Operation, is_input: bool) -> ArrayType:
     if str(type_) in ("!torch.int", "i64") and is_input:
         return ArrayType((), ELEMENTS["si64"], is_number=True)
     if isinstance(type_, ir.RankedTensorType):
@@ -96,5 +97,8 @@ def _array_type(type_: ir.Type, function: str, is_input: bool) -> ArrayType:
     else:
         tensor = TensorType.parse(type_)
     if tensor is None or tensor.shape is None or tensor.element not in ELEMENTS:
-        raise ResizeError(f"function {function!r} takes or gives {type_}, which is no NumPy array")
+        name, ops = function.attributes["sym_name"].value, filter(is_users, ops_in(function))
+        users = (op for op in ops if type_ in [x.type for x in (*op.operands, *op.results)])
+        by = next((f", for {op_name(op)}" for op in users), "")
+        raise ResizeError(f"function {name!r} takes or gives {type_}{by}, which is no NumPy array")
     return ArrayType(tensor.shape, ELEMENTS[tensor.element])

@@ -10,7 +10,7 @@ from torch_mlir import ir
 from mlir_resize.torch_ir.types import TensorType
 from resize_core.tables import Array
 
-Argument: TypeAlias = "ir.Value | bool | int | float | Sequence[int | ir.Value] | None"
+Argument: TypeAlias = "ir.Value | bool | int | float | str | Sequence[int | ir.Value] | None"
 
 SCALAR_TYPES = {
     "ui8": 0,
@@ -51,7 +51,9 @@ def constant(value: Argument) -> ir.Value:
         return _create("prim.ListConstruct", items, ir.Type.parse("!torch.list<int>"))
     if value is None:
         return _create("constant.none", [], ir.Type.parse("!torch.none"))
-    if isinstance(value, bool):
+    if isinstance(value, str):
+        kind, attribute = "str", ir.StringAttr.get(value)
+    elif isinstance(value, bool):
         kind, attribute = "bool", ir.BoolAttr.get(value)
     elif isinstance(value, int):
         kind, attribute = "int", ir.IntegerAttr.get(ir.IntegerType.get_signless(64), value)

@@ -13,7 +13,8 @@ from mlir_resize.torch_ir.types import op_name
 
 # MLIR may quote a whole op, weights and all.
 MAX_MESSAGE = 400
-WAY_OUT = "write this op in another way, or fix the input shapes"
+WAY_OUT = "write this op in another way"
+_FRAMEWORK_DIALECTS = ("torch.aten.", "torch.prims.", "torch.torchvision.", "torch.quantized_")
 
 
 def run_passes(op: ir.Operation, pipeline: str) -> None:
@@ -31,7 +32,14 @@ def run_manager(op: ir.Operation, manager: PassManager) -> None:
         manager.run(op)
     except ir.MLIRError as error:
         found = lowering_error(error).diagnostics
-        raise LoweringError(replace(d, message=f"{d.message}; {WAY_OUT}") for d in found) from None
+        advised = (replace(d, message=f"{d.message}; {way_out(d.message)}") for d in found)
+        raise LoweringError(advised) from None
+
+
+def way_out(cause: str) -> str:
+    """Static shapes are advised only where the cause speaks of a dynamic length."""
+    is_dynamic = re.search(r"dynamic|static|[<\[x,]\?[\]x,]", cause)
+    return f"{WAY_OUT}, or fix the input shapes" if is_dynamic else WAY_OUT
 
 
 def error_at(op: ir.Operation, message: str) -> LoweringError:
@@ -39,12 +47,12 @@ def error_at(op: ir.Operation, message: str) -> LoweringError:
 
 
 @contextmanager
-def blaming(op: ir.Operation) -> Iterator[None]:
+def blaming(op: ir.Operation, passing: type[Exception] = ResizeError) -> Iterator[None]:
     """Turns an exception that nobody foresaw into an error at `op`, which may be gone by then."""
     place, name = Place.of(op.location), op_name(op)
     try:
         yield
-    except (ResizeError, MemoryError, Warning):
+    except (ResizeError, MemoryError, Warning, passing):
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0][:MAX_MESSAGE]
@@ -66,6 +74,22 @@ def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:
         message = re.split(r': (?:%\S+ = )?"torch.operator"', message)[0]
         message = f"{(name[1] or name[2]).removeprefix('torch.')}: {message}"
     return Diagnostic(diagnostic.location, message)
+
+
+def is_users(op: ir.Operation) -> bool:
+    """Whether it is an op on tensors as a framework has it, and not one that only serves those."""
+    is_operator = op.name == "torch.operator" and not op_name(op).startswith("resize.")
+    is_frameworks = is_operator or op.name.startswith(_FRAMEWORK_DIALECTS)
+    return is_frameworks and any("tensor" in str(result.type) for result in op.results)
+
+
+def origins_in(module: ir.Operation) -> dict[Place, str]:
+    """The ops at each place, before lowering gives them other names. A line may hold several."""
+    names: dict[Place, dict[str, None]] = {}
+    for op in filter(is_users, ops_in(module)):
+        names.setdefault(Place.of(op.location), {})[op_name(op)] = None
+    names.pop(UNKNOWN_LOCATION, None)
+    return {place: " or ".join(list(each)[:3]) for place, each in names.items()}
 
 
 def ops_in(root: ir.Operation) -> list[ir.Operation]:

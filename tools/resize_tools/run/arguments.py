@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from mlir_resize.api import choices_of
 from mlir_resize.passes.registry import PIPELINES
-from mlir_resize.runtime.compiler import GPUS
+from mlir_resize.runtime.compiler import GPUS, TIME_LIMIT
 from resize_tools.command_line import Parser, whole
 
 
@@ -18,7 +18,7 @@ def _dimension(text: str) -> tuple[str, int]:
     return name, int(length)
 
 
-def _tolerance(text: str) -> float:
+def _not_negative(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 <= float(text) < math.inf:
             return float(text)
@@ -93,13 +93,22 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         help="for iree-compile, as -X=FLAG; one that starts with --iree- can stand alone",
     )
     add("--check", action="store_true", help="compare with onnxruntime or PyTorch")
-    add("--atol", type=_tolerance, help="for --check: the absolute error to allow")
-    add("--rtol", type=_tolerance, help="for --check: the error to allow, relative to each value")
+    add("--atol", type=_not_negative, help="for --check: the absolute error to allow")
+    add(
+        "--rtol", type=_not_negative, help="for --check: the error to allow, relative to each value"
+    )
     add("--benchmark", action="store_true", help="time the compiled model")
     add("--explain", action="store_true", help="say how each op was lowered, and why")
     add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
     add("--save-vmfb", metavar="FILE.vmfb", help="save the compiled module")
     add("--no-cache", dest="cache", action="store_false", help="compile afresh, and keep nothing")
+    add(
+        "--time-limit",
+        type=_not_negative,
+        default=TIME_LIMIT,
+        metavar="SECONDS",
+        help=f"stop iree-compile after this long, or never with 0 (default {TIME_LIMIT})",
+    )
     add("--compile-only", action="store_true", help="stop once the files are saved")
     arguments, others = parser.parse_known_args(argv)
     if unknown := [each for each in others if not each.startswith("--iree-")]:

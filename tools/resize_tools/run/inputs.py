@@ -30,11 +30,16 @@ def gather_inputs(
     arrays = {}
     for each, path in _assign(inputs, given).items():
         arrays[each] = array = _load(path, each)
-        for axis, length in zip(each.shape, array.shape, strict=True):
-            if isinstance(axis, str) and lengths.setdefault(axis, length) != length:
+        for axis, length in zip(each.shape, array.shape, strict=False):
+            # Like onnxruntime, this lets two axes of one name differ in the files that are given.
+            if isinstance(axis, str) and dimensions.get(axis, length) != length:
                 raise ResizeError(
                     f"{path} makes {axis} {length}, but it is {lengths[axis]} already"
                 )
+            if isinstance(axis, str):
+                lengths.setdefault(axis, length)
+    for each in (each for each in inputs if not (each.has_rank or each in arrays)):
+        raise ResizeError(f"input {each.name!r} has no shape; give it as an --input")
     if missing := [name for name in known if name not in lengths]:
         flags = " ".join(f"--dim {name}=N" for name in missing)
         raise ResizeError(f"the model has dynamic lengths; give {flags}, or an --input")
@@ -76,7 +81,7 @@ def _load(path: str, expected: Input) -> Array:
     if array.dtype == np.dtype("V2") and expected.dtype.name == "bfloat16":
         array = array.view(expected.dtype)
     declared = [None if isinstance(length, str) else length for length in expected.shape]
-    if array.dtype != expected.dtype or not fits(array.shape, declared):
+    if array.dtype != expected.dtype or (expected.has_rank and not fits(array.shape, declared)):
         raise ResizeError(
             f"input {expected.name!r} must be {show(declared)} {expected.dtype}, "
             f"but {path} holds {show(array.shape)} {array.dtype}"

@@ -46,7 +46,8 @@ def _run(arguments: argparse.Namespace) -> bool:
     if model.has_types:
         _check_count(model.output_names, arguments.output)
     oracle = model.make_oracle() if arguments.check else None
-    is_static = model.has_types and (arguments.static or arguments.target == "tosa")
+    lacks_rank = not all(each.has_rank for each in model.inputs)
+    is_static = model.has_types and (arguments.static or arguments.target == "tosa" or lacks_rank)
     inputs, shapes = [], {}
     if not model.has_types:
         inputs = list(map(read_array, arguments.input))
@@ -133,7 +134,7 @@ def _build(
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
         with _showing_warnings(arguments.model), stage("compiling"):
-            compiled = build.compile(parameters=dict(arguments.parameters))
+            compiled = build.compile("local-task", dict(arguments.parameters), arguments.time_limit)
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:

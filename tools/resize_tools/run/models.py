@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ class Input:
     shape: tuple[int | str, ...]
     """A dynamic length is given by its name."""
     dtype: np.dtype[Any]
+    has_rank: bool = True
+    """If not, only a file can give it one."""
 
 
 @dataclass(frozen=True)
@@ -55,23 +58,23 @@ def load_model(path: str) -> Model:
 def _onnx(path: str) -> Model:
     from onnx import helper
 
-    model = load_onnx(path)
-    constants = {tensor.name for tensor in model.graph.initializer}
-    constants |= {sparse.values.name for sparse in model.graph.sparse_initializer}
-    inputs = []
-    for info in model.graph.input:
-        tensor = info.type.tensor_type
-        if info.name in constants:
-            continue
-        if tensor.elem_type not in helper.get_all_tensor_dtypes() or not tensor.HasField("shape"):
-            raise ResizeError(f"input {info.name!r} must be a tensor of known rank and type")
-        shape = tuple(
-            d.dim_value
-            if d.dim_value > 0 or (d.HasField("dim_value") and not d.dim_value)
-            else d.dim_param or f"{info.name}.{axis}"
-            for axis, d in enumerate(tensor.shape.dim)
+    from mlir_resize.importers.onnx_inputs import declared_shape, deduced_rank, variable_inputs
+
+    model, inputs = load_onnx(path), []
+    for info in variable_inputs(model.graph):
+        tensor, shape = info.type.tensor_type, declared_shape(info)
+        if tensor.elem_type not in helper.get_all_tensor_dtypes():
+            raise ResizeError(f"input {info.name!r} must be a tensor of known type")
+        if shape is None and (rank := deduced_rank(model.graph, info.name)) is not None:
+            shape = [None] * rank
+        # Some exporters call every dynamic length "?", which does not make them equal.
+        labels = [d.dim_param if d.dim_param.strip("?-1 ") else "" for d in tensor.shape.dim]
+        pairs = enumerate(zip_longest(shape or (), labels))
+        lengths = tuple(
+            label or f"{info.name}.{axis}" if n is None else n for axis, (n, label) in pairs
         )
-        inputs.append(Input(info.name, shape, helper.tensor_dtype_to_np_dtype(tensor.elem_type)))
+        dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        inputs.append(Input(info.name, lengths, dtype, has_rank=shape is not None))
 
     names = [output.name for output in model.graph.output]
     make_oracle = partial(oracles.of_onnx, path, [each.name for each in inputs])

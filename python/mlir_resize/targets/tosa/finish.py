@@ -3,7 +3,6 @@
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.mends import narrow
 from mlir_resize.outcome import Diagnostic, LoweringError, Place
 from mlir_resize.torch_ir.upstream import error_at, ops_in, run_passes
 
@@ -20,7 +19,6 @@ _KEEP_RANGE = {
 
 def finish(module: ir.Operation) -> None:
     _refuse_unsigned_quantised_ops(module)
-    narrow.prepare_for_tosa(module)
     run_passes(
         module,
         "torch-backend-to-tosa-backend-pipeline, func.func(canonicalize, tosa-reduce-transposes, "

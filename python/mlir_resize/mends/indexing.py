@@ -1,0 +1,71 @@
+"""The slices, gathers and scatters that torch-mlir gets wrong or lacks."""
+
+from mlir_resize.mends.formulas import Results, constants_in, formula, numbers_in
+from mlir_resize.torch_ir.layout import with_length
+from mlir_resize.torch_ir.lengths import product, require_at_most, smaller, static
+from mlir_resize.torch_ir.tensors import TorchTensor, where
+
+
+@formula
+def slice_backwards(
+    x: TorchTensor,
+    starts: TorchTensor,
+    ends: TorchTensor,
+    axes: TorchTensor | None = None,
+    steps: TorchTensor | None = None,
+    *,
+    results: Results,
+) -> TorchTensor | None:
+    """A negative step becomes a positive one along the flipped axis."""
+    if steps is None or results[0] is None or results[0].shape is None:
+        return None
+    strides = numbers_in(steps, "steps")
+    for stride in strides:
+        if static(stride) is None:
+            require_at_most(1, stride, "a step of Slice that is no constant must be positive")
+    if all((static(stride) or 1) > 0 for stride in strides):
+        return None
+    named = range(len(strides)) if axes is None else constants_in(axes, "axes")
+    bounds = numbers_in(starts, "starts"), numbers_in(ends, "ends")
+    for axis, start, end, stride in zip(map(x.axis, named), *bounds, strides, strict=True):
+        if (static(stride) or 1) < 0:
+            # A start before the first element is clamped to it, where NumPy would give nothing.
+            start, end = smaller(-1 - start, x.length(axis) - 1), -1 - end
+            x, stride = x.apply("flip", [axis]), smaller(-stride, 2**31)
+        shape = with_length(x.shape, axis, results[0].shape[axis])
+        x = x.apply("slice.Tensor", axis, start, end, stride, shape=shape)
+    return x
+
+
+@formula
+def gather_nd(x: TorchTensor, indices: TorchTensor, *, batch_dims: int = 0) -> TorchTensor | None:
+    """One gather from the tensor with its indexed axes merged."""
+    if (depth := indices.shape[-1]) is None:
+        return None
+    lengths, (*outer, _) = x.lengths, indices.lengths
+    places = TorchTensor.full(outer, 0, "si64")
+    for axis, length in enumerate(lengths[: batch_dims + depth]):
+        if axis < batch_dims:
+            own = TorchTensor.counting(outer[axis]).to("si64").along(axis, len(outer))
+        else:
+            own = indices.sliced(len(outer), axis - batch_dims, 1).squeezed(len(outer)).to("si64")
+            own = where(own < 0, own + length, own)
+        places = places * length + own
+    rest = lengths[batch_dims + depth :]
+    rows = x.reshaped([product(lengths[: batch_dims + depth]), *rest])
+    return rows.taken(0, places.reshaped([product(outer)])).reshaped([*outer, *rest])
+
+
+@formula
+def scatter_extremes(
+    x: TorchTensor,
+    indices: TorchTensor,
+    updates: TorchTensor,
+    *,
+    axis: int = 0,
+    reduction: str = "none",
+) -> TorchTensor | None:
+    if reduction not in ("max", "min"):
+        return None
+    places = where(indices < 0, indices + x.length(axis), indices).to("si64")
+    return x.apply("scatter_reduce.two", x.axis(axis), places, updates, f"a{reduction}", True)

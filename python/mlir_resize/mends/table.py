@@ -1,0 +1,260 @@
+"""Every mend, with the stage of a pipeline at which it runs. Within a stage they run in this order.
+
+`test/mends/test_table.py` takes each row out in turn and sees a model go wrong, so an upgrade of
+torch-mlir or IREE tells which rows to delete.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+
+from torch_mlir import ir
+
+from mlir_resize.mends import (
+    borders,
+    broadcasts,
+    clamps,
+    convolutions,
+    doubles,
+    extrema,
+    floats,
+    functions,
+    indexing,
+    narrow,
+    norms,
+    omitted,
+    opsets,
+    pads,
+    pools,
+    products,
+    quantisers,
+    reductions,
+    reshapes,
+    scalars,
+    shuffles,
+    unsigned,
+)
+from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Place
+from mlir_resize.torch_ir.types import family, op_name
+from mlir_resize.torch_ir.upstream import blaming, ops_in
+from resize_core.failure import MatchFailure
+
+
+class Stage(Enum):
+    IMPORTED = auto()
+    """Before anything else. What these mends make may still be fused, or get a kernel."""
+    BEFORE_CONVERSION = auto()
+    """Just before torch-mlir converts ONNX. Until then a kernel may take the op as it is."""
+    CONVERTED = auto()
+    """Between torch-mlir's conversion of ONNX to aten and its folding."""
+    FUSED = auto()
+    """After our own ops have been lowered, on the ops that they have left."""
+    BACKEND = auto()
+    """After torch-mlir has decomposed the other ops, for a target that lowers those too."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What decides whether a mend is needed."""
+
+    is_onnx: bool
+    has_linalg: bool
+    has_kernels: bool
+    origins: Mapping[Place, str]
+    """The op that the user's model has at each place."""
+
+
+@dataclass(frozen=True)
+class Mend:
+    name: str
+    stage: Stage
+    ops: Collection[str]
+    """Names without an overload, or a whole dialect as in `onnx.*`."""
+    rewrite: Callable[..., bool]
+    """It takes one op, and says whether it changed the IR. A `MatchFailure` refuses the op."""
+    is_needed: Callable[[Setting], bool] = lambda _: True
+    takes_origins: bool = False
+
+
+def _on_linalg(setting: Setting) -> bool:
+    return setting.has_linalg
+
+
+def _on_tosa(setting: Setting) -> bool:
+    return not setting.has_linalg
+
+
+def _with_kernels(setting: Setting) -> bool:
+    return setting.has_kernels
+
+
+def _from_onnx(setting: Setting) -> bool:
+    return setting.is_onnx
+
+
+def _from_pytorch(setting: Setting) -> bool:
+    return not setting.is_onnx
+
+
+def _onnx(stage: Stage, rewrites: Mapping[str, Callable[..., bool]]) -> list[Mend]:
+    """Rows that each take one op, and are named after it."""
+    return [Mend(name, stage, [f"onnx.{name}"], rewrite) for name, rewrite in rewrites.items()]
+
+
+def _ranks(*names: str) -> list[str]:
+    return [f"aten.{name.format(rank)}" for name in names for rank in (1, 2, 3)]
+
+
+def _torch_quantisers(name: str) -> list[str]:
+    return [f"quantized_decomposed.{name}_per_{kind}" for kind in ("tensor", "channel")]
+
+
+_IMPORTED, _FUSED = Stage.IMPORTED, Stage.FUSED
+_ATEN = ("aten.*", "prims.*")
+
+MENDS = (
+    Mend("empty last operands", _IMPORTED, ["onnx.*"], omitted.drop_last_operands),
+    Mend("old opsets", _IMPORTED, ["func.func"], opsets.upgrade),
+    Mend("runs in f32", _IMPORTED, ["onnx.*"], floats.widen_from_a_sum_on, _with_kernels),
+    Mend("convolutions in f32", _IMPORTED, floats.PRODUCTS, floats.widen, _with_kernels),
+    Mend("sums in f32", _IMPORTED, floats.SUMS, floats.widen),
+    *_onnx(
+        _IMPORTED,
+        {
+            "InstanceNormalization": norms.instance_norm,
+            "GroupNormalization": norms.group_norm,
+            "RMSNormalization": norms.rms_norm,
+            "MeanVarianceNormalization": norms.mean_variance_norm,
+            "LpNormalization": norms.lp_norm,
+            "LRN": norms.local_response_norm,
+            "MaxPool": pools.max_pool,
+            "AveragePool": pools.average_pool,
+            "LpPool": pools.lp_pool,
+            "GlobalAveragePool": pools.global_average_pool,
+            "GlobalMaxPool": pools.global_max_pool,
+            "GlobalLpPool": pools.global_lp_pool,
+            "MaxUnpool": pools.max_unpool,
+            "CenterCropPad": borders.centre_crop_or_pad,
+            "SpaceToDepth": shuffles.space_to_depth,
+            "Conv": convolutions.state_same_pads,
+            "ConvInteger": convolutions.integer_convolution,
+            "DeformConv": convolutions.deformable_convolution,
+            "MatMul": products.with_a_vector,
+            "Gemm": products.gemm,
+            "MatMulInteger": products.integer_product,
+            "QLinearMatMul": products.quantised_product,
+            "DynamicQuantizeLinear": quantisers.quantize_dynamically,
+            "Reshape": reshapes.empty,
+            "Slice": indexing.slice_backwards,
+            "GatherND": indexing.gather_nd,
+            "ScatterElements": indexing.scatter_extremes,
+            "ReduceProd": reductions.product,
+            "Softsign": functions.softsign,
+            "Swish": functions.swish,
+            "Gelu": functions.early_gelu,
+        },
+    ),
+    Mend(
+        "deform_conv2d",
+        _IMPORTED,
+        ["torchvision.deform_conv2d"],
+        convolutions.torchvision_deformable_convolution,
+    ),
+    Mend("pool to 1×1", _IMPORTED, ["aten.adaptive_avg_pool2d"], pools.adaptive_pool_to_one),
+    Mend(
+        "max_pool",
+        _IMPORTED,
+        _ranks("max_pool{}d", "max_pool{}d_with_indices"),
+        pools.aten_max_pool,
+        _from_pytorch,
+    ),
+    Mend("avg_pool", _IMPORTED, _ranks("avg_pool{}d"), pools.aten_average_pool, _from_pytorch),
+    Mend("max_unpool", _IMPORTED, _ranks("max_unpool{}d")[1:], pools.aten_max_unpool),
+    Mend("pad", _IMPORTED, ["aten.pad"], borders.aten_pad),
+    Mend("reflection_pad", _IMPORTED, _ranks("reflection_pad{}d"), borders.aten_pad_in("reflect")),
+    Mend("replication_pad", _IMPORTED, _ranks("replication_pad{}d"), borders.aten_pad_in("edge")),
+    *_onnx(
+        Stage.BEFORE_CONVERSION,
+        {
+            "QuantizeLinear": quantisers.quantize,
+            "DequantizeLinear": quantisers.dequantize,
+            "DepthToSpace": shuffles.depth_to_space,
+            "Pad": borders.onnx_pad,
+            "Expand": broadcasts.onnx_expand,
+            "Cast": unsigned.expand_cast,
+            "Softplus": functions.softplus,
+        },
+    ),
+    Mend("x == x", Stage.BEFORE_CONVERSION, ["onnx.Equal", "aten.eq"], functions.equal_to_itself),
+    Mend("unsigned from ONNX", Stage.CONVERTED, _ATEN, unsigned.widen_arithmetic),
+    Mend("quantize", _FUSED, _torch_quantisers("quantize"), quantisers.torch_quantize, _on_linalg),
+    Mend(
+        "dequantize",
+        _FUSED,
+        _torch_quantisers("dequantize"),
+        quantisers.torch_dequantize,
+        _on_linalg,
+    ),
+    Mend("elu", _FUSED, ["onnx.Elu", "aten.elu"], functions.elu),
+    Mend("softplus in f32", _FUSED, ["aten.softplus", "aten.mish", "onnx.Mish"], floats.widen),
+    Mend("functions of f64", _FUSED, doubles.FUNCTIONS, doubles.expand),
+    Mend("negative pads", _FUSED, pads.OPS, pads.split),
+    Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
+    Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),
+    Mend("broadcasts", _FUSED, broadcasts.BROADCASTING, broadcasts.check_lengths, _from_onnx, True),
+    Mend("reshapes", _FUSED, reshapes.OPS, reshapes.regroup, _on_linalg),
+    Mend("labels by a loop", _FUSED, extrema.OPS, extrema.by_a_loop, _on_linalg),
+    Mend("labels by keys", _FUSED, extrema.OPS, extrema.by_keys, _on_tosa),
+    Mend("scalars", _FUSED, _ATEN, scalars.keep_values, _from_pytorch),
+    Mend("clamps", _FUSED, clamps.OPS, clamps.keep_nans, _on_linalg),
+    Mend("unsigned from PyTorch", _FUSED, _ATEN, unsigned.widen_arithmetic, _from_pytorch),
+    Mend(
+        "unsigned constants", Stage.BACKEND, ["vtensor.literal"], narrow.unsigned_literal, _on_tosa
+    ),
+    Mend("narrow integers", Stage.BACKEND, narrow.ONLY_IN_32_BITS, narrow.arithmetic, _on_tosa),
+)
+
+
+def apply(stage: Stage, module: ir.Operation, setting: Setting) -> list[Outcome]:
+    """Gives an outcome for each op that a mend refused."""
+    return _apply([each for each in MENDS if each.stage is stage], module, setting)
+
+
+def apply_to(names: Collection[str], module: ir.Operation) -> None:
+    """For the PyTorch importer, which keeps these ops from PyTorch's own decompositions."""
+    mends = [each for each in MENDS if set(each.ops) <= set(names)]
+    if refused := _apply(mends, module, Setting(False, True, False, {})):
+        raise LoweringError(map(Diagnostic.of, refused))
+
+
+def _apply(mends: Sequence[Mend], module: ir.Operation, setting: Setting) -> list[Outcome]:
+    refused: list[Outcome] = []
+    index = None
+    for mend in (each for each in mends if each.is_needed(setting)):
+        # A mend may erase ops and make others, so the walk is repeated after one that did.
+        index = _by_name(module) if index is None else index
+        rewrite = (
+            partial(mend.rewrite, origins=setting.origins) if mend.takes_origins else mend.rewrite
+        )
+        taken = sorted(entry for name in mend.ops for entry in index.get(name, ()))
+        for _, op in taken:
+            try:
+                with blaming(op, passing=MatchFailure):
+                    index = None if rewrite(op) else index
+            except MatchFailure as failure:
+                place = Place.of(op.location)
+                name = setting.origins.get(place, op_name(op)) if setting.is_onnx else op_name(op)
+                refused.append(Outcome(name, place, reason=str(failure)))
+    return refused
+
+
+def _by_name(module: ir.Operation) -> dict[str, list[tuple[int, ir.Operation]]]:
+    """The ops with their places in the module's order, by name and by dialect."""
+    index = defaultdict(list)
+    for entry in enumerate(ops_in(module)):
+        name = family(op_name(entry[1]))
+        index[name].append(entry)
+        index[f"{name.partition('.')[0]}.*"].append(entry)
+    return index

@@ -1,0 +1,117 @@
+"""The ops, and the options of ops, that are known to come out wrong, to hang or to fail."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from torch_mlir import ir
+
+from mlir_resize.frontends.operands import Operands, is_none
+from mlir_resize.mends.formulas import attributes_of, is_used
+from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name
+from resize_core.quantities import is_known
+
+_SHAPED_BY_DATA = "the shape of its result depends on the data, which IREE fails to compile"
+ALWAYS = {
+    "onnx.NonZero": f"{_SHAPED_BY_DATA}; keep a mask and use Where",
+    "onnx.Compress": f"{_SHAPED_BY_DATA}; keep the mask and use Where",
+    "onnx.Col2Im": "IREE fails on torch-mlir's form of it; write it as a ConvTranspose",
+    "aten.max_pool2d_with_indices_backward": "torch-mlir's form of it is wrong; use torch.compile",
+}
+
+_LACKING_IN_F64 = ("erf", "atan", "atan2", "asin", "acos", "fmod")
+_TINY = re.compile(r"f[468]E\w+|[su]i[24]")
+
+
+def reason_for(op: ir.Operation) -> str | None:
+    name = family(op_name(op))
+    if name in ALWAYS:
+        return ALWAYS[name]
+    elements = [each.element for each in map(TensorType.of, op.results) if each]
+    tiny = next(filter(_TINY.fullmatch, elements), None)
+    if tiny and name in ("onnx.QuantizeLinear", "onnx.Cast", "onnx.CastLike"):
+        return f"torch-mlir neither rounds nor saturates to {tiny} as ONNX does; use 8-bit integers"
+    function = {"mod": "fmod", "remainder": "fmod"}.get(own := name.partition(".")[2].lower(), own)
+    if function in _LACKING_IN_F64 and "f64" in elements:
+        return f"IREE's CPU runtime has no {function} in f64; compute it in f32"
+    return _RULES[name](op, attributes_of(op)) if name in _RULES else None
+
+
+def _operand(op: ir.Operation, number: int) -> ir.Value | None:
+    is_given = number < len(op.operands) and not is_none(op.operands[number])
+    return op.operands[number] if is_given else None
+
+
+def _shape(value: ir.Value | None) -> tuple[int | None, ...]:
+    type_ = None if value is None else TensorType.of(most_refined(value))
+    return (type_ and type_.shape) or ()
+
+
+def _constants(*numbers: int, name: str) -> Callable[[ir.Operation, dict[str, Any]], str | None]:
+    """For operands that torch-mlir or a mend has to know when it compiles."""
+
+    def rule(op: ir.Operation, _: dict[str, Any]) -> str | None:
+        given = [x for number in numbers if (x := _operand(op, number)) is not None]
+        items = [Operands().elements(each) for each in given]
+        if all(each is not None and is_known(*each) for each in items):
+            return None
+        return f"`{name}` is known only at run time; make it a constant"
+
+    return rule
+
+
+def _shape_at(number: int) -> Callable[[ir.Operation, dict[str, Any]], str | None]:
+    def rule(op: ir.Operation, _: dict[str, Any]) -> str | None:
+        if None not in _shape(_operand(op, number)):
+            return None
+        return "the rank of its result is known only at run time; give its shape a static length"
+
+    return rule
+
+
+def _scatter(op: ir.Operation, options: dict[str, Any]) -> str | None:
+    is_right = op_name(op) == "onnx.ScatterElements" and "],f" in str(op.result.type)
+    if options.get("reduction") != "mean" or is_right:
+        return None
+    return "torch-mlir has no right mean here; scatter the sums and the counts, and divide"
+
+
+def _recurrence(op: ir.Operation, options: dict[str, Any]) -> str | None:
+    name, direction = op_name(op), options.get("direction", "forward")
+    if direction == "reverse" or (direction == "bidirectional" and name != "onnx.LSTM"):
+        return f"torch-mlir has no {direction} form of it; flip the sequence for a forward one"
+    if name != "onnx.LSTM" and None in _shape(_operand(op, 0)):
+        return "torch-mlir lowers it only for static lengths; fix the input shapes"
+    lacking = [key for key in ("clip", "input_forget", "activation_alpha") if options.get(key)]
+    lacking += ["peepholes"] * (_operand(op, 7) is not None)
+    lacking += ["sequence_lens"] * _has_short_sequences(op, options)
+    return (
+        f"torch-mlir ignores or lacks its {' and '.join(lacking)}; export without"
+        if lacking
+        else None
+    )
+
+
+def _has_short_sequences(op: ir.Operation, options: dict[str, Any]) -> bool:
+    if (lengths := _operand(op, 4)) is None:
+        return False
+    items, shape = Operands().elements(lengths), _shape(_operand(op, 0))
+    steps = shape[options.get("layout", 0)] if shape else None
+    return items is None or not is_known(*items) or any(each != steps for each in items)
+
+
+def _batch_norm(op: ir.Operation, options: dict[str, Any]) -> str | None:
+    if options.get("training_mode") or not any(map(is_used, list(op.results)[1:])):
+        return None
+    return "with further results it trains, which torch-mlir ignores; export for inference"
+
+
+_RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
+    **dict.fromkeys(("onnx.LSTM", "onnx.GRU", "onnx.RNN"), _recurrence),
+    **dict.fromkeys(("onnx.ScatterElements", "onnx.ScatterND"), _scatter),
+    "onnx.BatchNormalization": _batch_norm,
+    "onnx.ConstantOfShape": _shape_at(0),
+    "onnx.Expand": _shape_at(1),
+    "onnx.Reshape": _shape_at(1),
+    "onnx.Pad": _constants(3, name="axes"),
+}
