@@ -5,6 +5,7 @@ import operator
 import os
 import re
 from collections.abc import Collection
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -39,6 +40,7 @@ def respell(graph: Any, inputs: Collection[str]) -> None:
     """`inputs` names the placeholders that are no weights."""
     doubles: dict[Any, Any] = {}
     for node in list(graph.nodes):
+        _state_settled_lengths(node)
         if node.op != "call_function":
             continue
         with graph.inserting_before(node):
@@ -64,6 +66,18 @@ def respell(graph: Any, inputs: Collection[str]) -> None:
     graph.eliminate_dead_code()
 
 
+def _state_settled_lengths(node: Any) -> None:
+    """Export may fix a length and leave its symbol, so that one length has two spellings."""
+    if not isinstance(value := node.meta.get("val"), torch.Tensor):
+        return
+    settled = [isinstance(n, torch.SymInt) and n.node.expr.is_number for n in value.shape]
+    if any(settled):
+        pairs = zip(value.shape, settled, strict=True)
+        with value.fake_mode:
+            node.meta["val"] = value.new_empty([int(n) if is_fixed else n for n, is_fixed in pairs])
+        node.meta.pop("tensor_meta", None)
+
+
 def _call(target: Any, like: Any, *arguments: Any, **options: Any) -> Any:
     node = like.graph.call_function(target, arguments, options)
     node.meta.update(like.meta)
@@ -82,12 +96,23 @@ def _all_computed(items: Any, inputs: Collection[str]) -> Any:
 
 def _as_slices(split: Any) -> None:
     """A kernel reads a slice in place. The parts of a split arrive in a list, which hides them."""
-    x, _, axis = (*split.args, split.kwargs.get("dim", 0))[:3]
+    x, sizes, axis = (*split.args, split.kwargs.get("dim", 0))[:3]
     lengths = [part.shape[axis] for part in split.meta["val"]]
-    if all(isinstance(each, int) for each in lengths):
-        for part in [user for user in split.users if user.target is operator.getitem]:
-            start, length = sum(lengths[: part.args[1]]), lengths[part.args[1]]
-            part.target, part.args = aten.slice.Tensor, (x, axis, start, start + length)
+    if not all(isinstance(each, int) for each in lengths):
+        # The last part of an even split may be shorter, and a slice stops at the end by itself.
+        lengths = sizes if isinstance(sizes, list) else [sizes] * len(lengths)
+
+    def plus(a: Any, b: Any) -> Any:
+        if isinstance(a, int) and isinstance(b, int):
+            return a + b
+        total = split.graph.call_function(operator.add, (a, b))
+        total.meta["val"] = sum(n if isinstance(n, int) else n.meta["val"] for n in (a, b))
+        return total
+
+    bounds = [0, *accumulate(lengths, plus)]
+    for part in [user for user in split.users if user.target is operator.getitem]:
+        number = part.args[1] % len(lengths)
+        part.target, part.args = aten.slice.Tensor, (x, axis, *bounds[number : number + 2])
 
 
 def _counts_in_f64(node: Any) -> bool:

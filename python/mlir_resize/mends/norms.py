@@ -1,10 +1,10 @@
-"""ONNX's norms, written out. torch-mlir takes a dynamic length for −1 in some, and lacks others."""
+"""Norms, written out. torch-mlir takes a dynamic length for −1 in some, and lacks others."""
 
 from collections.abc import Sequence
 
 from mlir_resize.mends.formulas import formula, in_floats
+from mlir_resize.torch_ir.lengths import require_at_most, require_equal
 from mlir_resize.torch_ir.tensors import TorchTensor, where
-from resize_core.failure import MatchFailure
 
 
 def _centred(x: TorchTensor, axes: Sequence[int]) -> tuple[TorchTensor, TorchTensor]:
@@ -18,8 +18,17 @@ def _standardised(x: TorchTensor, first_axis: int, epsilon: float) -> TorchTenso
     return differences * (variance + epsilon).apply("rsqrt")
 
 
-def _by_channel(x: TorchTensor, scale: TorchTensor, bias: TorchTensor) -> TorchTensor:
-    return x * scale.to(x.element).along(1, x.rank) + bias.to(x.element).along(1, x.rank)
+def _by_groups(x: TorchTensor, groups: int, epsilon: float) -> TorchTensor:
+    batch, channels, *rest = x.lengths
+    require_at_most(1, groups, "a group norm needs at least one group")
+    require_equal(channels % groups, 0, f"the channels cannot be split into {groups} groups")
+    grouped = in_floats(x).reshaped([batch, groups, channels // groups, *rest])
+    return _standardised(grouped, 2, epsilon).reshaped([batch, channels, *rest])
+
+
+def _by_channel(x: TorchTensor, scale: TorchTensor | None, bias: TorchTensor | None) -> TorchTensor:
+    x = x if scale is None else x * scale.to(x.element).along(1, x.rank)
+    return x if bias is None else x + bias.to(x.element).along(1, x.rank)
 
 
 @formula
@@ -39,13 +48,7 @@ def group_norm(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> TorchTensor:
-    batch, channels, *rest = x.lengths
-    channels = scale.shape[0] or channels
-    if num_groups < 1 or (isinstance(channels, int) and channels % num_groups):
-        raise MatchFailure(f"its channels cannot be split into {num_groups} groups")
-    grouped = in_floats(x).reshaped([batch, num_groups, channels // num_groups, *rest])
-    y = _standardised(grouped, 2, epsilon).reshaped([batch, channels, *rest])
-    return _by_channel(y, scale, bias)
+    return _by_channel(_by_groups(x, num_groups, epsilon), scale, bias)
 
 
 @formula
@@ -85,3 +88,15 @@ def local_response_norm(
     squares = (x**2).padded([((size - 1) // 2, size // 2), *[(0, 0)] * (x.rank - 2)])
     first, *others = (squares.sliced(1, start, channels) for start in range(size))
     return x / (sum(others, first) * (alpha / size) + bias) ** beta
+
+
+@formula
+def aten_group_norm(
+    x: TorchTensor,
+    groups: int,
+    weight: TorchTensor | None,
+    bias: TorchTensor | None,
+    epsilon: float,
+    _cudnn_enabled: bool,
+) -> TorchTensor:
+    return _by_channel(_by_groups(x, groups, epsilon), weight, bias)

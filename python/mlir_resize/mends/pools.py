@@ -153,6 +153,17 @@ def aten_average_pool(
     return [windows.means(x, each) * windows.size_of(each) / divisor]
 
 
+@formula
+def adaptive_max_pool(
+    x: TorchTensor, sizes: list[Length], *, results: Results
+) -> Sequence[TorchTensor | None]:
+    axes = range(x.rank - len(sizes), x.rank)
+    x, places = in_floats(x), _numbered(x, axes) if any(results[1:]) else None
+    for axis, size in reversed(list(zip(axes, sizes, strict=True))):
+        x, places = windows.adaptive_maxima(x, places, axis, size)
+    return x, places
+
+
 def _scattered(x: TorchTensor, places: TorchTensor, lengths: Sequence[Length]) -> TorchTensor:
     """Zeros of these lengths, with the elements of `x` at their places in row-major order."""
     count, total = product(x.lengths), product(lengths)

@@ -52,6 +52,9 @@ class Window:
         """Whether aten's pools take these pads, and need no `ceil_mode`."""
         pad = static(self.before)
         is_even = pad is not None and pad == static(self.after) and 2 * pad <= self.size
+        if pad and static(self.length) in (self.size, None):
+            # IREE takes a window of the input's own size for a global pool, whatever its pads are.
+            return False
         if is_even and self.rounds_up and isinstance(self.length, int):
             return self.count == (self.length + 2 * self.before - self.reach) // self.stride + 1
         return is_even and not (self.rounds_up and (self.stride > 1 or pad))
@@ -141,6 +144,27 @@ def maxima_with_places(
             wins = (value > x) | value.differs_from(value) | (places < 0)
             x, places = where(wins, value, x), where(wins, place, places)
     return x, places
+
+
+def adaptive_maxima(
+    x: TorchTensor, places: TorchTensor | None, axis: int, count: Length
+) -> tuple[TorchTensor, TorchTensor | None]:
+    """Of `count` windows that share out one axis. A shorter window repeats its last element."""
+    length = x.length(axis)
+    size, numbers = (length + (count - 1)) // count + 1, TorchTensor.counting(count).to("si64")
+    firsts = (numbers * length).apply("floor_divide.Scalar", count).unsqueezed(1)
+    lasts = ((numbers + 1) * length - 1).apply("floor_divide.Scalar", count).unsqueezed(1)
+    taps = firsts + TorchTensor.counting(size).to("si64")
+    sources = where(taps > lasts, lasts, taps).reshaped([count * size])
+    lengths = [*x.lengths[:axis], count, size, *x.lengths[axis + 1 :]]
+    values = x.taken(axis, sources).reshaped(lengths)
+    best = values.reduced("amax", [axis + 1])
+    if places is not None:
+        places = places.taken(axis, sources).reshaped(lengths)
+        first = where(values.equals(best), places, 2**62).reduced("amin", [axis + 1])
+        last_nan = where(values.differs_from(values), places, -1).reduced("amax", [axis + 1])
+        places = where(last_nan < 0, first, last_nan).squeezed(axis + 1)
+    return best.squeezed(axis + 1), places
 
 
 def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:

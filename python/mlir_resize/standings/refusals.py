@@ -8,7 +8,7 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.operands import Operands, is_none
 from mlir_resize.mends.formulas import attributes_of, is_used
-from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name
+from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer
 from resize_core.quantities import is_known
 
 _SHAPED_BY_DATA = "the shape of its result depends on the data, which IREE fails to compile"
@@ -16,7 +16,7 @@ ALWAYS = {
     "onnx.NonZero": f"{_SHAPED_BY_DATA}; keep a mask and use Where",
     "onnx.Compress": f"{_SHAPED_BY_DATA}; keep the mask and use Where",
     "onnx.Col2Im": "IREE fails on torch-mlir's form of it; write it as a ConvTranspose",
-    "aten.max_pool2d_with_indices_backward": "torch-mlir's form of it is wrong; use torch.compile",
+    "aten.embedding_renorm": "torch-mlir lacks it; scale the table once, and drop `max_norm`",
 }
 
 _LACKING_IN_F64 = ("erf", "atan", "atan2", "asin", "acos", "fmod")
@@ -84,20 +84,11 @@ def _recurrence(op: ir.Operation, options: dict[str, Any]) -> str | None:
         return "torch-mlir lowers it only for static lengths; fix the input shapes"
     lacking = [key for key in ("clip", "input_forget", "activation_alpha") if options.get(key)]
     lacking += ["peepholes"] * (_operand(op, 7) is not None)
-    lacking += ["sequence_lens"] * _has_short_sequences(op, options)
     return (
         f"torch-mlir ignores or lacks its {' and '.join(lacking)}; export without"
         if lacking
         else None
     )
-
-
-def _has_short_sequences(op: ir.Operation, options: dict[str, Any]) -> bool:
-    if (lengths := _operand(op, 4)) is None:
-        return False
-    items, shape = Operands().elements(lengths), _shape(_operand(op, 0))
-    steps = shape[options.get("layout", 0)] if shape else None
-    return items is None or not is_known(*items) or any(each != steps for each in items)
 
 
 def _batch_norm(op: ir.Operation, options: dict[str, Any]) -> str | None:
@@ -106,9 +97,28 @@ def _batch_norm(op: ir.Operation, options: dict[str, Any]) -> str | None:
     return "with further results it trains, which torch-mlir ignores; export for inference"
 
 
+def _needs_an_axis(op: ir.Operation, _: dict[str, Any]) -> str | None:
+    type_ = TensorType.of(op.operands[0])
+    if type_ is None or type_.shape != () or not op.operands[1:]:
+        return None
+    is_elementwise = op_name(op).endswith(".other")
+    return (
+        None if is_elementwise else "torch-mlir hangs or fails at rank 0; give the tensor an axis"
+    )
+
+
+def _roll(op: ir.Operation, _: dict[str, Any]) -> str | None:
+    axes = producer(op.operands[2])
+    is_flat = axes is not None and axes.name == "torch.prim.ListConstruct" and not axes.operands
+    return "torch-mlir needs its `dims`; flatten the tensor, and name axis 0" if is_flat else None
+
+
+_ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather"
 _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     **dict.fromkeys(("onnx.LSTM", "onnx.GRU", "onnx.RNN"), _recurrence),
     **dict.fromkeys(("onnx.ScatterElements", "onnx.ScatterND"), _scatter),
+    **{f"aten.{name}": _needs_an_axis for name in _ALONG_AN_AXIS.split()},
+    "aten.roll": _roll,
     "onnx.BatchNormalization": _batch_norm,
     "onnx.ConstantOfShape": _shape_at(0),
     "onnx.Expand": _shape_at(1),

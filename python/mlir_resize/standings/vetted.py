@@ -1,5 +1,8 @@
 """The ops that pass their outside tests, as torch-mlir lowers them or after a mend."""
 
+from mlir_resize.frontends.neighbours import aten_ops
+from mlir_resize.torch_ir.types import family
+
 _ONNX = """
     AveragePool MaxPool LpPool GlobalAveragePool GlobalMaxPool GlobalLpPool MaxUnpool
     Pad CenterCropPad
@@ -20,11 +23,25 @@ _ONNX = """
     LSTM GRU RNN
 """
 _ATEN = """
+    avg_pool1d avg_pool2d avg_pool3d max_pool1d max_pool2d max_pool3d max_pool2d_with_indices
+    max_pool3d_with_indices adaptive_max_pool2d adaptive_max_pool3d max_unpool2d max_unpool3d
+    pad constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d
+    replication_pad1d replication_pad2d replication_pad3d
+    group_norm rms_norm linalg_vector_norm var var_mean sum mean cumsum all
+    embedding gather index index_select scatter slice_scatter flip roll repeat broadcast_to
+    mm bmm sin cos log rsqrt remainder floor_divide full full_like empty_strided scalar_tensor
 """
 VETTED = frozenset(
     [
         *(f"onnx.{name}" for name in _ONNX.split()),
         *(f"aten.{name}" for name in _ATEN.split()),
-        "torchvision.deform_conv2d",
+        # Our own tests run each op that can be fused against its framework, fused and not.
+        *map(family, aten_ops.ROWS),
+        *("prims.squeeze", "prims.view_of", "torchvision.deform_conv2d"),
+        *(
+            f"quantized_decomposed.{name}_per_{kind}"
+            for name in ("quantize", "dequantize")
+            for kind in ("tensor", "channel")
+        ),
     ]
 )

@@ -52,6 +52,9 @@ def pools():
         window = {"kernel_shape": [3], "strides": [2 + counts], "pads": pads, "ceil_mode": 1}
         yield case("AveragePool", noise(1, 2, length), count_include_pad=counts, **window)
         yield case("MaxPool", noise(1, 2, length), outputs=1 + counts, **window)
+    for op, (length, pad) in product(("MaxPool", "AveragePool"), ((3, 1), (4, 0))):
+        window = {"kernel_shape": [3, 3], "strides": [3, 3], "pads": [pad] * 4}
+        yield case(op, noise(2, 8, length, length), **window)
     for order in (0, 1):
         window = {"kernel_shape": [2, 3], "dilations": [2, 1], "pads": [1, 0, 0, 1]}
         yield case("MaxPool", noise(2, 3, 6, 5).round(), outputs=2, storage_order=order, **window)

@@ -1,5 +1,6 @@
 """PyTorch's own samples of its ops, read from the installed package. Eager is the oracle."""
 
+import logging
 import random
 import warnings
 from functools import cache, partial
@@ -23,8 +24,9 @@ FAMILIES = {
         logical_not logical_and logical_or relu relu6 leaky_relu elu gelu silu mish sigmoid
         hardsigmoid hardswish hardtanh softplus prelu softmax log_softmax sum mean var amax amin
         argmax argmin max min cumsum matmul mm bmm addmm linear embedding index_select gather flip
-        roll repeat expand permute transpose t reshape view flatten squeeze unsqueeze select narrow
-        cat stack clone pixel_shuffle pixel_unshuffle""",
+        roll repeat expand permute transpose t reshape view flatten squeeze unsqueeze select
+        cat stack clone pixel_shuffle pixel_unshuffle split chunk unbind slice_scatter __getitem__
+        full_like zeros_like ones_like new_zeros tril scaled_dot_product_attention""",
 }
 FAMILY_OF = {f"aten.{op}": family for family, ops in FAMILIES.items() for op in ops.split()}
 # A pool has up to 1,440 samples, most of which differ only in their lengths.
@@ -35,6 +37,8 @@ _MOST = {"others": 3, "norms": 24, "pools": 24, "pads": 24}
 def trials():
     with warnings.catch_warnings(action="ignore"):
         from torch.testing._internal.common_methods_invocations import op_db
+    # Export says at length that an example's length of 1 cannot be dynamic.
+    logging.getLogger("torch._export").setLevel(logging.ERROR)
     found = []
     for info in op_db:
         op = f"aten.{info.name.removeprefix('nn.functional.')}"
@@ -43,6 +47,7 @@ def trials():
         torch.manual_seed(0)
         samples = list(enumerate(info.sample_inputs("cpu", torch.float32)))
         samples = [each for each in samples if all(x.numel() for x in _tensors(each[1]))]
+        samples = [each for each in samples if not each[1].kwargs.get("dropout_p")]
         count = min(len(samples), _MOST[FAMILY_OF[op]])
         for number, sample in sorted(random.Random(0).sample(samples, count)):
             name = f"{info.name} {info.variant_test_name} #{number}"

@@ -69,6 +69,8 @@ def _verdicts(trials, target):
             _move(Build(load(), target, platform).module, whole, f"trial{number}")
         except mlir_resize.ResizeError as error:
             is_named = trial.op.partition(".")[2].lower() in str(error).lower()
+            # PyTorch's tracing fixes a length in an op that it does not name.
+            is_named |= "export with that length fixed" in str(error)
             is_meant = is_named and "mlir-resize failed" not in str(error)
             found[number] = "refused" if is_meant else "failed", str(error)
             del calls[number]
