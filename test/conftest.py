@@ -10,6 +10,15 @@ pytest.register_assert_rewrite("support")
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sample", type=float, help="leave out the tests that are marked `whole`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("sample"):
+        items[:] = [item for item in items if not item.get_closest_marker("whole")]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """No test reads what an earlier run compiled, or writes into the user's cache."""

@@ -104,8 +104,9 @@ def _same(_: onnx.NodeProto, shape: Shape, __: Arrays) -> Shape:
     return shape
 
 
-KEEP_TYPE = ("GroupNormalization", "Gelu", "MeanVarianceNormalization")
-"""Inference may pass over these ops, whose result has the type of their input."""
+_KEEP_SHAPE = ("GroupNormalization", "Gelu", "MeanVarianceNormalization")
+KEEP_ELEMENT = (*_KEEP_SHAPE, "STFT")
+"""Inference may pass over these ops, whose elements have the type of their input's."""
 RULES: dict[str, Callable[[onnx.NodeProto, Shape, Arrays], Shape | None]] = {
     "Reshape": _reshaped,
     "Flatten": _flattened,
@@ -116,5 +117,7 @@ RULES: dict[str, Callable[[onnx.NodeProto, Shape, Arrays], Shape | None]] = {
     "Pad": _padded,
     "Resize": _resized,
     "Upsample": _resized,
-    **dict.fromkeys(KEEP_TYPE, _same),
+    # onnxruntime takes a signal of rank 2 as well.
+    "STFT": lambda _, shape, __: [shape[0], None, None, 2],
+    **dict.fromkeys(_KEEP_SHAPE, _same),
 }

@@ -24,7 +24,7 @@ from mlir_resize.importers.onnx_graphs import (
     names_read_by,
 )
 from mlir_resize.importers.onnx_inputs import declared_shape, input_shapes
-from mlir_resize.importers.onnx_lengths import KEEP_TYPE, RULES, Shape, within_same_padding
+from mlir_resize.importers.onnx_lengths import KEEP_ELEMENT, RULES, Shape, within_same_padding
 from mlir_resize.importers.onnx_values import MAX_ELEMENTS, Length, Product, is_known, of_lengths
 from resize_core.tables import Array
 
@@ -152,9 +152,9 @@ class _Inference:
             if not name:
                 continue
             type_, info = types.get(name, TypeProto()), declared.get(name)
-            if node.op_type in KEEP_TYPE:
-                type_ = self._types.get(node.input[0], type_)
             shape = self._shape(type_)
+            if node.op_type in KEEP_ELEMENT:
+                type_ = self._types.get(node.input[0], type_)
             if number == 0 and not node.domain:
                 shape = self._by_rule(node, shape)
             if info is not None:

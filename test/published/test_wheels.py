@@ -1,0 +1,48 @@
+"""Models as their makers ship them, through `resize-run`."""
+
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+import mlir_resize
+from resize_tools.bench import zoo
+from support.onnx_node import run_onnxruntime
+
+pytestmark = pytest.mark.published
+
+
+def sampled(*names):
+    """Every model, of which a run with `--sample` takes only these."""
+    return [pytest.param(n, marks=() if n in names else pytest.mark.whole) for n in zoo.MODELS]
+
+
+def check(name, folder, *options):
+    onnx.save(zoo.MODELS[name].load(), model := folder / "model.onnx")
+    np.save(page := folder / "page.npy", zoo.MODELS[name].page())
+    command = ["resize-run", model, "-i", page, "--check", *options]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert "check: matches onnxruntime" in run.stdout
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_as_published(name, tmp_path):
+    check(name, tmp_path)
+
+
+@pytest.mark.parametrize("name", sampled("text-reader-4"))
+def test_at_static_lengths(name, tmp_path):
+    check(name, tmp_path, "--static")
+
+
+@pytest.mark.parametrize("name", sampled("centerface"))
+def test_in_f16(name):
+    model, page = zoo.MODELS[name].load(), zoo.MODELS[name].page()
+    narrow = zoo.in_f16(model)
+    got = mlir_resize.compile_module(mlir_resize.import_onnx(narrow))(page)
+    results = got if isinstance(got, tuple) else [got]
+    runs = results, run_onnxruntime(narrow, [page]), run_onnxruntime(model, [page])
+    for ours, theirs, exact in zip(*runs, strict=True):
+        assert np.abs(ours - exact).mean() <= 3 * np.abs(theirs - exact).mean()
