@@ -1,4 +1,4 @@
-"""Prints docs/support.md, from real runs of every op on every target."""
+"""Writes the first table of docs/support.md, from real runs of every op on every target."""
 
 import random
 from dataclasses import replace
@@ -13,6 +13,7 @@ from support.area import POOLS, AreaCase
 from support.aten import OPS, VARIANTS, AtenCase
 from support.graphs import Graph, Input
 from support.onnx_node import OnnxCase
+from sweep import HEADING, PAGE
 
 LENGTHS = {1: ((19,), (8,)), 2: ((7, 19), (18, 8)), 3: ((4, 9, 5), (7, 4, 12))}
 COLUMNS = [(target, False) for target in ("iree-cpu", "linalg", "tosa")]
@@ -24,7 +25,7 @@ NAMES = {
 
 INTRODUCTION = """# Supported ops
 
-`python test/support_table.py > docs/support.md` writes this page. It runs one f32 case of each op
+`python test/support_table.py` writes the table of our own ops. It runs one f32 case of each op
 through IREE and compares it with PyTorch or onnxruntime. A cell names the form that was chosen and
 gave the right numbers; other shapes may take other forms. "Dynamic" makes every length of the input
 dynamic or, for a gradient, the batch and the channels. Convolutions and samplers keep their
@@ -136,7 +137,8 @@ def main():
         columns = [cells(list(graphs.values()), *each) for each in COLUMNS]
         rows += zip((f"`{name}`" for name in graphs), *columns, strict=True)
     header = ["Op", *(target + ", dynamic" * is_dynamic for target, is_dynamic in COLUMNS)]
-    print(f"{INTRODUCTION}\n{table(header, rows)}")
+    standings = "".join(PAGE.read_text().partition(HEADING)[1:])
+    PAGE.write_text(f"{INTRODUCTION}\n{table(header, rows)}\n\n{standings}")
 
 
 if __name__ == "__main__":

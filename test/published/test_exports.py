@@ -14,6 +14,11 @@ from support.models import ANY_SIZE, Function
 pytestmark = pytest.mark.published
 
 
+class OfOneImage(Function):
+    def forward(self, image):
+        return super().forward(image)
+
+
 def deeplab():
     from transformers import MobileNetV2Config, MobileNetV2ForSemanticSegmentation
 
@@ -22,14 +27,14 @@ def deeplab():
     for layer in model.modules():
         if isinstance(layer, nn.Conv2d):
             nn.init.kaiming_normal_(layer.weight)
-    return Function(lambda model, x: model(x).logits, model)
+    return OfOneImage(lambda model, x: model(x).logits, model)
 
 
 def swin2sr():
     from transformers import Swin2SRConfig, Swin2SRForImageSuperResolution
 
     config = Swin2SRConfig(embed_dim=60, depths=[2], num_heads=[6], upsampler="pixelshuffledirect")
-    return Function(lambda m, x: m(x).reconstruction, Swin2SRForImageSuperResolution(config))
+    return OfOneImage(lambda m, x: m(x).reconstruction, Swin2SRForImageSuperResolution(config))
 
 
 def vae_decoder(width=64):
@@ -50,7 +55,7 @@ def vae_decoder(width=64):
 
     blocks = [nn.Sequential(layer(), layer()) for _ in range(2)]
     ahead = nn.Conv2d(3, width, 3, 1, 1), nn.GroupNorm(32, width), nn.Linear(width, 3 * width)
-    return Function(forward, *ahead, *blocks, layer(3))
+    return OfOneImage(forward, *ahead, *blocks, layer(3))
 
 
 # Each has the size at which it is exported, and another at which it is run.

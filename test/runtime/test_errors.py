@@ -1,5 +1,7 @@
 """An error names the op at fault, its place in the user's model, and what to try."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from torch.nn.functional import interpolate
 import mlir_resize
 from mlir_resize.runtime import cache, compiler
 from mlir_resize.runtime.failures import ToolFailure
+from mlir_resize.standings import refusals
 from support.aten import AtenCase
 from support.batch import parse
 from support.models import Function, imported, onnx_text
@@ -43,11 +46,29 @@ def test_an_onnx_op_that_iree_cannot_compile_is_named_by_its_node():
         mlir_resize.compile_module(mlir_resize.import_onnx(model))
 
 
+def test_an_op_that_leaves_only_a_constant_behind_is_still_named(monkeypatch):
+    monkeypatch.delitem(refusals.ALWAYS, "onnx.Col2Im")
+    text = """main (float[1,12,12] x) => (float[1,3,6,8] y) {
+      a = Relu(x) [culprit] y = Col2Im <strides=[2,2]> (a, size, block) }"""
+    model = onnx_text(text, size=[6, 8], block=[2, 2])
+    with pytest.raises(
+        mlir_resize.LoweringError, match=r"^culprit: error: onnx.Col2Im: "
+    ) as caught:
+        mlir_resize.compile_module(mlir_resize.import_onnx(model))
+    assert not re.search("constant|unknown|input shapes", str(caught.value))
+
+
+def test_a_compile_is_stopped_at_its_limit_which_can_be_lifted():
+    with pytest.raises(mlir_resize.ResizeError, match=r"stopped after 0.001 s; .* time_limit"):
+        mlir_resize.compile_module(parse([SMALL]), cache=False, time_limit=0.001)
+    assert mlir_resize.compile_module(parse([SMALL]), cache=False, time_limit=0).vmfb
+
+
 def test_the_retry_without_tuning_warns(monkeypatch):
-    def fails_at_o3(tool, source, flags):
+    def fails_at_o3(tool, source, flags, *limit):
         if "--iree-opt-level=O3" in flags and len(source) > 99:
             raise ToolFailure(tool, 1, "error: out of luck")
-        return run(tool, source, flags)
+        return run(tool, source, flags, *limit)
 
     run = compiler._iree_tool
     monkeypatch.setattr(compiler, "_iree_tool", fails_at_o3)
@@ -73,7 +94,9 @@ def test_dynamic_rows_are_peeled_on_avx2(monkeypatch, dynamic, cpu, own, expecte
     option, given = "--iree-llvmcpu-vector-pproc-strategy=", []
     platform = compiler.Platform.cpu(cpu, flags=[option + each for each in own])
     assert platform.lanes >= 8
-    monkeypatch.setattr(compiler, "_iree_tool", lambda _, __, flags: given.extend(flags) or b"")
+    monkeypatch.setattr(
+        compiler, "_iree_tool", lambda _, __, flags, *___: given.extend(flags) or b""
+    )
     with cache.switched(False):
         platform.compile(
             parse([AtenCase.of_interpolate((1, 2, 4, 4), "nearest", (7, 7), dynamic=dynamic)])

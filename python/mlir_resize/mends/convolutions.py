@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends.onnx.attributes import PREFIX
-from mlir_resize.mends.formulas import array_of, attributes_of, formula, in_floats
+from mlir_resize.frontends.onnx.attributes import PREFIX, attributes_of
+from mlir_resize.mends.formulas import array_of, formula, in_floats
 from mlir_resize.mends.products import without_zero_point
 from mlir_resize.mends.windows import Window, same_pads, windows_of
 from mlir_resize.torch_ir import ops

@@ -14,11 +14,12 @@ from typing import Any, TypeAlias
 from torch_mlir import ir
 
 from mlir_resize.frontends.constants import constant_of
-from mlir_resize.frontends.onnx.attributes import PREFIX
+from mlir_resize.frontends.onnx.attributes import attributes_of
 from mlir_resize.frontends.operands import Operands, is_none
+from mlir_resize.mends.elements import traced
 from mlir_resize.mends.unsigned import converted
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.lengths import Length, RunTimeLength
+from mlir_resize.torch_ir.lengths import Length, RunTimeLength, product
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import TensorType, most_refined, producer
 from resize_core.elements import ELEMENTS
@@ -70,15 +71,6 @@ def is_used(value: ir.Value) -> bool:
     return any(True for _ in value.uses)
 
 
-def attributes_of(op: ir.Operation) -> dict[str, Any]:
-    def decoded(attribute: ir.Attribute) -> Any:
-        is_list = isinstance(attribute, ir.ArrayAttr)
-        return list(map(decoded, attribute)) if is_list else getattr(attribute, "value", attribute)
-
-    names = [name for name in op.attributes if name.startswith(PREFIX)]
-    return {name.removeprefix(PREFIX): decoded(op.attributes[name]) for name in names}
-
-
 def _read(value: ir.Value) -> Any:
     if is_none(value):
         return None
@@ -116,12 +108,15 @@ def array_of(x: TorchTensor) -> Array | None:
 
 def numbers_in(x: TorchTensor, name: str) -> list[Length]:
     """The elements of a short vector of integers. Some may be known only at run time."""
-    if (items := Operands().elements(x.value)) is None:
-        raise MatchFailure(f"the length of `{name}` is known only at run time; make it static")
-    return [
-        item if isinstance(item, int) else (x.sliced(0, place, 1) if x.rank else x).item()
-        for place, item in enumerate(items)
-    ]
+    if (items := traced(x.value)) is None:
+        raise MatchFailure(f"`{name}` is no short tensor of integers; give it a static length")
+
+    def read(value: ir.Value, place: int) -> Length:
+        source = TorchTensor(value)
+        flat = source.reshaped([product(source.lengths)]) if source.rank > 1 else source
+        return (flat.sliced(0, place, 1) if flat.rank else flat).item()
+
+    return [item if isinstance(item, int) else read(*item) for item in items.flat]
 
 
 def constants_in(x: TorchTensor, name: str) -> list[Any]:

@@ -13,6 +13,7 @@ from functools import partial
 from torch_mlir import ir
 
 from mlir_resize.mends import (
+    barriers,
     borders,
     broadcasts,
     clamps,
@@ -148,7 +149,6 @@ MENDS = (
             "QLinearMatMul": products.quantised_product,
             "DynamicQuantizeLinear": quantisers.quantize_dynamically,
             "Reshape": reshapes.empty,
-            "Slice": indexing.slice_backwards,
             "GatherND": indexing.gather_nd,
             "ScatterElements": indexing.scatter_extremes,
             "ReduceProd": reductions.product,
@@ -187,6 +187,7 @@ MENDS = (
             "DepthToSpace": shuffles.depth_to_space,
             "Pad": borders.onnx_pad,
             "Expand": broadcasts.onnx_expand,
+            "Slice": indexing.slice_backwards,
             "Cast": unsigned.expand_cast,
             "Softplus": functions.softplus,
         },
@@ -209,6 +210,7 @@ MENDS = (
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),
     Mend("broadcasts", _FUSED, broadcasts.BROADCASTING, broadcasts.check_lengths, _from_onnx, True),
     Mend("reshapes", _FUSED, reshapes.OPS, reshapes.regroup, _on_linalg),
+    Mend("barriers", _FUSED, barriers.OPS, barriers.after_a_reduction, _with_kernels),
     Mend("labels by a loop", _FUSED, extrema.OPS, extrema.by_a_loop, _on_linalg),
     Mend("labels by keys", _FUSED, extrema.OPS, extrema.by_keys, _on_tosa),
     Mend("scalars", _FUSED, _ATEN, scalars.keep_values, _from_pytorch),

@@ -46,7 +46,8 @@ class Pipeline(TargetLowering):
         refused: list[Outcome] = []
 
         def mend(stage: Stage, *known: Outcome) -> None:
-            found = [*known, *mends.apply(stage, op, setting)]
+            every = dict.fromkeys([*known, *mends.apply(stage, op, setting)])
+            found = [each for each in every if each not in refused]
             refused.extend(self._refuse(found, setting, report))
 
         is_fresh = _is_untouched(op)
@@ -74,7 +75,7 @@ class Pipeline(TargetLowering):
 
     def _refuse(self, found: list[Outcome], setting: Setting, report: Report) -> list[Outcome]:
         order = {place: number for number, place in enumerate(setting.origins)}
-        found = sorted(dict.fromkeys(found), key=lambda each: order.get(each.location, 0))
+        found = sorted(found, key=lambda each: order.get(each.location, 0))
         for outcome in found:
             report(outcome)
         if found and self.strict:

@@ -6,8 +6,9 @@ from typing import Any
 
 from torch_mlir import ir
 
+from mlir_resize.frontends.onnx.attributes import attributes_of
 from mlir_resize.frontends.operands import Operands, is_none
-from mlir_resize.mends.formulas import attributes_of, is_used
+from mlir_resize.mends.formulas import is_used
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer
 from resize_core.quantities import is_known
 

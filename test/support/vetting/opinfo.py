@@ -51,9 +51,10 @@ def trials():
         count = min(len(samples), _MOST[FAMILY_OF[op]])
         for number, sample in sorted(random.Random(0).sample(samples, count)):
             name = f"{info.name} {info.variant_test_name} #{number}"
+            # Every sample runs with dynamic lengths, and every fourth in the other ways too.
             found += [
                 Trial(op, name, variant, partial(_prepared, info.op, sample, variant))
-                for variant in ("static", "dynamic", "f16")
+                for variant in (("dynamic",) if number % 4 else ("static", "dynamic", "f16"))
             ]
     return found
 

@@ -12,12 +12,14 @@ from multiprocessing.connection import wait
 
 import ml_dtypes
 import numpy as np
+import torch
 from torch_mlir import ir
 
 import mlir_resize
 from mlir_resize.api import Build
 from mlir_resize.runtime.compiler import Platform, bytecode
 from resize_tools.tolerance import mismatch
+from support.models import onnx_text
 
 BATCH, SECONDS = 16, 60
 FAULTS = ("wrong", "failed", "crashed", "hung")
@@ -34,6 +36,10 @@ class Trial:
 
     It gives `None` if the op has no such variant, or the framework cannot run it.
     """
+    printed_to: float = 0
+    """The last digit of a test whose inputs and results were copied from a printout."""
+    target: str = "iree-cpu"
+    """Where a mend's trial shows its fault."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,23 @@ def allowed_error(expected):
     finite = np.nan_to_num(expected.astype(np.float64), posinf=0, neginf=0)
     share = max(2 * float(ml_dtypes.finfo(expected.dtype).eps), 1e-4)
     return share * np.abs(finite).max(initial=0)
+
+
+def warm_up():
+    """What this process has loaded, the forked ones need not load each."""
+    x = torch.ones(2)
+    for module in (
+        mlir_resize.import_torch(torch.nn.ReLU(), x, dynamic_shapes=[{0: torch.export.Dim.AUTO}]),
+        mlir_resize.import_onnx(onnx_text("g (float[2] x) => (float[2] y) { y = Relu(x) }")),
+    ):
+        Build(module, "iree-cpu", Platform.cpu()).compile()
+    import iree.runtime  # noqa: F401
+
+
+def verdicts_here(trials, target):
+    """Kinds and details, from this process, for trials that are known not to crash."""
+    found = _verdicts(trials, target)
+    return [_verdicts([each], target)[0] for each in trials] if found is None else found
 
 
 def _verdicts(trials, target):
@@ -81,7 +104,7 @@ def _verdicts(trials, target):
             return None
         found, calls = found | dict.fromkeys(calls, ("failed", str(error))), {}
     for number, (inputs, expected) in calls.items():
-        found[number] = _judged(compiled, f"trial{number}", inputs, expected)
+        found[number] = _judged(trials[number], compiled, f"trial{number}", inputs, expected)
     return [found[number] for number in range(len(trials))]
 
 
@@ -100,13 +123,13 @@ def _move(module, whole, name):
                 symbols = ir.SymbolTable(whole.operation)
 
 
-def _judged(compiled, name, inputs, expected):
+def _judged(trial, compiled, name, inputs, expected):
     try:
         got = compiled.bind(*inputs, function=name).results()
     except mlir_resize.ResizeError as error:
-        return "failed", str(error)
+        return "refused" if f" {trial.op} " in str(error) else "failed", str(error)
     pairs = zip(got if isinstance(got, tuple) else [got], expected, strict=True)
-    problems = [mismatch(a, b, allowed_error(b)) for a, b in pairs]
+    problems = [mismatch(a, b, allowed_error(b) + trial.printed_to) for a, b in pairs]
     return ("wrong", str(problems)) if any(problems) else ("right", "")
 
 
@@ -121,7 +144,7 @@ def _child(trials, target, pipe):
     os._exit(0)
 
 
-def verdicts(trials, target="iree-cpu", batch=BATCH):
+def verdicts(trials, target="iree-cpu", batch=BATCH, seconds=SECONDS):
     """In the order in which they end. Trials of one framework and variant are compiled together."""
     fork, running = multiprocessing.get_context("fork"), {}
     ordered = sorted(trials, key=lambda each: (each.op[:4], each.variant, each.op))
@@ -135,7 +158,7 @@ def verdicts(trials, target="iree-cpu", batch=BATCH):
             process = fork.Process(target=_child, args=(some, target, theirs))
             process.start()
             theirs.close()
-            running[ours] = some, process, time.monotonic() + SECONDS
+            running[ours] = some, process, time.monotonic() + seconds
         ready = wait(list(running), 1)
         for pipe, (some, process, deadline) in list(running.items()):
             if pipe not in ready and time.monotonic() < deadline:
@@ -156,7 +179,7 @@ def _results(trials, process, pipe):
         if pipe:
             return pipe.recv()
         os.killpg(process.pid, signal.SIGKILL)
-        fault = "hung", f"no end after {SECONDS} s"
+        fault = "hung", "no end in the time allowed"
     except EOFError:
         process.join()
         fault = "crashed", f"exit status {process.exitcode}"

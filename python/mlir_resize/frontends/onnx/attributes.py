@@ -74,6 +74,17 @@ def decoded(op: ir.Operation, decoders: Mapping[str, Decoder]) -> dict[str, Any]
     return values
 
 
+def attributes_of(op: ir.Operation) -> dict[str, Any]:
+    """As plain numbers, strings and lists, with no check of their names or their types."""
+
+    def plain(attribute: ir.Attribute) -> Any:
+        is_list = isinstance(attribute, ir.ArrayAttr)
+        return list(map(plain, attribute)) if is_list else getattr(attribute, "value", attribute)
+
+    names = [name for name in op.attributes if name.startswith(PREFIX)]
+    return {name.removeprefix(PREFIX): plain(op.attributes[name]) for name in names}
+
+
 def opset(op: ir.Operation) -> int | None:
     """The ONNX opset of `op` or of the function around it; `None` if it did not come from ONNX."""
     while op is not None:
