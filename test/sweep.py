@@ -9,7 +9,6 @@ from importlib import import_module
 from pathlib import Path
 
 import onnxruntime
-import torch
 
 from mlir_resize.standings import Standing, refusals, standing_of
 from mlir_resize.standings.vetted import VETTED
@@ -86,7 +85,6 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     onnxruntime.set_default_logger_severity(4)
-    torch.set_num_threads(1)
     warm_up()
     rng, found, problems = random.Random(arguments.seed), [], []
     for suite in arguments.suite:

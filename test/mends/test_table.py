@@ -1,11 +1,15 @@
 """Each mend has a model that is right with it. `test/sweep.py` sees that model fail without it."""
 
+import os
+import subprocess
+
 import numpy as np
 import pytest
 import torch
 
 import mlir_resize
 from mlir_resize.mends import table
+from mlir_resize.runtime import compiler
 from support.models import Function, imported, onnx_text
 from support.vetting import mends
 from support.vetting.trials import verdicts_here
@@ -32,40 +36,51 @@ def test_the_models_are_right_with_their_mends(target):
     ), wrong
 
 
-def narrow_layers():
-    weights = np.ones((4, 4, 1, 1), np.float16)
-    text = "g (float16[1,4,8,8] x) => (float16[1,4,8,8] y) { a = Conv(x, w) y = Relu(a) }"
-    return imported(onnx_text(text, w=weights), [])
-
-
-def narrow_layer():
-    layer = torch.nn.Conv2d(4, 4, 1).half()
-    return imported(Function(lambda f, x: f(x), layer), [np.ones((1, 4, 8, 8), np.float16)])
-
-
-def same_layer():
-    text = """g (float[1,4,h,w] x) => (float[1,4,?,?] y) {
-      y = Conv <auto_pad="SAME_UPPER", strides=[2,2]> (x, w) }"""
-    return imported(onnx_text(text, w=np.ones((4, 4, 3, 3), np.float32)), [])
+def without(name, monkeypatch):
+    monkeypatch.setattr(table, "MENDS", [each for each in table.MENDS if each.name != name])
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize(
-    ("name", "load", "fused"),
-    [
-        ("runs in f32", narrow_layers, "onnx.Relu"),
-        ("convolutions in f32", narrow_layer, "aten.to.dtype"),
-        ("Conv", same_layer, None),
-    ],
-)
-def test_a_convolution_gets_a_kernel_only_with_its_mend(name, load, fused, monkeypatch):
-    def gains():
-        (outcome,) = mlir_resize.lower(load())
-        return outcome.lowered and (fused is None or fused in outcome.fused)
+def test_layers_of_f16_stay_in_f32_only_with_their_mend(monkeypatch):
+    def casts():
+        text = """g (float16[1,4,8,8] x) => (float16[1,4,8,8] y) {
+          a = Conv(x, w)  b = Relu(a)  y = Conv(b, w) }"""
+        model = onnx_text(text, w=np.ones((4, 4, 1, 1), "f2"))
+        return sum(
+            each.fused.count("aten.to.dtype") for each in mlir_resize.lower(imported(model, []))
+        )
 
-    assert gains()
-    monkeypatch.setattr(table, "MENDS", [each for each in table.MENDS if each.name != name])
-    assert not gains()
+    assert casts() == 2
+    without("runs in f32", monkeypatch)
+    assert casts() == 4
+
+
+@pytest.mark.quick
+def test_a_layer_of_f16_gets_a_kernel_only_with_its_mend(monkeypatch):
+    model = Function(lambda f, x: f(x), torch.nn.Conv2d(4, 4, 1).half())
+    x = [np.ones((1, 4, 8, 8), np.float16)]
+    assert mlir_resize.lower(imported(model, x))[0].lowered
+    without("convolutions in f32", monkeypatch)
+    assert not mlir_resize.lower(imported(model, x))[0].lowered
+
+
+@pytest.mark.parametrize("name", ["barriers", "LayerNormalization", "means as sums"])
+def test_a_dynamic_norm_compiles_at_the_first_try_only_with_its_mend(name, monkeypatch):
+    text = """g (float[1,n,384] x) => (float[1,?,384] y, float[1,?,384] z) {
+      a = Add(x, s)  b = LayerNormalization(a, s, s)  y = MatMul(b, w)  z = Add(a, y) }"""
+    model = onnx_text(text, s=np.ones(384, "f4"), w=np.eye(384, dtype="f4"))
+
+    def compiles():
+        module, platform = imported(model, []), compiler.Platform.cpu("x86-64-v3")
+        mlir_resize.lower(module, lanes=8)
+        flags = [*platform._tuned_for(module).flags, "-o", os.devnull]
+        command = ["iree-compile", "-", *flags]
+        run = subprocess.run(command, input=compiler.bytecode(module), capture_output=True)
+        return run.returncode == 0
+
+    assert compiles()
+    without(name, monkeypatch)
+    assert not compiles()
 
 
 @pytest.mark.quick
@@ -79,5 +94,5 @@ def test_a_global_pool_is_a_reduction_only_with_its_mend(name, monkeypatch):
         return "linalg.pooling" in str(module)
 
     assert not has_a_pooling_op()
-    monkeypatch.setattr(table, "MENDS", [each for each in table.MENDS if each.name != name])
+    without(name, monkeypatch)
     assert has_a_pooling_op()

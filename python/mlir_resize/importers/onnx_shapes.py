@@ -222,7 +222,7 @@ class _Inference:
         # Exporters round a scaled length either way, and the model's users expect its outputs.
         rounding = int(is_output and node.op_type in _RESIZES and self._has_inexact_scales(node))
         for ours, theirs in zip(shape, declared, strict=True):
-            if isinstance(ours, int) and theirs is not None and abs(ours - theirs) > rounding:
+            if isinstance(ours, int) and isinstance(theirs, int) and abs(ours - theirs) > rounding:
                 raise _Stale
         # Only where elements decide the shape can a declaration know more than the inputs do.
         fills = is_open or not self._is_dynamic

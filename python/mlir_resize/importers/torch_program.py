@@ -20,11 +20,12 @@ _KEPT_WHOLE: tuple[str, ...] = (
     "_log_softmax.",
     "aten.linear.",
     "pixel_shuffle",
+    "aten.group_norm.",
 )
 _KEPT_WHOLE += ("grid_sampler", "affine_grid_generator")
 # PyTorch decomposes these in ways that need static lengths, or that IREE fails on. We mend them.
 _MENDED = (
-    *("aten.pad", "aten.group_norm"),
+    "aten.pad",
     *(f"aten.{mode}_pad{rank}d" for mode in ("reflection", "replication") for rank in (1, 2, 3)),
     *(f"aten.max_unpool{rank}d" for rank in (2, 3)),
 )

@@ -21,6 +21,7 @@ BROADCASTING = tuple(
     )
     for name in names.split()
 )
+_RULE = "broadcasts no dynamic length; if it is 1, declare it so or fix the input shapes"
 
 
 def _stretched(x: TorchTensor, axis: int, length: Length) -> TorchTensor:
@@ -48,13 +49,18 @@ def onnx_expand(x: TorchTensor, shape: TorchTensor) -> TorchTensor | None:
 
 @formula
 def expand(x: TorchTensor, lengths: list[Length], *_: bool) -> TorchTensor | None:
+    """A gather is slow, so only an input is stretched, or a tensor that gets a static length."""
     operands, result = Operands(), x
     own = operands.shape(x.value) or []
     for axis, length in zip(reversed(range(x.rank)), reversed(lengths), strict=False):
         value = as_argument(length)
         wanted = value if isinstance(value, int) else operands.number(value, "int", "size")
-        if x.shape[axis] is None and wanted is not own[axis] and value != -1:
+        if x.shape[axis] is not None or wanted is own[axis] or value == -1:
+            continue
+        if isinstance(length, int) or producer(x.value) is None:
             result = _stretched(result, axis, length)
+        else:
+            require_equal(x.length(axis), length, f"onnx.Expand {_RULE}")
     return None if result is x else result.expanded(lengths)
 
 
@@ -65,7 +71,6 @@ def check_lengths(op: ir.Operation, origins: Mapping[Place, str]) -> bool:
     if len(shapes) < 2 or not any(None in shape for shape in shapes.values()):
         return False
     name = origins.get(Place.of(op.location), op_name(op))
-    rule = f"{name} broadcasts no dynamic length; if it is 1, declare it so or fix the input shapes"
     operands = list(op.operands)
     first = 3 if family(op_name(op)) == "aten.matmul" else 1
     with ops.before(op):
@@ -80,5 +85,5 @@ def check_lengths(op: ir.Operation, origins: Mapping[Place, str]) -> bool:
                 if isinstance(wanted, int) and producer(most_refined(operands[number])) is None:
                     op.operands[number] = _stretched(x, x.axis(axis), wanted).value
                 else:
-                    require_equal(x.length(axis), wanted, rule)
+                    require_equal(x.length(axis), wanted, f"{name} {_RULE}")
     return True

@@ -3,40 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from torch_mlir import ir
 
-from mlir_resize.frontends.onnx.attributes import PREFIX, attributes_of
 from mlir_resize.mends.formulas import array_of, formula, in_floats
 from mlir_resize.mends.products import without_zero_point
-from mlir_resize.mends.windows import Window, same_pads, windows_of
-from mlir_resize.torch_ir import ops
+from mlir_resize.mends.windows import Window, windows_of
 from mlir_resize.torch_ir.lengths import require_equal, static
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated
-from mlir_resize.torch_ir.types import TensorType, most_refined
 from resize_core.failure import MatchFailure
-
-
-def state_same_pads(op: ir.Operation) -> bool:
-    """With a stride, SAME pads depend on the length. If it is dynamic they become an op."""
-    options, types = attributes_of(op), [TensorType.of(most_refined(x)) for x in op.operands[:2]]
-    shapes = [each.shape[2:] for each in types if each and each.shape]
-    if options.get("auto_pad") not in ("SAME_UPPER", "SAME_LOWER") or len(shapes) < 2:
-        return False
-    (lengths, sizes), ones = shapes, [1] * len(shapes[0])
-    strides, dilations = options.get("strides", ones), options.get("dilations", ones)
-    if None in sizes or all(n or stride == 1 for n, stride in zip(lengths, strides, strict=False)):
-        return False
-    with ops.before(op):
-        x, is_lower = TorchTensor(op.operands[0]), options["auto_pad"] == "SAME_LOWER"
-        pads = [
-            same_pads(length, ((size or 0) - 1) * dilation + 1, stride, is_lower)
-            for length, size, stride, dilation in zip(
-                x.lengths[2:], sizes, strides, dilations, strict=True
-            )
-        ]
-        op.operands[0] = x.padded(pads, 0.0).value
-    del op.attributes[f"{PREFIX}auto_pad"]
-    return True
 
 
 def _kernel_of(weights: TorchTensor) -> list[int]:

@@ -53,7 +53,8 @@ def _moved(op: ir.Operation, element: str) -> Array | None:
         if not all(isinstance(item, int) for each in arrays[1:] for item in each.flat):
             return None
         starts, ends, *rest = arrays[1:]
-        axes, steps = [*rest, *(range(len(starts)), [1] * len(starts))[len(rest) :]]
+        axes = rest[0] if rest else range(len(starts))
+        steps = rest[1] if rest[1:] else [1] * len(starts)
         for axis, *bounds in zip(axes, starts, ends, steps, strict=True):
             x = x.take(range(x.shape[axis])[slice(*bounds)], axis)
     return x

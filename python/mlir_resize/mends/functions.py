@@ -13,12 +13,6 @@ _GELU_OPSET = 20
 
 
 @formula
-def softplus(x: TorchTensor) -> TorchTensor:
-    """log(1 + exp(x)) is infinite from x = 89 on. PyTorch's op gives x past a threshold."""
-    return x.apply("softplus", 1, 20)
-
-
-@formula
 def softsign(x: TorchTensor) -> TorchTensor:
     x = in_floats(x)
     return x / (abs(x) + 1)

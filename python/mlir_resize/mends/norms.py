@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from mlir_resize.mends.formulas import formula, in_floats
-from mlir_resize.torch_ir.lengths import require_at_most, require_equal
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 
 
@@ -18,37 +17,32 @@ def _standardised(x: TorchTensor, first_axis: int, epsilon: float) -> TorchTenso
     return differences * (variance + epsilon).apply("rsqrt")
 
 
-def _by_groups(x: TorchTensor, groups: int, epsilon: float) -> TorchTensor:
-    batch, channels, *rest = x.lengths
-    require_at_most(1, groups, "a group norm needs at least one group")
-    require_equal(channels % groups, 0, f"the channels cannot be split into {groups} groups")
-    grouped = in_floats(x).reshaped([batch, groups, channels // groups, *rest])
-    return _standardised(grouped, 2, epsilon).reshaped([batch, channels, *rest])
-
-
-def _by_channel(x: TorchTensor, scale: TorchTensor | None, bias: TorchTensor | None) -> TorchTensor:
-    x = x if scale is None else x * scale.to(x.element).along(1, x.rank)
-    return x if bias is None else x + bias.to(x.element).along(1, x.rank)
-
-
 @formula
 def instance_norm(
     x: TorchTensor, scale: TorchTensor, bias: TorchTensor, *, epsilon: float = 1e-5
 ) -> TorchTensor:
-    return _by_channel(_standardised(in_floats(x), 2, epsilon), scale, bias)
+    y = _standardised(in_floats(x), 2, epsilon)
+    return y * scale.to(y.element).along(1, y.rank) + bias.to(y.element).along(1, y.rank)
 
 
 @formula
-def group_norm(
+def layer_norm(
     x: TorchTensor,
     scale: TorchTensor,
-    bias: TorchTensor,
+    bias: TorchTensor | None = None,
     *,
-    num_groups: int,
+    axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = 1,
-) -> TorchTensor:
-    return _by_channel(_by_groups(x, num_groups, epsilon), scale, bias)
+) -> list[TorchTensor] | None:
+    """At dynamic lengths its reductions have to be ops of their own, for `barriers` to find."""
+    if None not in x.shape:
+        return None
+    x, axes = in_floats(x), range(x.axis(axis), x.rank)
+    differences, variance = _centred(x, axes)
+    factor = (variance + epsilon).apply("rsqrt")
+    y = differences * factor * scale.to(x.element)
+    return [y if bias is None else y + bias.to(x.element), x.reduced("mean", axes), factor]
 
 
 @formula
@@ -88,15 +82,3 @@ def local_response_norm(
     squares = (x**2).padded([((size - 1) // 2, size // 2), *[(0, 0)] * (x.rank - 2)])
     first, *others = (squares.sliced(1, start, channels) for start in range(size))
     return x / (sum(others, first) * (alpha / size) + bias) ** beta
-
-
-@formula
-def aten_group_norm(
-    x: TorchTensor,
-    groups: int,
-    weight: TorchTensor | None,
-    bias: TorchTensor | None,
-    epsilon: float,
-    _cudnn_enabled: bool,
-) -> TorchTensor:
-    return _by_channel(_by_groups(x, groups, epsilon), weight, bias)

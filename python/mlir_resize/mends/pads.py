@@ -11,6 +11,7 @@ from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import Length, larger, require_at_most, static
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import TensorType, producer, uncast
+from resize_core.elements import ELEMENTS
 
 OPS = ("aten.constant_pad_nd",)
 
@@ -18,7 +19,9 @@ OPS = ("aten.constant_pad_nd",)
 @formula
 def split(x: TorchTensor, amounts: list[Length], fill: float) -> TorchTensor | None:
     """Into a pad and crops, since torch-mlir's pad cannot crop."""
-    if all(isinstance(each, int) and each >= 0 for each in amounts):
+    # IREE's host code can narrow a fill only if that loses nothing.
+    held = ELEMENTS[x.element].held(fill) if isinstance(fill, float) and fill == fill else fill
+    if held in (fill, None) and all(isinstance(each, int) and each >= 0 for each in amounts):
         return None
     pads = dict(
         zip(reversed(range(x.rank)), zip(amounts[::2], amounts[1::2], strict=True), strict=False)
@@ -37,7 +40,7 @@ def split(x: TorchTensor, amounts: list[Length], fill: float) -> TorchTensor | N
         axis for axis, pair in pads.items() if all(isinstance(n, int) and n <= 0 for n in pair)
     ]
     grown = [(larger(a, 0), larger(b, 0)) for a, b in reversed(pads.values())]
-    y = reduce(cropped, early, x).padded(grown, fill)
+    y = reduce(cropped, early, x).padded(grown, fill if held is None else held)
     return reduce(cropped, [axis for axis in pads if axis not in early], y)
 
 

@@ -57,20 +57,6 @@ def without_zero_point(x: TorchTensor, zero_point: TorchTensor | None, axis: int
     return x if zero_point is None else x - _per_line(cast(zero_point, "si32"), axis, x.rank)
 
 
-def _of_integers(
-    a: TorchTensor,
-    b: TorchTensor,
-    a_zero_point: TorchTensor | None = None,
-    b_zero_point: TorchTensor | None = None,
-) -> TorchTensor:
-    return _product(
-        without_zero_point(a, a_zero_point, -2), without_zero_point(b, b_zero_point, -1)
-    )
-
-
-integer_product = formula(_of_integers)
-
-
 @formula
 def quantised_product(
     a: TorchTensor,
@@ -82,6 +68,7 @@ def quantised_product(
     y_scale: TorchTensor,
     y_zero_point: TorchTensor,
 ) -> TorchTensor:
-    sums = _of_integers(a, b, a_zero_point, b_zero_point).to("f32")
+    a, b = without_zero_point(a, a_zero_point, -2), without_zero_point(b, b_zero_point, -1)
+    sums = _product(a, b).to("f32")
     scale = _per_line(a_scale.to("f32"), -2, sums.rank) * b_scale.to("f32") / y_scale.to("f32")
     return quantised(sums * scale, y_zero_point, y_zero_point.element)

@@ -92,7 +92,7 @@ def torch_quantize(x: TorchTensor, *given: Any) -> TorchTensor:
     """PyTorch multiplies by the reciprocal of the scale."""
     scale, zero_point = _torch_parameters(x, *given)
     factor = scale.apply("reciprocal") if isinstance(scale, TorchTensor) else 1 / scale
-    levels = (x.to("f32") * factor).apply("round") + zero_point
+    levels: TorchTensor = (x.to("f32") * factor).apply("round") + zero_point
     low, high = given[-3:-1]
     if isinstance(low, TorchTensor):
         return levels.apply("clamp.Tensor", low.to("f32"), high.to("f32"))

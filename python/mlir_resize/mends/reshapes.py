@@ -48,7 +48,7 @@ def regroup(x: TorchTensor, sizes: list[Length], *, results: Results) -> TorchTe
         group = [n if isinstance(n, int) else values(Deferred("number", n.value)) for n in changed]
         merged = tensors.collapsed(values.source(0), [*[1] * first, len(own), *[1] * last])
         # An axis that is split has to be dynamic just where one of its parts is.
-        shape = merged.shape_with(first, math.prod(group))  # type: ignore[type-var]
+        shape = merged.shape_with(first, math.prod(group))
         groups = [group if axis == first else [n] for axis, n in enumerate(shape)]
         y = tensors.expanded(bridge.with_lengths(merged.value, shape), groups)
         type_ = TensorType(tuple(n if isinstance(n, int) else None for n in y.shape), x.element)

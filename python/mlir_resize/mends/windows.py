@@ -52,8 +52,7 @@ class Window:
         """Whether aten's pools take these pads, and need no `ceil_mode`."""
         pad = static(self.before)
         is_even = pad is not None and pad == static(self.after) and 2 * pad <= self.size
-        if pad and static(self.length) in (self.size, None):
-            # IREE takes a window of the input's own size for a global pool, whatever its pads are.
+        if pad and (static(self.length) is None or static(self.count) == 1):
             return False
         if is_even and self.rounds_up and isinstance(self.length, int):
             return self.count == (self.length + 2 * self.before - self.reach) // self.stride + 1
@@ -66,7 +65,7 @@ class Window:
             yield padded.sliced(self.axis, start, count, self.stride)
 
 
-def same_pads(length: Length, reach: int, stride: int, is_lower: bool) -> tuple[Length, Length]:
+def _same_pads(length: Length, reach: int, stride: int, is_lower: bool) -> tuple[Length, Length]:
     """ONNX's pads for ceil(length / stride) windows."""
     total = larger(reach - 1 - ((length - 1) % stride if stride > 1 else 0), 0)
     before = (total + int(is_lower)) // 2
@@ -97,7 +96,7 @@ def windows_of(
         length, reach = x.length(axis), (size - 1) * dilation + 1
         pair: tuple[Length, Length] = amounts[number], amounts[rank + number]
         if is_same:
-            pair = same_pads(length, reach, stride, pads == "SAME_LOWER")
+            pair = _same_pads(length, reach, stride, pads == "SAME_LOWER")
         window = Window(axis, length, size, stride, dilation, *pair, rounds_up and not is_same)
         if not is_same:
             require_at_most(1, window.count, "the input of a pool is shorter than its window")
@@ -115,6 +114,11 @@ def _by_aten(
     is_plain = all(each.is_plain for each in windows)
     pads = [static(each.before) or 0 if is_plain else 0 for each in windows]
     x = x if is_plain else _padded(x, windows, fill)
+    if all(isinstance(each.length, int) and each.count == 1 for each in windows):
+        # IREE takes a pool with one window for a global one, whatever its size and its pads are.
+        for each in windows:
+            x = x.sliced(each.axis, 0, each.size, each.dilation)
+        return x.reduced("amax" if kind == "max" else "mean", [each.axis for each in windows])
     shape = list(x.shape)
     for each, pad in zip(windows, pads, strict=True):
         length = shape[each.axis]
@@ -122,7 +126,7 @@ def _by_aten(
     sizes, strides = [each.size for each in windows], [each.stride for each in windows]
     y = x.apply(f"{kind}_pool{len(windows)}d", sizes, strides, pads, *options, shape=tuple(shape))
     for each in windows:
-        if each.rounds_up and each.after + each.overhang >= each.reach:  # type: ignore[truthy-bool]
+        if each.rounds_up and each.after + each.overhang >= each.reach:
             y = y.sliced(each.axis, 0, each.count)
     return y
 

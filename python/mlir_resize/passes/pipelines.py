@@ -46,12 +46,13 @@ class Pipeline(TargetLowering):
         refused: list[Outcome] = []
 
         def mend(stage: Stage, *known: Outcome) -> None:
-            every = dict.fromkeys([*known, *mends.apply(stage, op, setting)])
-            found = [each for each in every if each not in refused]
+            every = {(x.op, x.location): x for x in (*mends.apply(stage, op, setting), *known)}
+            told = {(each.op, each.location) for each in refused}
+            found = [each for key, each in every.items() if key not in told]
             refused.extend(self._refuse(found, setting, report))
 
         is_fresh = _is_untouched(op)
-        unknown = is_fresh and standings.warning_about_unknown_ops(op)
+        unknown = standings.warning_about_unknown_ops(op) if is_fresh else None
         mend(Stage.IMPORTED, *standings.refused_in(op))
         for warning in filter(None, [unknown, self._warning_about_roots(op, is_fresh)]):
             warnings.warn(warning, ResizeWarning, stacklevel=4)

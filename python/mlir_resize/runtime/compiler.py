@@ -181,6 +181,12 @@ class Platform:
         if is_ours and "f64" in failure.first_error and not _has_f64(module):
             flags = tuple(flag for flag in self.flags if flag != _KEEP_F64)
             return replace(self, flags=flags)._compile(source, module, seconds)
+        if _PEEL in self.tuning and _PEEL in self.flags and not failure.was_killed:
+            # Peeling only spares some masked stores, so the model is little slower without.
+            flags = tuple(flag for flag in self.flags if flag != _PEEL)
+            return replace(self, flags=flags, tuning=self.tuning[:-1])._compile(
+                source, module, seconds
+            )
         plain = tuple(flag for flag in self.flags if flag not in self.tuning)
         if plain == self.flags:
             raise failure

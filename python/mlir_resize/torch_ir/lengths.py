@@ -60,7 +60,7 @@ def static(length: Length) -> int | None:
 
 
 def product(lengths: Iterable[Length]) -> Length:
-    return math.prod(lengths)  # type: ignore[type-var, return-value]
+    return math.prod(lengths)
 
 
 def larger(a: Length, b: Length) -> Length:

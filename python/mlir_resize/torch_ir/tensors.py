@@ -168,7 +168,7 @@ def broadcast(*shapes: Lengths) -> Lengths:
     shape: list[int | None] = []
     for lengths in zip_longest(*map(reversed, shapes), fillvalue=1):
         if len(fixed := set(lengths) - {1, None}) > 1:
-            raise MatchFailure(f"lengths of {sorted(fixed - {None})} cannot be broadcast together")
+            raise MatchFailure(f"lengths of {fixed} cannot be broadcast together")
         shape.append(fixed.pop() if fixed else None if None in lengths else 1)
     return tuple(shape[::-1])
 

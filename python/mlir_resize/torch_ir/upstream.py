@@ -78,7 +78,8 @@ def _naming_its_op(info: ir.DiagnosticInfo) -> Diagnostic:
 
 def is_users(op: ir.Operation) -> bool:
     """Whether it is an op on tensors as a framework has it, and not one that only serves those."""
-    is_operator = op.name == "torch.operator" and not op_name(op).startswith("resize.")
+    is_operator = op.name == "torch.operator" and op_name(op) != "onnx.Constant"
+    is_operator = is_operator and not op_name(op).startswith("resize.")
     is_frameworks = is_operator or op.name.startswith(_FRAMEWORK_DIALECTS)
     return is_frameworks and any("tensor" in str(result.type) for result in op.results)
 

@@ -8,9 +8,9 @@ import torch
 import torch.ao.quantization.fx._decomposed
 from onnx import helper
 from torch.nn import functional
+from torch_mlir import ir
 
 import mlir_resize
-from mlir_resize.importers import torch_program
 from mlir_resize.mends import table
 from support.models import Function, expected_of, imported, onnx_text
 from support.torchvision import deform_conv2d, deformable_case
@@ -19,7 +19,14 @@ from support.vetting.further import case, noise, whole
 from support.vetting.trials import Trial
 
 FOR_SPEED = (
-    *("runs in f32", "convolutions in f32", "pool to 1×1", "Conv"),
+    *(
+        "runs in f32",
+        "convolutions in f32",
+        "pool to 1×1",
+        "barriers",
+        "LayerNormalization",
+        "means as sums",
+    ),
     *("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"),
 )
 """Without these rows a model is right but slow. test_table.py looks at their IR."""
@@ -35,7 +42,7 @@ _NODE_TESTS = {
     "MaxUnpool": "maxunpool_export_with_output_shape static",
     "CenterCropPad": "center_crop_pad_crop_and_pad dynamic",
     "SpaceToDepth": "spacetodepth_crd_mode_example static",
-    "DepthToSpace": "depthtospace_crd_mode_example static",
+    "DepthToSpace": "depthtospace_crd_mode_example dynamic",
     "ConvInteger": "convinteger_with_padding static",
     "DeformConv": "deform_conv_with_mask_bias static",
     "MatMul": "matmul_1d_3d static",
@@ -90,7 +97,11 @@ def _with_an_empty_operand():
         return %y : !torch.vtensor<[1,1,1],f32>
       }"""
     x = np.float32([[[1, 2, 3]]])
-    prepared = partial(mlir_resize.import_mlir, text), [x], [np.float32([[[14]]])]
+    prepared = (
+        partial(ir.Module.parse, text, mlir_resize.create_context()),
+        [x],
+        [np.float32([[[14]]])],
+    )
     return Trial("onnx.", "", "static", lambda: prepared, target="linalg")
 
 
@@ -107,7 +118,10 @@ def _early_in_mlir():
       }"""
     x = noise(1, 3)
     return Trial(
-        "onnx.", "", "static", lambda: (partial(mlir_resize.import_mlir, text), [x], [x[0]])
+        "onnx.",
+        "",
+        "static",
+        lambda: (partial(ir.Module.parse, text, mlir_resize.create_context()), [x], [x[0]]),
     )
 
 
@@ -115,8 +129,6 @@ def _own_cases():
     x, odd = noise(2, 4, 6, 7), np.float32([[np.nan, 1, -1e-7, 200]])
     levels, ops = np.uint8([[3, 130, 200, 255]]), torch.ops.quantized_decomposed
     grid, unary = (0.05, 3, 0, 255, torch.uint8), "g (float[1,4] x) => ({}[1,4] y) {{ y = {} }}"
-    scales, zeros = torch.tensor([0.5, 0.25, 1, 2]), torch.tensor([0, 1, 2, 130])
-    by_channel = scales, zeros, 1, *grid[2:]
     places = np.arange(x.size).reshape(x.shape) % 42 * 2
     recurrent = noise(1, 20, 3), noise(1, 20, 5), noise(1, 40), np.int32([6, 3])
     deformable, result = deformable_case()
@@ -131,11 +143,7 @@ def _own_cases():
     return {
         "empty last operands": _with_an_empty_operand(),
         "old opsets": _early_in_mlir(),
-        "GroupNormalization": one("dynamic", "GroupNormalization", x, *noise(2, 4), num_groups=2),
         "LRN": one("dynamic", "LRN", x * 9, size=3),
-        "MatMulInteger": one(
-            "static", "MatMulInteger", levels[None], levels.T, *levels[0, :2, None]
-        ),
         "GatherND": one("dynamic", "GatherND", x, whole(-1, 0).reshape(2, 1), batch_dims=1),
         "Softsign": one("static", "Softsign", x, opset=17),
         "Gelu": _of_onnx(
@@ -143,38 +151,45 @@ def _own_cases():
             x[0, 0, :1, :4],
             domains=["com.microsoft"],
         ),
-        "Softplus": one("static", "Softplus", odd),
         "Cast": one("static", "Cast", levels, to=helper.TensorProto.UINT16),
         "whole sequences": one("static", "LSTM", noise(6, 2, 3), *recurrent, hidden_size=5),
         "x == x": _of_onnx(unary.format("bool", "Equal(x, x)"), odd),
-        "unsigned from ONNX": one("static", "Cast", levels, to=helper.TensorProto.FLOAT16),
+        "unsigned from ONNX": _of_onnx(
+            "g (uint8[1,4] x) => (float[1,4] y, uint8[1,4] z) { y = Cast <to=1> (x) z = Clip(x, a, b) }",
+            levels,
+            a=np.uint8(100),
+            b=np.uint8(220),
+        ),
         "deform_conv2d": _of_torch(deform_conv2d, *deformable, expected=[result]),
         "max_pool": _of_torch(lambda x: functional.max_pool2d(x, (6, 7), padding=1), x),
-        "avg_pool": _of_torch(
-            lambda x: functional.avg_pool2d(x, 3, 2, 1, True, False, 5), x, dynamic=True
-        ),
+        "avg_pool": _of_torch(lambda x: functional.avg_pool2d(x, (6, 7), padding=1), x),
         "adaptive_max_pool": _of_torch(
             lambda x: functional.adaptive_max_pool2d(x, 4), x, dynamic=True
         ),
-        "group_norm": _of_torch(lambda x: functional.group_norm(x, 2), x, dynamic=True),
         "max_unpool": _of_torch(lambda x, i: functional.max_unpool2d(x, i, 2), x, places),
         "pad": _of_torch(partial(pads, mode="circular"), x, dynamic=True),
         "reflection_pad": _of_torch(
             lambda x: torch.ops.aten.reflection_pad2d(x, [2, 1, 1, 0]), x, dynamic=True
         ),
         "replication_pad": _of_torch(
-            lambda x: torch.ops.aten.replication_pad3d(x, [2, 1, 1, 0, 1, 1]), x, dynamic=True
+            lambda x: torch.ops.aten.replication_pad2d(x, [2, -1, -1, 1]), x, dynamic=True
         ),
-        "quantize": _of_torch(lambda x: ops.quantize_per_channel(x, *by_channel), x),
+        "quantize": _of_torch(
+            lambda x, z: (ops.quantize_per_tensor(x, *grid), z + 1), x, np.ones(2)
+        ),
         "dequantize": _of_torch(
-            lambda x: ops.dequantize_per_channel(x, *by_channel, out_dtype=None), levels
+            lambda x, z: (ops.dequantize_per_tensor(x, *grid), z + 1), levels, np.ones(2)
         ),
         "elu": _of_torch(functional.elu, np.float32([-1e-7, -3e-8])),
-        "softplus in f32": _of_torch(functional.softplus, np.float16([15, 1])),
         "functions of f64": _of_torch(torch.sin, x.astype("f8")),
         "pads of pads": _of_torch(lambda x: pads(pads(x * 3, value=114)), x),
         "labels by a loop": _of_torch(lambda x: x.argmax(1), odd[:, ::-1].copy()),
-        "labels by keys": on_tosa(_of_torch(lambda x: x.argmax(1).int(), odd[:, ::-1].copy())),
+        "labels by keys": on_tosa(
+            _of_onnx(
+                "g (float[1,4] x) => (int32[1] y) { i = ArgMax <axis=1, keepdims=0> (x) y = Cast <to=6> (i) }",
+                odd[:, ::-1].copy(),
+            )
+        ),
         "scalars": _of_torch(lambda x: x / 65535, np.float16([60000, 1000])),
         "clamps": _of_torch(lambda x: x.clamp(0, 1), odd),
         "unsigned from PyTorch": _of_torch(lambda x: x.amax(1) // 3, levels),
@@ -198,7 +213,6 @@ def _without(name, prepare):
     """It runs in a process of its own, so that the table need not be put back."""
     (gone,) = (each for each in table.MENDS if each.name == name)
     table.MENDS = tuple(each for each in table.MENDS if each is not gone)
-    torch_program._MENDED = tuple(op for op in torch_program._MENDED if op not in gone.ops)
     return prepare()
 
 

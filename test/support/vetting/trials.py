@@ -64,6 +64,8 @@ def allowed_error(expected):
 
 def warm_up():
     """What this process has loaded, the forked ones need not load each."""
+    # PyTorch's threads would not survive a fork, and its next op would wait for them.
+    torch.set_num_threads(1)
     x = torch.ones(2)
     for module in (
         mlir_resize.import_torch(torch.nn.ReLU(), x, dynamic_shapes=[{0: torch.export.Dim.AUTO}]),
