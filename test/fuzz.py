@@ -12,7 +12,7 @@ from collections import Counter
 from functools import partial
 
 import mlir_resize
-from mlir_resize.torch_ir.upstream import WAY_OUT
+from resize_tools.bench.workloads import allocate
 from support import batch, generate, graphs, layers, long_rows, probes, samplers, spellings
 from support.onnx_node import NO_KERNEL
 
@@ -24,6 +24,7 @@ REFUSALS = {
     "tosa": ("TOSA 1.0 has no i64", "element type 'f64' is not legal", "requires any of [int16]"),
 }
 """What a target may say of a valid graph."""
+MOST_EXCUSED = 0.02
 
 
 def run_batch(
@@ -41,7 +42,9 @@ def run_batch(
     rng = random.Random(seed)
     make = make or (generate.onnx_case if seed % 2 else generate.aten_case)
     is_tosa = target == "tosa"
-    drawn = (make(rng, is_tosa, longest, wide_types=not is_tosa) for _ in itertools.count())
+    # Without our flags, `iree-compile` demotes f64.
+    has_f64 = not (is_tosa or options.get("plain"))
+    drawn = (make(rng, is_tosa, longest, wide_types=has_f64) for _ in itertools.count())
     cases = list(itertools.islice((case for case in drawn if case.dynamic or not dynamic), size))
     if strategy in ("conv", "resize"):
         outcomes = mlir_resize.lower(batch.parse(cases), target, strategy=strategy, strict=False)
@@ -56,7 +59,7 @@ def run_batch(
 def _faults(cases, target, **options):
     try:
         return batch.faults(cases, target, **options)
-    except mlir_resize.ResizeError as error:
+    except (mlir_resize.ResizeError, mlir_resize.ResizeWarning) as error:
         if len(cases) == 1:
             return [f"{cases[0]}: {error}"]
     return [fault for half in _halves(cases) for fault in _faults(half, target, **options)]
@@ -116,9 +119,11 @@ def graph_faults(cases, load, judge, target, counts, **options):
     inputs = [x for case in cases for x in case.inputs()]
     try:
         compiled = batch.compile_guarded(load(cases), target, **options)
-        got = compiled(*inputs)
+        got = compiled(*(shared := list(map(_aligned, inputs))))
+        if any(a.tobytes() != b.tobytes() for a, b in zip(shared, inputs, strict=True)):
+            raise mlir_resize.ResizeError("the model changed its input")
         problems = judge(cases, got if len(cases) > 1 else [got])
-    except (mlir_resize.ResizeError, *NO_KERNEL) as error:
+    except (mlir_resize.ResizeError, mlir_resize.ResizeWarning, *NO_KERNEL) as error:
         if len(cases) > 1:
             each = (
                 graph_faults(some, load, judge, target, counts, **options)
@@ -136,18 +141,24 @@ def graph_faults(cases, load, judge, target, counts, **options):
     return [f"{g}: {problem}" for g, problem in zip(cases, problems, strict=True) if problem]
 
 
+def _aligned(x):
+    """A call shares the memory of such an array, where it would copy another."""
+    copy = allocate(x.shape, x.dtype)
+    copy[...] = x
+    return copy
+
+
 def _excuse(error, target, load, inputs):
-    if not isinstance(error, mlir_resize.ResizeError):
-        return "no oracle"
+    if isinstance(error, NO_KERNEL):
+        return "excused: no oracle"
     if refusal := next((each for each in REFUSALS.get(target, ()) if each in str(error)), None):
         return f"refused ({refusal})"
     try:
         batch.compile_guarded(load(), None)(*inputs)
-    except mlir_resize.ResizeError as theirs:
-        # Stock IREE fails on many resizes, so a failure in iree-compile has to be the same one.
-        stops_a_pipeline = WAY_OUT in str(error) and "iree-compile" not in str(error)
-        if _cause(theirs) == _cause(error) or stops_a_pipeline:
-            return f"fails in stock IREE too ({_cause(error)})"
+    except (mlir_resize.ResizeError, mlir_resize.ResizeWarning) as theirs:
+        # Stock IREE fails on many resizes, so its failure has to be the same one.
+        if _cause(theirs) == _cause(error):
+            return f"excused: fails in stock IREE too ({_cause(error)})"
     return None
 
 
@@ -200,17 +211,22 @@ def main():
     if options["target"] == "tosa" and options.get("dynamic"):
         parser.error("TOSA has no dynamic lengths")
     warnings.simplefilter("ignore", FutureWarning)
+    warnings.filterwarnings("ignore", ".*(no resize|no test of ours)")
+    warnings.filterwarnings("error", "iree-compile failed with")
     os.environ["MLIR_RESIZE_CACHE_MB"] = "0"
     logging.disable(logging.WARNING)
     run, size = KINDS[options.pop("kind")]
     options["size"] = size
     first, count, counts = options.pop("seed"), options.pop("count"), Counter(faults=0)
     for seed in range(first, first + -(-count // size)):
-        for fault in run(seed, counts=counts, **options):
+        plain = seed % 4 == 3 and "device" not in options and run is not run_probes
+        for fault in run(seed, counts=counts, plain=plain, **options):
             counts["faults"] += 1
             print(f"seed {seed}: {fault}", flush=True)
     print("\n".join(f"{number} {key}" for key, number in sorted(counts.items())))
-    return counts["faults"] > 0
+    excused = sum(number for key, number in counts.items() if key.startswith("excused"))
+    print(f"{excused} excused")
+    return counts["faults"] > 0 or excused > MOST_EXCUSED * count
 
 
 if __name__ == "__main__":

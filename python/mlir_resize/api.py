@@ -14,7 +14,9 @@ from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.passes.registry import PIPELINES
 from mlir_resize.runtime import cache as disk_cache
 from mlir_resize.runtime import saved
+from mlir_resize.runtime.arguments import kept_unchanged
 from mlir_resize.runtime.compiler import GPUS, TIME_LIMIT, Platform
+from mlir_resize.runtime.device import check_threads
 from mlir_resize.runtime.interface import public_functions, reflecting
 from mlir_resize.runtime.model import CompiledModel
 from mlir_resize.runtime.session import Parameters
@@ -83,19 +85,22 @@ def compile_module(
     convolutions: bool = True,
     samplers: bool = True,
     time_limit: float | None = TIME_LIMIT,
+    threads: int | None = None,
 ) -> CompiledModel:
     """Lowers `module` in place and compiles it: for an LLVM CPU, or for a GPU and its `chip`.
 
     `flags` go to `iree-compile`. The driver `local-sync` runs on the calling thread alone. What is
     not a module of torch-mlir goes through `import_mlir` first. `iree-compile` is stopped after
-    `time_limit` seconds, unless that is 0 or `None`.
+    `time_limit` seconds, unless that is 0 or `None`. The model runs on `threads` threads, or by
+    default on one for each core that the process may use.
     """
+    check_threads(threads)
     module = module if isinstance(module, ir.Module) else import_mlir(module)
     with disk_cache.switched(cache):
         platform = platform_of(device, cpu, triple, chip, flags)
         scope = {"fuse": fuse, "convolutions": convolutions, "samplers": samplers}
         build = Build(module, target, platform, strategy=strategy, form=form, **scope)
-        return build.compile(driver, parameters, time_limit)
+        return build.compile(driver, parameters, time_limit, threads)
 
 
 def lower_own_ops(module: ir.Module, **options: Any) -> None:
@@ -142,14 +147,21 @@ class Build:
         driver: str = "local-task",
         parameters: Parameters | None = None,
         time_limit: float | None = TIME_LIMIT,
+        threads: int | None = None,
     ) -> CompiledModel:
         hardware, functions = self._platform.hardware, self._functions
         notes = {
             name: saved.described(n, functions[name], hardware) for n, name in enumerate(functions)
         }
-        with reflecting(self.module, saved.KEY, notes):
+        with reflecting(self.module, saved.KEY, notes), kept_unchanged(self.module):
             vmfb = self._platform.compile(self.module, self._origins, time_limit)
         driver = driver if hardware.device == "cpu" else hardware.device
         return CompiledModel(
-            vmfb, functions, self.outcomes, driver, platform=hardware, parameters=parameters
+            vmfb,
+            functions,
+            self.outcomes,
+            driver,
+            platform=hardware,
+            parameters=parameters,
+            threads=threads,
         )

@@ -46,6 +46,69 @@ def assert_close(got, expected, share=1e-4):
     torch.testing.assert_close(got, expected, rtol=0, atol=share * expected.abs().max().item())
 
 
+def gradients(function, x):
+    return torch.autograd.grad(function(x).square().sum(), x)[0]
+
+
+@pytest.mark.parametrize(
+    ("mode", "rank", "options"),
+    [
+        ("nearest", 3, {}),
+        ("nearest-exact", 2, {}),
+        ("linear", 1, {"align_corners": True}),
+        ("bilinear", 2, {}),
+        ("bicubic", 2, {"antialias": True}),
+        ("trilinear", 3, {}),
+        ("area", 2, {}),
+    ],
+)
+def test_every_mode_trains_at_a_second_size(mode, rank, options, models):
+    def forward(x):
+        return interpolate(x, scale_factor=2.0, mode=mode, **options)
+
+    ours = compiled(forward)
+    for lengths in ((6, 10, 4), (9, 7, 5), (5, 8, 6)):
+        x = torch.randn(2, 3, *lengths[:rank], requires_grad=True)
+        assert_close(gradients(ours, x), gradients(forward, x))
+    assert models
+
+
+def test_random_ops_keep_their_order_around_several_parts(models):
+    def forward(a, b):
+        first = dropout(larger(a), 0.5)
+        return first, larger(dropout(b, 0.5)), larger(a + 1) + torch.rand_like(first)
+
+    inputs = torch.randn(2, 2, 3, 4, 4)
+    ours, eager = ((torch.manual_seed(1), f(*inputs))[1] for f in (compiled(forward), forward))
+    assert all(map(torch.equal, ours, eager))
+    assert len(outcomes(models)) == 3
+
+
+@pytest.mark.parametrize("shape", [(2, 4, 6, 5), (2, 1, 6, 5), (1, 3, 1, 1)])
+def test_a_result_has_eagers_strides_and_is_no_view(shape):
+    def forward(x):
+        return larger(x).to(memory_format=torch.channels_last)
+
+    x = torch.randn(shape).contiguous(memory_format=torch.channels_last).requires_grad_()
+    ours, eager = compiled(forward)(x), forward(x)
+    assert ours.stride() == eager.stride()
+    assert_close(*(torch.autograd.grad(y.relu_().sum(), x)[0] for y in (ours, eager)))
+
+
+def test_a_part_that_passes_a_limit_runs_in_pytorch():
+    ours = compiled(larger, dynamic=True)
+    ours(torch.zeros(1, 1, 9))
+    x = torch.rand(1, 1, 2**24 + 2)
+    with pytest.warns(mlir_resize.ResizeWarning, match="runs in PyTorch for these inputs"):
+        assert torch.equal(ours(x), larger(x))
+
+
+def test_the_backend_follows_pytorchs_threads(models, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    compiled(larger)(torch.ones(1, 2, 4, 4))
+    assert [model._threads for model in models] == [3]
+
+
 def test_randomness_is_pytorchs(models):
     def forward(x):
         return larger(dropout(x, 0.5, True))

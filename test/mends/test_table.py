@@ -64,7 +64,7 @@ def test_a_layer_of_f16_gets_a_kernel_only_with_its_mend(monkeypatch):
     assert not mlir_resize.lower(imported(model, x))[0].lowered
 
 
-@pytest.mark.parametrize("name", ["barriers", "LayerNormalization", "means as sums"])
+@pytest.mark.parametrize("name", ["barriers", "LayerNormalization"])
 def test_a_dynamic_norm_compiles_at_the_first_try_only_with_its_mend(name, monkeypatch):
     text = """g (float[1,n,384] x) => (float[1,?,384] y, float[1,?,384] z) {
       a = Add(x, s)  b = LayerNormalization(a, s, s)  y = MatMul(b, w)  z = Add(a, y) }"""

@@ -4,6 +4,7 @@ from torch_mlir import ir
 
 import mlir_resize
 from mlir_resize.api import Build, platform_of
+from mlir_resize.runtime.compiler import Platform
 from resize_tools.tolerance import allowed_error, mismatch
 from support.guards import crash_outside_buffers
 
@@ -17,14 +18,20 @@ def compile_cases(cases, target, **options):
     return compile_guarded(parse(cases), target, **options)
 
 
-def compile_guarded(module, target, guarded=False, **options):
-    """With `lanes`, the kernels are made for that many whatever the CPU has."""
+def compile_guarded(module, target, guarded=False, plain=False, **options):
+    """With `lanes`, the kernels are made for that many whatever the CPU has.
+
+    With `plain`, `iree-compile` gets only the flags that name the CPU, as from a user's own build.
+    """
     machine = options.pop("device", "cpu"), options.pop("cpu", "host"), options.pop("triple", None)
     platform = platform_of(*machine, options.pop("chip", None), ())
+    if plain:
+        platform = Platform(tuple(flag for flag in platform.flags if "-target" in flag))
     build = Build(module, target, platform, **options)
     if guarded:
         crash_outside_buffers(module)
-    return build.compile("local-sync")
+    # A kernel makes a workgroup for each thread, and the borders between those need guarding too.
+    return build.compile(threads=3 if guarded else 1)
 
 
 def faults(cases, target, **options):

@@ -255,6 +255,22 @@ def second_user(g, rng):
         g.add("add_mean", error=g.rounded(2), largest=2 * g.largest)
 
 
+def used_twice(g, rng):
+    """The square of a value, or the difference of two crops of it."""
+    axis = rng.randint(1, len(g.shape) - 1)
+    if g.is_float and g.shape[axis] > 1 and rng.random() < 0.6:
+        shape = with_length(g.shape, axis, g.shape[axis] - 1)
+        g.add("differences", axis, shape=shape, error=g.rounded(2), largest=2 * g.largest)
+    elif g.is_float:
+        g.add("square", np.array(1 / g.largest, "f4"), error=g.rounded(2))
+
+
+def overwritten(g, rng):
+    """A write into a clone, which must not reach the tensor that was cloned."""
+    if g.is_float and g.has(11):
+        g.add("overwrite", rng.randrange(g.shape[1]), len(g.shape))
+
+
 def greatest(g, rng):
     if g.is_float:
         axis = rng.choice([1, 1, 3])
@@ -262,7 +278,7 @@ def greatest(g, rng):
 
 
 FUSIBLE = [*NEIGHBOURS, function, function, other_tensor, second_resize, second_resize]
-FUSIBLE += [second_user, greatest, transpose, crop, pad]
+FUSIBLE += [used_twice, overwritten, second_user, greatest, transpose, crop, pad]
 ENDINGS = ["labels", "labels", "mask", "tokens", *[None] * 5]
 
 
@@ -361,6 +377,8 @@ def graph(rng, opset, neighbours=NEIGHBOURS):
         for _ in range(rng.randint(0, 3)):
             (to_float if g.dtype == "uint16" else rng.choice(neighbours))(g, rng)
 
+    if rng.random() < 0.1:
+        overwritten(g, rng)
     some_neighbours()
     for _ in range(rng.choice([1, 1, 2])):
         between_quantisers = rng.random() < 0.15

@@ -8,7 +8,13 @@ from support import graphs
 from support.graphs import Graph, Input
 
 LONGEST = {1: 3000, 2: 70, 3: 12}
-OF_ANY_RANK = [graphs.activation, graphs.function, graphs.other_tensor, graphs.crop]
+OF_ANY_RANK = [
+    graphs.activation,
+    graphs.function,
+    graphs.other_tensor,
+    graphs.crop,
+    graphs.used_twice,
+]
 
 
 def neighbours(g, rng, most):
@@ -41,6 +47,8 @@ def layer(g, rng, is_grouped):
     groups = rng.choice([n for n in (1, 1, 1, 1, 2, 3, channels) if channels % n == 0])
     groups = groups if is_grouped else 1
     outputs = rng.choice([1, 1, 2] if groups == channels > 1 else [1, 2, 3, 5, 8, 13]) * block**2
+    if channels > 100 and groups == block == 1:
+        outputs = rng.choice([outputs, 96, 200])
     by_axis = [_axis(rng, n, transposed, g.opset is None) for n in lengths]
     if not transposed and rng.random() < 0.3:
         by_axis = [(3, 1, 1, 1, 1, 0, n) for n in lengths]
@@ -67,7 +75,9 @@ def layer(g, rng, is_grouped):
 def convolved(rng, opset, groups_volumes=True):
     rank = rng.choice([1, 2, 2, 2, 3])
     lengths = [round(2 ** rng.uniform(1, math.log2(LONGEST[rank]))) for _ in range(rank)]
-    g = Graph(opset, (rng.randint(1, 2), rng.choice([1, 2, 3, 4, 6, 17, 24]), *lengths), "float32")
+    channels = rng.choice([1, 2, 3, 4, 6, 17, 24, 24, rng.randint(101, 400) if rank < 3 else 5])
+    lengths = [min(n, 14) for n in lengths] if channels > 100 else lengths
+    g = Graph(opset, (rng.randint(1, 2), channels, *lengths), "float32")
     for step in rng.choices(OF_ANY_RANK[:2], k=rng.randint(0, 1)):
         step(g, rng)
     layer(g, rng, rank < 3 or groups_volumes)

@@ -100,6 +100,16 @@ class OnnxWriter:
     def add_mean(self, x):
         return self.node("Add", self.node("Relu", x), self.reduced("ReduceMean", x, 2))
 
+    def differences(self, x, axis):
+        return self.node("Sub", self.slice(x, axis, 1, 2**31 - 1), self.slice(x, axis, 0, -1))
+
+    def square(self, x, factor):
+        return self.node("Mul", self.node("Mul", x, x), factor)
+
+    def overwrite(self, x, channel, rank):
+        zeros = np.zeros((1,) * rank, "f4")
+        return self.node("ScatterElements", x, zeros.astype("i8") + channel, zeros, axis=1)
+
     def amax(self, x, axis):
         return self.reduced("ReduceMax", x, axis)
 
@@ -190,7 +200,18 @@ def _torch_requantise(x, scale, zero):
     return (stored.float() - offset) * scale
 
 
+def _torch_overwrite(x, channel, _):
+    y = x.clone()
+    y[:, channel] = 0
+    return y
+
+
 TORCH_STEPS = {
+    "overwrite": _torch_overwrite,
+    "differences": lambda x, axis: (
+        x.narrow(axis, 1, x.shape[axis] - 1) - x.narrow(axis, 0, x.shape[axis] - 1)
+    ),
+    "square": lambda x, factor: x * x * factor,
     "resize": _torch_resize,
     "requantise": _torch_requantise,
     "layer": _torch_layer,

@@ -2,10 +2,13 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from fuzz import run_batch, run_graphs
-from support import long_rows
+from mlir_resize.mends import table
+from mlir_resize.torch_ir import ops
+from support import graphs, long_rows
 from support.aten import AtenCase
 from support.batch import compile_cases
 
@@ -46,3 +49,24 @@ def test_a_guarded_batch_keeps_its_strategy():
     case = AtenCase.of_interpolate((1, 1, 4), "linear", (8,))
     (outcome,) = compile_cases([case], "linalg", guarded=True, strategy="conv").outcomes
     assert outcome.form == "conv"
+
+
+@pytest.mark.filterwarnings("ignore:.*no resize")
+def test_the_fuzzer_fails_on_a_mend_that_makes_invalid_ir(monkeypatch):
+    def invalid(op):
+        with ops.before(op):
+            ops.replace_op(op, ops.aten("relu", [*op.operands[:1], 1, 2], op.result.type))
+        return True
+
+    planted = table.Mend("planted", table.Stage.IMPORTED, ["aten.add", "onnx.Add"], invalid)
+    monkeypatch.setattr(table, "MENDS", (*table.MENDS, planted))
+
+    def make(rng, opset):
+        g = graphs.Graph(opset, (1, 2, 4, 4), "float32")
+        graphs.resize(g, rng)
+        g.add("add", np.ones((), "f4"))
+        return g
+
+    counts = Counter()
+    assert len(run_graphs(1, "linalg", counts, make, size=2)) == 2
+    assert not counts

@@ -1,5 +1,7 @@
 """Pictures go into `resize-run` and come out of it, in the layout that the model implies."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -100,3 +102,34 @@ def test_a_picture_of_another_size_or_a_damaged_one(examples, tmp_path, capsys):
     for name, message in [("photo.png", "holds 1x3x5x7"), ("torn.png", "as a picture")]:
         assert main([str(examples / "decoder.onnx"), "-i", name]) == 1
         assert message in capsys.readouterr().err
+
+
+def test_colour_of_16_bits_is_not_narrowed_unsaid():
+    import cv2
+
+    levels = random_array((5, 7, 3), "uint16")
+    for path in ("deep.png", "deep.tif", "deep.ppm"):
+        cv2.imwrite(path, levels)
+        with pytest.warns(mlir_resize.ResizeWarning, match="8 of the 16 bits"):
+            read(path, (5, 7, 3), "uint16")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("path", "dtype", "channels"),
+    [
+        ("y.pgm", "uint16", 1),
+        ("y.png", "uint16", 1),
+        ("y.webp", "uint8", 1),
+        ("y.webp", "uint8", 4),
+    ],
+)
+def test_what_is_written_is_read_back_to_the_bit(path, dtype, channels):
+    levels = random_array((1, channels, 5, 7), dtype)
+    Path(path).write_bytes(pictures.encoded(path, levels))
+    np.testing.assert_array_equal(read(path, levels.shape, dtype), levels)
+
+
+def test_a_lossy_format_says_so_of_integers():
+    with pytest.warns(mlir_resize.ResizeWarning, match="changes some of its numbers"):
+        pictures.encoded("labels.jpg", RGB)

@@ -120,9 +120,19 @@ def dense(array: Array) -> ir.Attribute:
     return ir.DenseElementsAttr.get(np.ascontiguousarray(array))
 
 
+_LARGE_BYTES = 2**16
+
+
 def tensor_constant(array: Array) -> "Value":
-    attribute = dense(array)
-    return pooled("arith.constant", attribute, attribute.type)
+    if array.nbytes < _LARGE_BYTES or array.dtype != np.float32:
+        attribute = dense(array)
+        return pooled("arith.constant", attribute, attribute.type)
+    # A resource keeps the array itself, where an attribute would copy and hash it.
+    type_ = ir.RankedTensorType.get(array.shape, float_type())
+    held = ir.DenseResourceElementsAttr.get_from_buffer(
+        np.ascontiguousarray(array), "packed", type_, 4
+    )
+    return pooled("arith.constant", held, type_)
 
 
 def vector_constant(array: Array, element: Type) -> "Value":

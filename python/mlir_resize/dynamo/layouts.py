@@ -23,6 +23,18 @@ def order_of(node: Any) -> Order:
     return order if example.permute(order).is_contiguous() else None
 
 
+def exact_order_of(node: Any) -> Order:
+    """For a result. Even the stride of an axis of length 1 decides the layout of later results."""
+    if isinstance(node.meta["val"], torch.Tensor):
+        example = _example(node)
+        for order in (tuple(range(example.ndim)), *_CHANNELS_LAST):
+            if order and len(order) == example.ndim:
+                moved = example.permute(order)
+                if moved.stride() == moved.new_empty(moved.shape).stride():
+                    return order if order in _CHANNELS_LAST else None
+    return order_of(node)
+
+
 def _example(node: Any) -> Any:
     value = node.meta["val"]
     hints = [

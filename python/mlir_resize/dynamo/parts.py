@@ -4,7 +4,8 @@ IREE takes and gives dense tensors. So one that is channels-last crosses the bor
 the order of their strides, and a transpose inside the part, which fuses, puts them back.
 """
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,10 @@ import torch
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import ContextCache, FxImporter
 
-from mlir_resize.dynamo.layouts import Order, order_of
+from mlir_resize.dynamo.layouts import Order, exact_order_of, order_of
 from mlir_resize.dynamo.tracing import with_scales_alone
 from mlir_resize.importers.foreign import failing_as
+from mlir_resize.outcome import ResizeError, ResizeWarning
 from mlir_resize.runtime.arrays import to_torch
 from mlir_resize.runtime.model import CompiledModel
 from mlir_resize.torch_ir.context import create_context
@@ -83,7 +85,7 @@ class Part:
             copies[node].meta["val"] = node.meta["val"]
         results = [
             permuted(copies[each], order, each.meta["val"].permute(order))
-            if (order := order_of(each))
+            if (order := exact_order_of(each))
             else copies[each]
             for each in self.outputs
         ]
@@ -92,15 +94,22 @@ class Part:
 
 
 class CompiledPart:
-    def __init__(self, part: Part, model: CompiledModel) -> None:
+    def __init__(self, part: Part, model: CompiledModel, eager: Callable[..., Any]) -> None:
+        self._eager = eager
         self._model, self._gives_a_tuple = model, part.gives_a_tuple
         self._orders_in = list(map(order_of, part.inputs))
-        self._orders_out = [order and _inverse(order) for order in map(order_of, part.outputs)]
+        self._orders_out = [
+            order and _inverse(order) for order in map(exact_order_of, part.outputs)
+        ]
 
     def __call__(self, *inputs: Any) -> Any:
-        if any(self._orders_in):
-            inputs = tuple(map(_permuted, inputs, self._orders_in))
-        arrays = self._model(*inputs)
+        dense = map(_permuted, inputs, self._orders_in) if any(self._orders_in) else inputs
+        try:
+            arrays = self._model(*dense)
+        except ResizeError as error:
+            message = f"a part of the model runs in PyTorch for these inputs: {error}"
+            warnings.warn(message, ResizeWarning, stacklevel=2)
+            return self._eager(*inputs)
         if not self._gives_a_tuple:
             return _permuted(to_torch(arrays), self._orders_out[0])
         tensors = map(to_torch, arrays if isinstance(arrays, tuple) else [arrays])
@@ -108,4 +117,5 @@ class CompiledPart:
 
 
 def _permuted(x: Any, order: Order) -> Any:
-    return x.permute(order) if order else x
+    """Autograd would forbid changes in place to a result that is a view."""
+    return x.permute(order).detach() if order else x

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch._decomp.decompositions import upsample_compute_output_size
+from torch._subclasses.fake_impls import op_implementations_dict
 
 from mlir_resize.frontends.aten.upsample import OVERLOADS
 
@@ -22,7 +23,10 @@ def resizes_kept_whole() -> Iterator[None]:
     names = [name.split(".")[1] for name, (_, variant) in OVERLOADS.items() if not variant]
     packets = [getattr(torch.ops.aten, name) for name in names]
     saved = {op: dict(op.py_kernels) for each in packets for op in (each.default, each.vec)}
+    gradients = [getattr(torch.ops.aten, f"{name}_backward").default for name in names]
+    shapes = {op: _gradient_shape for op in gradients if op not in op_implementations_dict}
     try:
+        op_implementations_dict.update(shapes)
         for each in packets:
             _set_rules(
                 each.default, {k: v for k, v in saved[each.default].items() if k not in _KEYS}
@@ -32,8 +36,21 @@ def resizes_kept_whole() -> Iterator[None]:
             )
         yield
     finally:
+        for op in shapes:
+            del op_implementations_dict[op]
         for op, rules in saved.items():
             _set_rules(op, rules)
+
+
+def _gradient_shape(
+    mode: Any, _op: Any, gradient: Any, _: Any, lengths: Any, *__: Any, **___: Any
+) -> Any:
+    """PyTorch's own rules for these ops, in C++, take no symbolic lengths."""
+    layout = torch._prims_common.suggest_memory_format(gradient)
+    with mode:
+        return torch.empty(
+            lengths, dtype=gradient.dtype, device=gradient.device, memory_format=layout
+        )
 
 
 def _set_rules(op: Any, rules: dict[Any, Any]) -> None:

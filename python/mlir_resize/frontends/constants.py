@@ -1,6 +1,6 @@
-"""Reads the contents of small constant tensors."""
+"""Reads the contents of constant tensors."""
 
-import re
+import io
 
 import numpy as np
 from torch_mlir import ir
@@ -10,7 +10,7 @@ from resize_core.failure import MatchFailure
 from resize_core.tables import Array
 
 _STORAGE = {"f16": "<f2", "f32": "<f4", "f64": "<f8", "bf16": "<u2"}
-_ALIGNMENT_BYTES = 4
+_MAGIC_BYTES, _RESOURCES, _IS_ALIGNED = 4, 5, 0x80
 
 
 def constant_of(value: ir.Value) -> Array | None:
@@ -59,9 +59,32 @@ def _elements(attribute: ir.Attribute) -> Array | None:
     return (array.astype(np.uint32) << 16).view(np.float32) if is_bfloat else array
 
 
-def _resource_bytes(attribute: ir.Attribute) -> bytes:
-    # The bindings cannot read a resource, but a module prints the ones that it mentions.
+def _resource_bytes(attribute: ir.Attribute) -> memoryview:
+    """The bindings cannot read a resource, but bytecode holds those that its module mentions.
+
+    After its header, bytecode is a row of sections, and the one of resources ends in the data.
+    """
     scratch = ir.Module.create(ir.Location.unknown(attribute.context))
     scratch.operation.attributes["resize.constant"] = attribute
-    match = re.search(r': "0x([0-9A-F]*)"$', str(scratch), re.MULTILINE)
-    return bytes.fromhex(match[1])[_ALIGNMENT_BYTES:] if match else b""
+    scratch.operation.write_bytecode(stream := io.BytesIO())
+    data = stream.getbuffer()
+    place = bytes(data[:256]).index(0, _MAGIC_BYTES + 1) + 1
+    while place < len(data):
+        kind, (length, place) = data[place], _number_at(data, place + 1)
+        if kind & _IS_ALIGNED:
+            alignment, place = _number_at(data, place)
+            place += -place % alignment
+        if kind & ~_IS_ALIGNED == _RESOURCES and length:
+            alignment, start = _number_at(data, place)
+            own_size, _ = _number_at(data, start)
+            return data[place + length - own_size : place + length]
+        place += length
+    return data[:0]
+
+
+def _number_at(data: memoryview, place: int) -> tuple[int, int]:
+    """A number whose first byte tells its width by its trailing zeros, and the place after it."""
+    if not data[place]:
+        return int.from_bytes(data[place + 1 : place + 9], "little"), place + 9
+    width = (data[place] & -data[place]).bit_length()
+    return int.from_bytes(data[place : place + width], "little") >> width, place + width

@@ -7,20 +7,27 @@ from functools import partial
 from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Tensor, empty, generic
-from mlir_resize.builder.value import Value, emit
+from mlir_resize.builder.value import Value, coerce, emit
 from mlir_resize.torch_ir import bridge, ops
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from resize_core.elements import ELEMENTS
 from resize_core.filters import sin_pi
-from resize_core.quantities import select
+from resize_core.quantities import equal, floor, select
+
+# π as the sum of two doubles.
+_PI = math.pi, 1.2246467991473532e-16
 
 
-def _sin(x: Value) -> Value:
-    return sin_pi(x / math.pi)
+def _sin(x: Value, shift: float = 0) -> Value:
+    """sin(x + shift · π). Fused steps take the half turns off without rounding in between."""
+    turns = floor(x / math.pi + (shift + 0.5))
+    for part in _PI:
+        x = emit("math.fma", [shift - turns, coerce(part, x.type), x], x.type)
+    return sin_pi(x / math.pi) * (1 - 2 * (turns - 2 * floor(turns * 0.5)))
 
 
 def _cos(x: Value) -> Value:
-    return sin_pi(x / math.pi + 0.5)
+    return select(equal(x, 0), 1, _sin(x, 0.5))
 
 
 def _tanh(x: Value) -> Value:
@@ -30,7 +37,13 @@ def _tanh(x: Value) -> Value:
 
 
 def _log(base: int) -> Callable[[Value], Value]:
-    return lambda x: emit("math.log", [x], x.type) / math.log(base)
+    def logarithm(x: Value) -> Value:
+        """The quotient can miss a whole power by its last bits, which a floor would show."""
+        y = emit("math.log", [x], x.type) / math.log(base)
+        whole = floor(y + 0.5)
+        return select(abs(y - whole) <= abs(whole) * 2**-51, whole, y)
+
+    return logarithm
 
 
 FUNCTIONS: dict[str, Callable[[Value], Value]] = {

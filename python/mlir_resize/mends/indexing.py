@@ -1,5 +1,7 @@
 """The slices, gathers and scatters that torch-mlir gets wrong or lacks."""
 
+from collections.abc import Sequence
+
 from mlir_resize.mends.formulas import Results, constants_in, formula, numbers_in
 from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.lengths import product, require_at_most, smaller, static
@@ -56,8 +58,41 @@ def gather_nd(x: TorchTensor, indices: TorchTensor, *, batch_dims: int = 0) -> T
     return rows.taken(0, places.reshaped([product(outer)])).reshaped([*outer, *rest])
 
 
+def _updated_once(
+    x: TorchTensor, places: Sequence[TorchTensor | int], update: TorchTensor, reduction: str
+) -> TorchTensor:
+    """IREE gives the index of a scatter of one constant too few bytes, so this is a selection."""
+    misses = TorchTensor.full([], 0, "si64")
+    for axis, place in enumerate(places):
+        if isinstance(place, TorchTensor):
+            place = where(place < 0, place + x.length(axis), place)
+        misses += abs(TorchTensor.counting(x.length(axis)).to("si64").along(axis, x.rank) - place)
+    update = update.reshaped([1])
+    combined = {
+        "add": lambda: x + update,
+        "mul": lambda: x * update,
+        "max": lambda: x.apply("maximum", update),
+        "min": lambda: x.apply("minimum", update),
+    }
+    return where(misses.equals(0), combined.get(reduction, lambda: update)(), x)
+
+
+def _is_single(updates: TorchTensor, reduction: str) -> bool:
+    return set(updates.shape) <= {1} and reduction != "mean"
+
+
 @formula
-def scatter_extremes(
+def scatter_nd(
+    x: TorchTensor, indices: TorchTensor, updates: TorchTensor, *, reduction: str = "none"
+) -> TorchTensor | None:
+    if not _is_single(updates, reduction) or (depth := indices.shape[-1]) is None:
+        return None
+    flat = indices.reshaped([depth])
+    return _updated_once(x, [flat.sliced(0, n, 1) for n in range(depth)], updates, reduction)
+
+
+@formula
+def scatter_elements(
     x: TorchTensor,
     indices: TorchTensor,
     updates: TorchTensor,
@@ -65,7 +100,11 @@ def scatter_extremes(
     axis: int = 0,
     reduction: str = "none",
 ) -> TorchTensor | None:
+    axis = x.axis(axis)
+    if _is_single(updates, reduction):
+        places = [indices.to("si64") if each == axis else 0 for each in range(x.rank)]
+        return _updated_once(x, places, updates, reduction)
     if reduction not in ("max", "min"):
         return None
-    places = where(indices < 0, indices + x.length(axis), indices).to("si64")
-    return x.apply("scatter_reduce.two", x.axis(axis), places, updates, f"a{reduction}", True)
+    wrapped = where(indices < 0, indices + x.length(axis), indices).to("si64")
+    return x.apply("scatter_reduce.two", axis, wrapped, updates, f"a{reduction}", True)

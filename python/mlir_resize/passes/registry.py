@@ -31,8 +31,8 @@ class _ForIreeCpu(TargetLowering):
     cpu: str | None = None
     triple: str | None = None
     """An LLVM CPU and triple to tune for. With either, `lanes` is not read."""
-    form: str = one_of(("auto", *FORMS), "auto")
-    """Forces the kernel of every resize."""
+    form: str = one_of(("auto", "direct", *FORMS), "auto")
+    """Forces the kernel of every resize. `direct` instead keeps convolutions from Winograd's form."""
 
     @property
     def _machine(self) -> Machine:
@@ -50,12 +50,13 @@ class ConvertResizeToIreeCpu(ConversionPass, _ForIreeCpu):
 
     def _plan(self, chain: Chain) -> Plan:
         if isinstance(chain.region.terms[0], Convolved):
-            return convolution.plan(chain.region, self._machine)
+            return convolution.plan(chain.region, self._machine, self.form == "direct")
         if chain.is_portable:
             return linalg_samplers.plan(chain.region.whole_sampler)
         if isinstance(chain.region.terms[0], Sampled | WholeSampler):
             return sampler.plan(chain.region, self._machine)
-        return resize.plan(chain.region, self._machine, feeds_elementwise_op(chain.end), self.form)
+        form = "auto" if self.form == "direct" else self.form
+        return resize.plan(chain.region, self._machine, feeds_elementwise_op(chain.end), form)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -123,6 +123,14 @@ def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
             tensor = tensors.reshaped(found.plan.emit(x, values), values(chain.shape))
             replacement = bridge.to_torch(tensor, element, result.type)
     result.replace_all_uses_with(replacement)
-    erase_unused(chain.ops, erase_op)
+    left = chain.roots
+
+    def erase(op: ir.Operation) -> None:
+        left[:] = [each for each in left if each != op]
+        erase_op(op)
+
+    erase_unused(chain.ops, erase)
+    if left:
+        raise RuntimeError(f"{op_name(left[0])} is still in use after it was lowered")
     # Weights that were packed would otherwise be saved twice.
     erase_unused(tuple(filter(None, map(producer, values.constants_read))), erase_op)

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import threading
+import weakref
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from resize_core.tables import Array
 _ALLOCATOR = f"caching:*=*;{128 * 2**20};{2**16}"
 # IREE's kernels take every buffer to be aligned so, and use instructions that trap if it is not.
 _ALIGNMENT = 64
+MOST_THREADS = 64
 _FLOATS = {"float16": "FLOAT_16", "float32": "FLOAT_32", "float64": "FLOAT_64"}
 _ELEMENTS = _FLOATS | {"bfloat16": "BFLOAT_16", "bool": "BOOL_8"}
 
@@ -45,7 +47,7 @@ class _Mapping:
 
 
 class Device:
-    def __init__(self, driver: str) -> None:
+    def __init__(self, driver: str, threads: int | None) -> None:
         import iree.runtime as rt
 
         self.rt, self.is_host = rt, driver.startswith("local")
@@ -54,7 +56,7 @@ class Device:
         # GPU drivers pool their memory themselves, and Vulkan's cannot allocate behind a cache.
         allocators = [_ALLOCATOR] if self.is_host else []
         try:
-            self.hal = rt.get_driver(driver).create_default_device(allocators=allocators)
+            self.hal = _driver(driver, threads).create_default_device(allocators=allocators)
         except IREE_ERRORS as error:
             raise ResizeError(f"there is no {driver} device here: {cause(error)}") from None
         self._allocator = self.hal.allocator
@@ -77,7 +79,7 @@ class Device:
         else:
             start, is_dense = x.data_ptr(), x.is_contiguous() and not x.is_neg()
         if not (is_dense and self.is_host and (size := x.nbytes)) or start % _ALIGNMENT:
-            return self.copied(as_array(x)), range(0)
+            return self.unshared(x)
         if isinstance(x, np.ndarray):
             # NumPy's DLPack lacks bf16.
             buffer = self._allocator.import_host_allocation(_bits(x), *self._placement)
@@ -85,6 +87,9 @@ class Device:
         else:
             view = self.hal.from_dlpack_capsule(sys.modules["torch"].to_dlpack(x))
         return view, range(start, start + size)
+
+    def unshared(self, x: Any) -> tuple[Any, range]:
+        return self.copied(as_array(x)), range(0)
 
     def copied(self, array: Array) -> Any:
         element, bits = self._element_type(array.dtype), _bits(array)
@@ -140,21 +145,48 @@ def _bits(array: Array) -> Array:
     return array.view(f"u{array.itemsize}")
 
 
-_devices: dict[str, Device] = {}
+_drivers: dict[tuple[str, int | None], Any] = {}
+_devices: weakref.WeakSet[Device] = weakref.WeakSet()
 _opening = threading.Lock()
 _is_forked = False
 """Whether this process was forked from one that had a device, whose threads it lacks."""
 
 
-def device_for(driver: str) -> Device:
-    """All models share a driver's device, and so its threads and its cache of buffers."""
+def check_threads(threads: int | None) -> None:
+    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MOST_THREADS):
+        raise ValueError(
+            f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}"
+        )
+
+
+def device_for(driver: str, threads: int | None = None) -> Device:
+    """Each model gets a device, and so a cache of buffers, of its own."""
     if _is_forked and not driver.startswith("local"):
         raise ResizeError(f"a forked process cannot use the {driver} device; spawn it instead")
-    driver = "local-sync" if _is_forked else driver
+    # A lone worker would only make the calling thread wait for it.
+    is_alone = _is_forked or (driver == "local-task" and threads == 1)
+    driver = "local-sync" if is_alone else driver
     with _opening:
-        if driver not in _devices:
-            _devices[driver] = Device(driver)
-        return _devices[driver]
+        _devices.add(device := Device(driver, threads if driver == "local-task" else None))
+    return device
+
+
+def _driver(name: str, threads: int | None) -> Any:
+    """The devices of one driver share its threads, whose number IREE takes only from a flag."""
+    import iree.runtime as rt
+    from iree.runtime._binding import clear_hal_driver_cache
+
+    if threads is None and (name, None) not in _drivers:
+        _drivers[name, None] = rt.get_driver(name)
+    if (name, threads) not in _drivers:
+        clear_hal_driver_cache()
+        rt.flags.parse_flags(f"--task_topology_group_count={threads}")
+        try:
+            _drivers[name, threads] = rt.get_driver(name)
+        finally:
+            rt.flags.parse_flags("--task_topology_group_count=0")
+            clear_hal_driver_cache()
+    return _drivers[name, threads]
 
 
 def keep_for_ever(*objects: object) -> None:
@@ -166,14 +198,15 @@ def keep_for_ever(*objects: object) -> None:
 def _after_fork() -> None:
     global _is_forked, _opening
     _opening = threading.Lock()
-    if _devices:
+    if _drivers:
         from iree.runtime._binding import clear_hal_driver_cache
 
         # Freeing a driver would wait for threads that only the parent has.
-        for name, each in _devices.items():
-            keep_for_ever(each, each.rt.get_driver(name))
+        keep_for_ever(*_drivers.values(), *_devices)
+        for each in _devices:
             each.is_usable = False
         clear_hal_driver_cache()
+        _drivers.clear()
         _devices.clear()
         _is_forked = True
 

@@ -3,8 +3,10 @@
 import platform
 import re
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from mlir_resize.outcome import ResizeError
@@ -33,9 +35,7 @@ class Hardware:
         wanted, found = (each.lower() for each in (self.triple.split("-")[0], platform.machine()))
         if _ARCHITECTURES.get(wanted, wanted) != _ARCHITECTURES.get(found, found):
             raise ResizeError(f"the model is compiled for {self.triple}, and cannot run here")
-        if lacking := [
-            each for each in self.extensions if host_features().get(_plain(each)) is False
-        ]:
+        if lacking := [each for each in self.extensions if not _host_has(each)]:
             raise ResizeError(
                 f"the model is compiled for {self.chip}, but this CPU lacks "
                 f"{', '.join(lacking)}; compile for the host to run it here"
@@ -57,6 +57,19 @@ class Hardware:
                 f"the model is compiled for {self.chip}, but this device has no subgroups of "
                 f"{lacking[0]} threads; name its own chip, or none"
             )
+
+
+def _host_has(feature: str) -> bool:
+    """A feature that nothing here knows is not assumed."""
+    if (known := host_features().get(_plain(feature))) is not None:
+        return known
+    if find_spec("iree.compiler") and find_spec("torch_mlir"):
+        from mlir_resize.runtime.compiler import Platform
+
+        return feature in Platform.cpu().hardware.extensions
+    with suppress(OSError):
+        return _plain(feature) in map(_plain, Path("/proc/cpuinfo").read_text().split())
+    return False
 
 
 def _plain(feature: str) -> str:

@@ -18,7 +18,7 @@ _REFLECTION = "iree.reflection"
 
 def public_functions(module: ir.Module) -> dict[str, FunctionType]:
     functions = {}
-    for op in _public(module.operation):
+    for op in public_in(module.operation):
         name, type_ = op.attributes["sym_name"].value, op.attributes["function_type"].value
         arrays = [_array_type(each, op, True) for each in type_.inputs]
         arrays += [_array_type(each, op, False) for each in type_.results]
@@ -43,7 +43,7 @@ def public_functions(module: ir.Module) -> dict[str, FunctionType]:
 
 def record_elements(module: ir.Operation) -> None:
     """Notes on each function the types that builtin tensors will lose: signs, and i64 on TOSA."""
-    for op in _public(module):
+    for op in public_in(module):
         type_ = op.attributes["function_type"].value
         number = TensorType((), "si64")
         every = (*type_.inputs, *type_.results)
@@ -63,7 +63,7 @@ def record_names(function: ir.Operation, names: Sequence[str]) -> None:
 @contextmanager
 def reflecting(module: ir.Module, key: str, notes: Mapping[str, str]) -> Iterator[None]:
     """Meanwhile each function has its note among the attributes that IREE keeps for its callers."""
-    functions = [(op, op.attributes.get(_REFLECTION)) for op in _public(module.operation)]
+    functions = [(op, op.attributes.get(_REFLECTION)) for op in public_in(module.operation)]
     with module.context:
         for op, theirs in functions:
             kept = {each.name: each.attr for each in theirs or ()}
@@ -78,7 +78,7 @@ def reflecting(module: ir.Module, key: str, notes: Mapping[str, str]) -> Iterato
                 op.attributes[_REFLECTION] = theirs
 
 
-def _public(module: ir.Operation) -> Iterator[ir.Operation]:
+def public_in(module: ir.Operation) -> Iterator[ir.Operation]:
     for op in module.regions[0].blocks[0]:
         visibility = op.attributes.get("sym_visibility")
         if op.operation.name == "func.func" and (

@@ -10,6 +10,7 @@ import numpy as np
 from mlir_resize.files import write_atomically
 from mlir_resize.outcome import Outcome, ResizeError, ResizeWarning
 from mlir_resize.runtime.arrays import address_of, as_array, kind_of
+from mlir_resize.runtime.device import check_threads
 from mlir_resize.runtime.hardware import Hardware
 from mlir_resize.runtime.session import Parameters, Session
 from mlir_resize.runtime.signature import FunctionType, fits, show
@@ -28,13 +29,15 @@ class CompiledModel:
         *,
         platform: Hardware | None = None,
         parameters: Parameters | None = None,
+        threads: int | None = None,
     ) -> None:
         """A function has no type if its module was saved without."""
+        check_threads(threads)
         self.vmfb = vmfb
         """The compiled module, as `iree-run-module` takes it."""
         self.outcomes = tuple(outcomes)
         self._functions, self._parameters = dict(functions), dict(parameters or {})
-        self._driver, self._hardware = driver, platform
+        self._driver, self._hardware, self._threads = driver, platform, threads
         self._first = next(iter(self._functions.items()), ("", None))
         self._loaded: Session | None = None
         self._accepted: list[object] | None = None
@@ -42,6 +45,9 @@ class CompiledModel:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_loaded": None, "_accepted": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_threads": None} | state)
 
     @property
     def signature(self) -> FunctionType | None:
@@ -59,9 +65,10 @@ class CompiledModel:
                 and list(map(type, inputs)).count(int) == kinds.count(int)
             ):
                 self._accepted = kinds
-        arguments, taken = [], []
+        arguments, taken, device = [], [], session.device
+        pass_on = device.shared if type_ is not None and type_.keeps_inputs else device.unshared
         for x in inputs:
-            view, addresses = (x, range(0)) if isinstance(x, int) else session.device.shared(x)
+            view, addresses = (x, range(0)) if isinstance(x, int) else pass_on(x)
             arguments.append(view)
             taken.append(addresses)
         return _results(session, session.invoke(name, arguments), type_, taken)
@@ -99,7 +106,7 @@ class CompiledModel:
         if self._loaded is None or not self._loaded.device.is_usable:
             if self._hardware is not None:
                 self._hardware.check_runs_here()
-            self._loaded = Session(self.vmfb, self._driver, self._parameters)
+            self._loaded = Session(self.vmfb, self._driver, self._parameters, self._threads)
         return self._loaded
 
 
@@ -125,7 +132,13 @@ class Call:
 
     def results(self) -> Any:
         """Runs, and gives arrays that belong to the caller alone."""
-        views = self._session.invoke(self._name, self._arguments)
+        arguments, device = self._arguments, self._session.device
+        if self._type is None or not self._type.keeps_inputs:
+            arguments = [
+                x if isinstance(x, int) else device.copied(device.mapped(x, device.dtype_of(x)))
+                for x in arguments
+            ]
+        views = self._session.invoke(self._name, arguments)
         return _results(self._session, views, self._type, list(self._taken))
 
 

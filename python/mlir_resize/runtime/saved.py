@@ -27,7 +27,11 @@ def described(number: int, type_: FunctionType, hardware: Hardware) -> str:
 
 
 def load(
-    path: str | os.PathLike[str], *, driver: str | None = None, parameters: Parameters | None = None
+    path: str | os.PathLike[str],
+    *,
+    driver: str | None = None,
+    parameters: Parameters | None = None,
+    threads: int | None = None,
 ) -> CompiledModel:
     """Reads what `CompiledModel.save` wrote, or any other module that IREE has compiled."""
     try:
@@ -47,7 +51,13 @@ def load(
         raise ResizeError(f"{path} has no function to call")
     default = hardware.device if hardware and hardware.device != "cpu" else "local-task"
     return CompiledModel(
-        vmfb, functions, (), driver or default, platform=hardware, parameters=parameters
+        vmfb,
+        functions,
+        (),
+        driver or default,
+        platform=hardware,
+        parameters=parameters,
+        threads=threads,
     )
 
 

@@ -14,8 +14,10 @@ Parameters: TypeAlias = Mapping[str, str | os.PathLike[str]]
 
 
 class Session:
-    def __init__(self, vmfb: bytes, driver: str, parameters: Parameters) -> None:
-        self.device = device_for(driver)
+    def __init__(
+        self, vmfb: bytes, driver: str, parameters: Parameters, threads: int | None
+    ) -> None:
+        self.device = device_for(driver, threads)
         # A context has one stack of registers, so it runs one call at a time.
         self._lock, self._functions = threading.Lock(), dict[str, Any]()
         rt = self.device.rt

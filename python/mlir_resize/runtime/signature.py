@@ -48,9 +48,11 @@ class ArrayType:
 class FunctionType:
     inputs: tuple[ArrayType, ...]
     outputs: tuple[ArrayType, ...]
+    keeps_inputs: bool = True
+    """If not, the code may write into them, as that of an earlier release does."""
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        return {"keeps_inputs": self.keeps_inputs} | {
             side: [asdict(each) | {"element": each.element.name} for each in arrays]
             for side, arrays in (("inputs", self.inputs), ("outputs", self.outputs))
         }
@@ -61,4 +63,5 @@ class FunctionType:
             element = ELEMENTS[fields["element"]]
             return ArrayType(tuple(fields["shape"]), element, fields["name"], fields["is_number"])
 
-        return FunctionType(*(tuple(map(array, sides[side])) for side in ("inputs", "outputs")))
+        inputs, outputs = (tuple(map(array, sides[side])) for side in ("inputs", "outputs"))
+        return FunctionType(inputs, outputs, sides.get("keeps_inputs", False))

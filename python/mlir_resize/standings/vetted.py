@@ -28,7 +28,7 @@ _ATEN = """
     pad constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d
     replication_pad1d replication_pad2d replication_pad3d
     group_norm rms_norm linalg_vector_norm var var_mean sum mean cumsum all
-    embedding gather index index_select scatter slice_scatter flip roll repeat broadcast_to
+    embedding gather index index_select slice_scatter flip roll repeat broadcast_to
     mm bmm sin cos log rsqrt remainder floor_divide full full_like empty_strided scalar_tensor
 """
 VETTED = frozenset(

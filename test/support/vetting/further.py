@@ -108,7 +108,19 @@ def indexing():
     yield case("GatherElements", noise(3, 4), whole(-1, 0, 2, -4, 1, 1).reshape(3, 2), axis=1)
     yield case("GatherND", noise(2, 4, 5, 3), whole(-1, 0, 2, -5).reshape(2, 1, 2), batch_dims=1)
     yield case("ScatterElements", noise(3, 4), whole(-1, 0, 2).reshape(3, 1), noise(3, 1), axis=1)
-    yield case("ScatterND", noise(4, 3), whole(-1, 1).reshape(2, 1), noise(2, 3))
+    for depth, count, reduction in product((1, 2, 3, 4), (1, 2), ("none", "add")):
+        places = whole(0, 1, -2, 3, 1, 0, 2, 1).reshape(2, 4)[:count, :depth]
+        shape, outer = (2, 3, 4, 5), [(count,), (1, count)][reduction == "add"]
+        operands = places.reshape(*outer, depth), noise(*outer, *shape[depth:])
+        yield case("ScatterND", noise(*shape), *operands, reduction=reduction)
+    for axis in (0, 2):
+        places = _RNG.permuted(np.arange(8).reshape(2, 2, 2) % 2, axis=axis).argsort(axis)
+        yield case("ScatterElements", noise(3, 4, 5), places, noise(2, 2, 2), axis=axis)
+        yield case(
+            "ScatterElements", noise(3, 4, 5), whole(-2)[None, None], noise(1, 1, 1), axis=axis
+        )
+        yield case("GatherElements", noise(3, 4, 5), places, axis=axis)
+        yield case("Gather", noise(3, 4, 5), np.array(-1), axis=axis)
     for start, end, step in ((-1, -(2**63), -1), (99, 1, -3), (-99, -99, -2), (1, 2**63 - 1, 3)):
         yield case("Slice", noise(3, 8), *map(whole, (start, end, -1, step)))
 

@@ -38,8 +38,6 @@ def _run(arguments: argparse.Namespace) -> bool:
         require(name, "bench")
         for name in ("torch", "cv2", "onnxruntime", "matplotlib", "cykooz_resizer", "onnxscript")
     )
-    import iree.runtime
-
     from resize_tools.bench import (
         backend,
         calls,
@@ -61,7 +59,6 @@ def _run(arguments: argparse.Namespace) -> bool:
     logging.disable(logging.WARNING)
     torch.set_num_threads(arguments.threads)
     cv2.setNumThreads(arguments.threads)
-    iree.runtime.flags.parse_flags(f"--task_topology_group_count={arguments.threads}")
     settings, suite = Settings(arguments.threads, arguments.cpu, arguments.rounds), arguments.suite
     if suite == "tooling":
         print(tooling.report(settings))

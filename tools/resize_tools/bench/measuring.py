@@ -25,10 +25,6 @@ class Settings:
     cpu: str
     rounds: int
 
-    @property
-    def driver(self) -> str:
-        return "local-sync" if self.threads == 1 else "local-task"
-
 
 @dataclass(frozen=True)
 class Row:
@@ -68,7 +64,7 @@ def build(
     lowered = Build(module, target, Platform.cpu(settings.cpu), **options)
     start = time.perf_counter()
     with cache.switched(False):
-        model = lowered.compile(settings.driver)
+        model = lowered.compile(threads=settings.threads)
     return model, time.perf_counter() - start
 
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from mlir_resize.api import choices_of
 from mlir_resize.passes.registry import PIPELINES
 from mlir_resize.runtime.compiler import GPUS, TIME_LIMIT
-from resize_tools.command_line import Parser, whole
+from mlir_resize.runtime.device import MOST_THREADS
+from resize_tools.command_line import Parser, positive, whole
 
 
 def _dimension(text: str) -> tuple[str, int]:
@@ -65,7 +66,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         each for target in PIPELINES for each in choices_of(target, "strategy")
     )
     add("--strategy", choices=strategies, default="auto", help="for linalg and tosa")
-    add("--form", default="auto", help="forces the kernel of every resize, as in lookup-cached")
+    add(
+        "--form",
+        default="auto",
+        help="forces the kernel of every resize, as in lookup-cached; direct keeps convolutions from Winograd's form",
+    )
     for flag, what in (
         ("--fuse", "the neighbours of a resize with it"),
         ("--convolutions", "convolutions, transposed or not"),
@@ -92,6 +97,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="FLAG",
         help="for iree-compile, as -X=FLAG; one that starts with --iree- can stand alone",
     )
+    add("--threads", type=positive, help="to run on (default: one for each core that may be used)")
     add("--check", action="store_true", help="compare with onnxruntime or PyTorch")
     add("--atol", type=_not_negative, help="for --check: the absolute error to allow")
     add(
@@ -114,6 +120,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if unknown := [each for each in others if not each.startswith("--iree-")]:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     arguments.iree_flag += others
+    if (arguments.threads or 0) > MOST_THREADS:
+        parser.error(f"--threads takes at most {MOST_THREADS}")
     if arguments.chip and arguments.device == "cpu":
         parser.error("--chip needs a GPU as --device")
     for option in ("strategy", "form"):

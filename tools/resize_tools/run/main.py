@@ -52,7 +52,10 @@ def _run(arguments: argparse.Namespace) -> bool:
     if not model.has_types:
         inputs = list(map(read_array, arguments.input))
     elif is_static or not arguments.compile_only:
-        inputs = gather_inputs(model.inputs, arguments.input, dict(arguments.dim), arguments.seed)
+        with _showing_warnings(arguments.model):
+            inputs = gather_inputs(
+                model.inputs, arguments.input, dict(arguments.dim), arguments.seed
+            )
     if is_static:
         shapes = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=True)}
     compiled = _build(model.to_mlir, shapes, arguments) if model.to_mlir else _loaded(arguments)
@@ -109,7 +112,12 @@ def _loaded(arguments: argparse.Namespace) -> CompiledModel:
     if arguments.compile_only or arguments.save_ir or arguments.save_vmfb or arguments.explain:
         raise ResizeError(f"{arguments.model} is compiled already, so it can only be run")
     driver = None if arguments.device == "cpu" else arguments.device
-    return load(arguments.model, driver=driver, parameters=dict(arguments.parameters))
+    return load(
+        arguments.model,
+        driver=driver,
+        parameters=dict(arguments.parameters),
+        threads=arguments.threads,
+    )
 
 
 def _build(
@@ -134,7 +142,9 @@ def _build(
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
         with _showing_warnings(arguments.model), stage("compiling"):
-            compiled = build.compile("local-task", dict(arguments.parameters), arguments.time_limit)
+            compiled = build.compile(
+                "local-task", dict(arguments.parameters), arguments.time_limit, arguments.threads
+            )
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:

@@ -16,6 +16,8 @@ from resize_core.tables import Array
 from resize_tools.run.models import Input
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_LOSSLESS = {"lossless": True, "exact": True}
+"""For WebP. The other formats ignore these options."""
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
@@ -43,8 +45,15 @@ def read(path: str, expected: Input) -> Array:
     axis = _channel_axis(expected.shape, f"input {expected.name!r}")
     channels = int(expected.shape[axis]) if axis else 1
     with failing_as(f"cannot read {path} as a picture"), image.open(path) as opened:
+        if _has_deep_colour(opened) and expected.dtype.name not in ("uint8", "bool"):
+            message = (
+                f"only 8 of the 16 bits of {path} are read, as it is in colour; use a .npy file"
+            )
+            warnings.warn(message, ResizeWarning, stacklevel=2)
+        is_grey_map = opened.format == "PPM" and opened.mode == "I"
         # A camera stores its pixels as the sensor has them, and notes how it was held.
-        pixels = _pixels(operations.exif_transpose(opened), channels)
+        upright = operations.exif_transpose(opened)
+        pixels = _pixels(upright.convert("I;16") if is_grey_map else upright, channels)
     white, dtype = np.iinfo(pixels.dtype).max, expected.dtype
     if dtype.name == "bool":
         pixels = pixels > white // 2
@@ -60,6 +69,14 @@ def read(path: str, expected: Input) -> Array:
         )
     pixels = np.moveaxis(pixels, -1, axis) if axis else pixels[..., 0]
     return pixels[None] if len(expected.shape) == 4 else pixels
+
+
+def _has_deep_colour(picture: Any) -> bool:
+    """Pillow narrows such a picture to 8 bits as it decodes. Only the decoder's options tell."""
+    options = [each for tile in picture.tile for each in np.atleast_1d(np.array(tile.args, object))]
+    is_deep = any(";16" in each for each in options if isinstance(each, str))
+    is_deep |= picture.format == "PPM" and any(isinstance(n, int) and n > 255 for n in options)
+    return is_deep and picture.format != "BMP" and not picture.mode.startswith("I")
 
 
 def _pixels(picture: Any, channels: int) -> Array:
@@ -88,7 +105,13 @@ def encoded(path: str, array: Array) -> bytes:
             ".pgm",
         ):
             raise ValueError("its format has no levels past 255; use .png")
-        picture.save(stream, image.registered_extensions()[Path(path).suffix.lower()])
+        picture.save(stream, image.registered_extensions()[Path(path).suffix.lower()], **_LOSSLESS)
+        saved = (
+            _pixels(image.open(stream), pixels.shape[-1]) if pixels.dtype == np.uint8 else pixels
+        )
+    if array.dtype.kind in "iub" and not np.array_equal(saved, pixels):
+        message = f"the format of {path} changes some of its numbers; .png keeps every bit"
+        warnings.warn(message, ResizeWarning, stacklevel=2)
     return stream.getvalue()
 
 

@@ -62,14 +62,23 @@ class Reader:
 
     def chain(self) -> Chain:
         end = self.inside[-1]
-        if concat := table.find(end, records.Concat):
-            return self._joined(end, concat)
+        concat = table.find(end, records.Concat)
+        chain = self._joined(end, concat) if concat else self._ending_at(end)
+        # A root that is read from memory as well would have to stay, beside its own kernel.
+        if (own := chain.roots) and any(_is_made_from(each, own) for each in chain.sources):
+            raise MatchFailure("it uses the result of a resize, convolution or sampler twice")
+        if len(chain.region.terms) > 1 and any(leaves(chain.region.body, Convolved)):
+            raise MatchFailure("it takes two parts of one convolution")
+        return chain
+
+    def _ending_at(self, end: ir.Operation) -> Chain:
         found = self._expand(end, is_source=False)
         region = Region.of(found.x.expression, found.x.shape, found.checks)
         return Chain(region, found.x.merged_shape, tuple(self._sources), found.ops)
 
     def _joined(self, end: ir.Operation, concat: records.Concat) -> Chain:
-        axis, ours = concat.axis, [self._is_inside(part) for part in concat.parts]
+        axis, parts = concat.axis, [x for x in concat.parts if not _is_empty(x, concat.axis)]
+        concat, ours = replace(concat, parts=tuple(parts)), list(map(self._is_inside, parts))
         if sum(ours) != 1:
             raise MatchFailure("a kernel writes one part of a concatenation")
         found = self._pull(concat.parts[ours.index(True)], is_source=False)
@@ -244,6 +253,24 @@ class Reader:
         if value not in self._sources:
             self._sources.append(value)
         return View.whole(element, self._sources.index(value), tuple(shape))
+
+
+def _is_made_from(value: ir.Value, makers: list[ir.Operation]) -> bool:
+    """The search passes over the ops that come before every one of `makers`."""
+    waiting, seen = [value], set()
+    while waiting:
+        op = producer(value := waiting.pop())
+        if op is None or value in seen or op.block != makers[0].block:
+            continue
+        if op in makers:
+            return True
+        seen.add(value)
+        waiting += op.operands if any(each.is_before_in_block(op) for each in makers) else []
+    return False
+
+
+def _is_empty(value: ir.Value, axis: int) -> bool:
+    return TensorType.ranked(most_refined(value)).shape[axis] == 0
 
 
 def _moved(x: Shaped, record: records.Record, op: ir.Operation) -> Shaped:

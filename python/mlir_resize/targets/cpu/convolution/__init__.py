@@ -18,13 +18,13 @@ from mlir_resize.targets.plan import Plan
 from resize_core.failure import MatchFailure
 
 
-def plan(region: Region, machine: Machine) -> Plan:
+def plan(region: Region, machine: Machine, is_direct: bool = False) -> Plan:
     (term,), ending = region.terms, ending_of(region)
     assert isinstance(term, Convolved)
     if ending.REDUCED_AXES:
         raise MatchFailure("a convolution's kernel does not end in a reduction")
     ending.check(row_axes(len(region.shape)))
     free_stack(region, has_pixels=False)
-    schedule = best_schedule(term.convolution, machine, term.has_fixed_weights)
+    schedule = best_schedule(term.convolution, machine, term.has_fixed_weights, is_direct)
     kernel = ConvolutionKernel(region, machine.lanes(), schedule)
     return Plan(f"kernel ({schedule})", lambda _, resolve: kernel.emit(resolve.source, resolve))

@@ -22,12 +22,14 @@ MAX_SCRATCH = 2**24
 """In floats, for each thread."""
 
 
-def best_schedule(convolution: Convolution, machine: Machine, has_fixed_weights: bool) -> Schedule:
+def best_schedule(
+    convolution: Convolution, machine: Machine, has_fixed_weights: bool, is_direct: bool = False
+) -> Schedule:
     if max(each.stride for each in convolution.taps) * convolution.shuffle.block > MAX_STEP:
         raise MatchFailure(f"its stride is over the kernel's limit of {MAX_STEP}")
     if math.prod(each.count for each in convolution.taps) > MAX_TAPS:
         raise MatchFailure(f"its taps are over the kernel's limit of {MAX_TAPS}")
-    schedule = _cheapest(_typical(convolution), machine, has_fixed_weights)
+    schedule = _cheapest(_typical(convolution), machine, has_fixed_weights, is_direct)
     if Scratch.of(schedule, Tiling(schedule, convolution)).size > MAX_SCRATCH:
         raise MatchFailure("one tile of it would not fit a thread's memory")
     return schedule
@@ -49,8 +51,11 @@ def _typical(convolution: Convolution) -> Convolution:
 
 
 @lru_cache(256)
-def _cheapest(convolution: Convolution, machine: Machine, has_fixed_weights: bool) -> Schedule:
+def _cheapest(
+    convolution: Convolution, machine: Machine, has_fixed_weights: bool, is_direct: bool
+) -> Schedule:
     schedules = _schedules(convolution, machine)
+    schedules = (each for each in schedules if not (is_direct and each.is_winograd))
     return min(schedules, key=lambda each: _cycles(each, convolution, has_fixed_weights))
 
 

@@ -44,10 +44,13 @@ class Schedule:
     positions: int
     """About how many a tile has."""
 
+    @property
+    def is_winograd(self) -> bool:
+        return any(len(plane) > 1 for each in self.phases for plane in each.planes)
+
     def __str__(self) -> str:
-        is_minimal = any(len(plane) > 1 for each in self.phases for plane in each.planes)
         phases = math.prod(len(each.outputs) for each in self.phases)
-        form = "Winograd" if is_minimal else "direct"
+        form = "Winograd" if self.is_winograd else "direct"
         return f"{form}, {phases} phase{'s' * (phases > 1)}, {self.rows}×{self.vectors} sums"
 
     @cached_property

@@ -15,9 +15,11 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import float_type
 from mlir_resize.targets.cpu.convolution.schedule import Bundle, Schedule, joint_table, strides
 from resize_core.convolutions import Convolution
+from resize_core.quantities import select
 from resize_core.tables import Array
 
 Held = Tensor | Array
+_CHUNK = 2**16
 
 
 def packed_weights(weights: Held, convolution: Convolution, schedule: Schedule) -> Tensor:
@@ -71,7 +73,8 @@ def packed_bias(bias: Held, convolution: Convolution, schedule: Schedule) -> Ten
 
     def value(flat: Any, channel: Any, factor: Any, at: Sequence[Any]) -> Any:
         group, row = at
-        return flat(group * _channel_count(convolution) + channel(row)) * factor(row)
+        # A product with zero would spread a bias of −inf to the other sums, as NaN.
+        return select(factor(row) > 0, flat(group * _channel_count(convolution) + channel(row)), 0)
 
     places = np.concatenate(channels)
     shape = convolution.groups, len(places)
@@ -108,9 +111,15 @@ def _tabulated(
         def reader(array: Array) -> Callable[..., Any]:
             return lambda *at: array[at]
 
-        with np.errstate(all="ignore"):
-            values = formula(*map(reader, (x.ravel(), *tables)), np.ogrid[tuple(map(slice, shape))])
-        return Tensor.of(values.astype(np.float32))
+        values, readers = np.empty(shape, np.float32), list(map(reader, (x.ravel(), *tables)))
+        # The indices of all values at once would take several times the memory of the weights.
+        step = max(_CHUNK * shape[1] // values.size, 1)
+        for start in range(0, shape[1], step):
+            part = slice(start, min(start + step, shape[1]))
+            with np.errstate(all="ignore"):
+                at = np.ogrid[slice(shape[0]), part, *map(slice, shape[2:])]
+                values[:, part] = formula(*readers, at)
+        return Tensor.of(values)
 
     def emitter(table: Held) -> Callable[..., Any]:
         if isinstance(table, np.ndarray) and table.dtype.kind == "i":

@@ -2,7 +2,15 @@
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.value import Value, constant, float_type, int_type, vector_type
-from mlir_resize.builder.vectors import Buffer, bitcast, from_lanes, lane, multiply_add, shuffle
+from mlir_resize.builder.vectors import (
+    Buffer,
+    bitcast,
+    from_lanes,
+    joined,
+    lane,
+    multiply_add,
+    shuffle,
+)
 from mlir_resize.language import functions
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.sampler.table import TapTable
@@ -59,11 +67,16 @@ def sampled(
 def _pairs(row: Buffer, offsets: list[Value]) -> list[Value]:
     """The element at each offset, and the one after it. No lane leaves its 128 bits."""
     element, lanes = row.memory.element, len(offsets)
-    double = float_type(float) if element.width == 32 else int_type(32)
-    pairs = [lane(bitcast(row.load(offset, 2), double), 0) for offset in offsets]
-    halves = [
-        bitcast(from_lanes([pair for n, pair in enumerate(pairs) if n // 2 % 2 == half]), element)
-        for half in (0, 1)
-    ]
+    pairs = [row.load(offset, 2) for offset in offsets]
+    if element.width == 16:
+        words = [lane(bitcast(pair, int_type(32)), 0) for pair in pairs]
+        halves = [bitcast(from_lanes(_half(words, n)), element) for n in (0, 1)]
+    else:
+        # As f64 scalars these pairs would need a flag of `iree-compile` to stay whole.
+        halves = [joined(_half(pairs, n)) for n in (0, 1)]
     firsts = [n // 4 * 4 + n % 2 * 2 + n // 2 % 2 * lanes for n in range(lanes)]
     return [shuffle(halves[0], halves[1], [n + second for n in firsts]) for second in (0, 1)]
+
+
+def _half(pairs: list[Value], number: int) -> list[Value]:
+    return [pair for n, pair in enumerate(pairs) if n // 2 % 2 == number]
