@@ -64,11 +64,15 @@ def test_a_layer_of_f16_gets_a_kernel_only_with_its_mend(monkeypatch):
     assert not mlir_resize.lower(imported(model, x))[0].lowered
 
 
-@pytest.mark.parametrize("name", ["barriers", "LayerNormalization"])
+@pytest.mark.parametrize("name", ["barriers", "bounds", "LayerNormalization"])
 def test_a_dynamic_norm_compiles_at_the_first_try_only_with_its_mend(name, monkeypatch):
-    text = """g (float[1,n,384] x) => (float[1,?,384] y, float[1,?,384] z) {
-      a = Add(x, s)  b = LayerNormalization(a, s, s)  y = MatMul(b, w)  z = Add(a, y) }"""
-    model = onnx_text(text, s=np.ones(384, "f4"), w=np.eye(384, dtype="f4"))
+    lengths, tokens = "n", "a = Add(x, s)"
+    if name == "bounds":
+        lengths, tokens = "h,w", "rows = Reshape(x, flat)  a = Concat <axis=1> (first, rows)"
+    text = f"""g (float[1,{lengths},384] x) => (float[1,?,384] y, float[1,?,384] z) {{
+      {tokens}  b = LayerNormalization(a, s, s)  y = MatMul(b, w)  z = Add(a, y) }}"""
+    numbers = {"s": np.ones(384, "f4"), "w": np.eye(384, dtype="f4")}
+    model = onnx_text(text, flat=[1, -1, 384], first=np.ones((1, 1, 384), "f4"), **numbers)
 
     def compiles():
         module, platform = imported(model, []), compiler.Platform.cpu("x86-64-v3")

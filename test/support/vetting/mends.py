@@ -24,6 +24,7 @@ FOR_SPEED = (
         "convolutions in f32",
         "pool to 1×1",
         "barriers",
+        "bounds",
         "LayerNormalization",
     ),
     *("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"),
