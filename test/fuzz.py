@@ -12,7 +12,7 @@ from collections import Counter
 from functools import partial
 
 import mlir_resize
-from resize_tools.bench.workloads import allocate
+from resize_tools.bench.workloads.resizes import allocate
 from support import batch, generate, graphs, layers, long_rows, probes, samplers, spellings
 from support.onnx_node import NO_KERNEL
 

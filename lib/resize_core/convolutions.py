@@ -25,11 +25,11 @@ class ConvolutionAxis:
 
     @property
     def reach(self) -> int:
-        """From the first tap to the last, both included."""
+        """The number of inputs from the first tap to the last, both included."""
         return self.dilation * (self.count - 1) + 1
 
     def out_length(self, length: Q) -> Q:
-        """For a length that leaves an output."""
+        """The length of the output, for an input that is long enough to leave one."""
         given: Any = length
         if self.transposed:
             given = given * self.stride + (self.reach - self.stride - sum(self.pads))
@@ -57,7 +57,7 @@ class PixelShuffle:
 
 @dataclass(frozen=True)
 class Convolution:
-    """With the pixel shuffle and the crop that follow it. Its axes are batch, channels, space."""
+    """A convolution with the pixel shuffle and crop behind it, over batch, channels and space."""
 
     in_shape: tuple[Quantity, ...]
     out_shape: tuple[Quantity, ...]
@@ -67,7 +67,7 @@ class Convolution:
     outputs: int
     """The channels of one group: those that go in, and those that leave the shuffle."""
     firsts: tuple[Quantity, ...]
-    """For each spatial axis, where the result starts in the output from which nothing is cut."""
+    """Where the result starts in the uncropped output, on each spatial axis."""
     shuffle: PixelShuffle = PixelShuffle()
 
     def shuffled(self, shuffle: PixelShuffle) -> "Convolution":

@@ -11,7 +11,7 @@ from resize_core.quantities import Precision
 @dataclass(frozen=True)
 class Element:
     name: str
-    """As the torch dialect spells it."""
+    """The type's name in the torch dialect."""
     kind: Literal["float", "signed", "unsigned", "bool"]
     bits: int
 

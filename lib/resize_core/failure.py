@@ -7,7 +7,7 @@ MAX_TABLE_ENTRIES = 2**26
 """The most outputs × taps along one axis."""
 
 MAX_ELEMENTS = 2**48
-"""In a tensor: more than an address space holds."""
+"""The most elements in a tensor, which is more than an address space holds."""
 
 
 class MatchFailure(Exception):

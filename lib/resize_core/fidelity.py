@@ -55,7 +55,7 @@ class Fidelity:
         )
 
     def strays(self, table: Table) -> Array:
-        """For each output, whether `table` is too far off there."""
+        """A flag for each output at which `table` is too far off."""
         strays: Array = table.distances(self.real) > self.from_real
         if self.ideal is not self.real or self.from_ideal < self.from_real:
             strays |= table.distances(self.ideal) > self.from_ideal

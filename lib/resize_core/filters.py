@@ -15,7 +15,7 @@ class Filter:
     weight: Callable[[Quantity], Quantity] = field(compare=False)
     """The weight at a distance, which is never negative."""
     has_exact_zeros: bool = True
-    """It is exactly 0 at whole distances, in any framework, as a polynomial is."""
+    """Whether every framework gets exactly 0 at whole distances, as with a polynomial."""
 
     @property
     def overshoots(self) -> bool:

@@ -28,7 +28,9 @@ class Run:
     """`length` outputs, of which number `r · period + p` is row `p`, `r · stride` inputs on."""
 
     phases: Table
-    """Its rows may reach past the ends of the input, where they read the edge."""
+    """One row for each phase. A row may reach past the ends of the input, and reads the edge
+    there.
+    """
     stride: int
     length: int
 
@@ -104,7 +106,7 @@ def _longest_run(fidelity: Fidelity, ratio: Fraction) -> tuple[int, Run]:
 
 
 def _phases(table: Table, stride: int, period: int, tolerance: float) -> Table:
-    """For each phase, its first row that no border has touched."""
+    """The table of the first row of each phase that no border has touched."""
     clear = (table.first > 0) & (table.last < table.in_length - 1)
     merit = np.where(clear, table.taps + 1, table.count)
     rows = np.array([p + period * int(merit[p::period].argmax()) for p in range(period)])

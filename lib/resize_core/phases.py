@@ -20,9 +20,9 @@ Combination: TypeAlias = tuple[tuple[int, float], ...]
 class Tap:
     plane: int
     shift: int
-    """In positions."""
+    """How many positions further on the tap reads its plane."""
     weights: Combination
-    """Of the convolution's own taps."""
+    """The tap's weight, as a sum of the convolution's own weights."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Product:
     taps: tuple[Tap, ...]
     has_bias: bool = True
     pixel: int = 0
-    """Its place in a block of the pixel shuffle."""
+    """The product's place in a block of the pixel shuffle."""
 
     @property
     def reads(self) -> tuple[tuple[int, int], ...]:
@@ -44,10 +44,10 @@ class Phases:
     origin: int
     """The input at which position 0 starts. Before the first input and past the last are zeros."""
     planes: tuple[Combination, ...]
-    """Of the inputs from a position's start."""
+    """Each plane as a sum of inputs, which are counted from a position's start."""
     products: tuple[Product, ...]
     outputs: tuple[Combination, ...]
-    """Of the products."""
+    """Each output as a sum of products."""
 
     @property
     def halo(self) -> int:
@@ -69,7 +69,7 @@ def _one(index: int) -> Combination:
 
 
 def direct(axis: ConvolutionAxis) -> Phases:
-    """It multiplies each weight once for each pair of input and output that the weight joins."""
+    """The form that multiplies each weight once for each input and output that it joins."""
     places = [divmod(tap * axis.dilation, axis.stride) for tap in range(axis.count)]
     if not axis.transposed:
         planes = sorted({phase for _, phase in places})

@@ -19,7 +19,9 @@ class Encoding:
     scale: float = 1.0
     zero_point: int = 0
     unsigned: bool = False
-    """It is stored as uint8. Flipping the top bit gives the int8 that the rest describes."""
+    """Whether levels are stored as uint8. Flipping the top bit gives the int8 that the rest
+    describes.
+    """
     real: np.dtype[Any] = _FLOAT32
     """The type of the scale, and so of the tensor that is resized."""
 

@@ -49,7 +49,7 @@ def linear_taps(x: Quantity, length: Quantity) -> list[Tap]:
 
 
 def joint_weights(by_axis: Sequence[Sequence[Tap]]) -> list[Quantity]:
-    """For each choice of one tap on each axis, with the last axis counting fastest."""
+    """The weight of each choice of one tap on each axis, with the last axis counting fastest."""
     return [math.prod(tap.weight for tap in taps) for taps in product(*by_axis)]
 
 
@@ -139,9 +139,9 @@ class BoxSide:
     start: Quantity
     bin_size: Quantity
     samples: Quantity
-    """In each bin."""
+    """The number of samples in each bin."""
     length: Quantity
-    """That of the input."""
+    """The length of the input along this axis."""
 
     def taps(self, bin_number: Quantity, sample: Quantity) -> list[Tap]:
         x = self.start + bin_number * self.bin_size + (sample + 0.5) * self.bin_size / self.samples

@@ -44,7 +44,7 @@ class Axis:
 class SampledAxis(Axis):
     sampling: Sampling
     transposed: bool = False
-    """Set for a gradient: `sampling` then describes the resize from `out_length` to `in_length`."""
+    """Whether this is a gradient, whose `sampling` goes from `out_length` to `in_length`."""
     sliced: tuple[Quantity, Quantity] | None = None
     """Where only a slice of the outputs is wanted: its start, and how many there are in all."""
 

@@ -16,7 +16,7 @@ class _Step:
     axis: SampledAxis
     taps: Quantity
     rounds: bool
-    """Its result is rounded to the element type, even if another step follows."""
+    """Whether the step's result is rounded to the element type, even if another step follows."""
 
     @property
     def sampling(self) -> Sampling:
@@ -46,7 +46,7 @@ class StaticStep(_Step):
 
 @dataclass(frozen=True)
 class DynamicStep(_Step):
-    """Its table depends on run-time values."""
+    """A step whose table depends on run-time values."""
 
     table: None = None
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from torch_mlir import ir
 
+from mlir_resize.compiler import cache as disk_cache
+from mlir_resize.compiler.arguments import kept_unchanged
+from mlir_resize.compiler.interface import public_functions, reflecting
+from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT, Platform
 from mlir_resize.importers.mlir_module import import_mlir
 from mlir_resize.outcome import Outcome, ResizeError
 from mlir_resize.passes.base import check_choice
 from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.passes.registry import PIPELINES
-from mlir_resize.runtime import cache as disk_cache
 from mlir_resize.runtime import saved
-from mlir_resize.runtime.arguments import kept_unchanged
-from mlir_resize.runtime.compiler import GPUS, TIME_LIMIT, Platform
 from mlir_resize.runtime.device import check_threads
-from mlir_resize.runtime.interface import public_functions, reflecting
 from mlir_resize.runtime.model import CompiledModel
 from mlir_resize.runtime.session import Parameters
 from mlir_resize.torch_ir.upstream import ops_in, origins_in
@@ -44,7 +44,7 @@ def lower(
 
 
 def _pipeline(target: str, **options: Any) -> Pipeline:
-    """It gets those of the options that it has."""
+    """The target's pipeline, which gets those of the options that it has."""
     check_choice("target", target, list(PIPELINES))
     for name in ("strategy", "form"):
         check_choice(name, options.get(name, "auto"), choices_of(target, name))
@@ -134,7 +134,7 @@ class Build:
     def __init__(
         self, module: ir.Module, target: str | None, platform: Platform, **options: Any
     ) -> None:
-        """With no target, IREE gets the module as it is. `options` go to `lower`."""
+        """Lowers `module` with these options of `lower`, or with no target leaves it as it is."""
         self.module, self._platform = module, platform
         self._functions, self._origins = public_functions(module), origins_in(module.operation)
         ops = ops_in(module.operation) if platform.device != "cpu" else []

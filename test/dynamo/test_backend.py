@@ -9,7 +9,7 @@ from torch.nn.functional import conv2d, dropout, interpolate
 
 import mlir_resize
 from mlir_resize import dynamo
-from resize_tools.bench.networks import UNet
+from resize_tools.bench.workloads.networks import UNet
 
 # A part that fell back to PyTorch would pass every comparison.
 pytestmark = pytest.mark.filterwarnings("error::mlir_resize.ResizeWarning")

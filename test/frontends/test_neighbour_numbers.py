@@ -11,8 +11,8 @@ from torch.nn.functional import elu, interpolate, pad
 
 import mlir_resize
 from fuzz import graph_faults, run_probes
-from mlir_resize.frontends.neighbours import onnx_ops
 from mlir_resize.language.functions import FUNCTIONS
+from mlir_resize.ops import onnx_ops
 from support import probes
 from support.arrays import random_array
 from support.batch import compile_guarded

@@ -9,9 +9,9 @@ from torch.nn.functional import interpolate
 from torch_mlir.extras.onnx_importer import ModelInfo, NodeImporter
 
 import mlir_resize
-from mlir_resize.frontends.neighbours import aten_ops, onnx_ops
-from mlir_resize.frontends.neighbours.table import Schema
 from mlir_resize.frontends.onnx import attributes
+from mlir_resize.ops import aten_ops, onnx_ops
+from mlir_resize.ops.table import Schema
 from support.models import Function, onnx_text
 from support.probes import torch_op
 

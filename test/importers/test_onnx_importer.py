@@ -10,7 +10,7 @@ from torch.nn.functional import interpolate
 from torch_mlir.extras.onnx_importer import ModelInfo, NodeImporter
 
 import mlir_resize
-from resize_tools.bench.exporters import export_onnx
+from resize_tools.bench.peers.exporters import export_onnx
 from support.arrays import random_array
 from support.models import DYNAMIC_TARGETS, TARGETS, Function, assert_right, checked, onnx_text
 

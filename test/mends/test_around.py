@@ -186,5 +186,5 @@ def test_an_index_outside_an_unpooled_result_is_an_error():
 def test_a_dynamic_length_of_one_is_never_read_past():
     text = "g (float[a,3] x, float[b,3] z) => (float[?,3] y) { r = Relu(z) y = Add(x, r) }"
     compiled = checked(onnx_text(text), [noise(2, 3), noise(2, 3)])
-    with pytest.raises(mlir_resize.ResizeError, match="y: onnx.Add broadcasts no dynamic length"):
+    with pytest.raises(mlir_resize.ResizeError, match=r"y: onnx.Add broadcasts no dynamic length"):
         compiled(noise(2, 3), noise(1, 3))

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import mlir_resize
+from mlir_resize.compiler import platforms
 from mlir_resize.mends import table
-from mlir_resize.runtime import compiler
 from support.models import Function, imported, onnx_text
 from support.vetting import mends
 from support.vetting.trials import verdicts_here
@@ -75,11 +75,11 @@ def test_a_dynamic_norm_compiles_at_the_first_try_only_with_its_mend(name, monke
     model = onnx_text(text, flat=[1, -1, 384], first=np.ones((1, 1, 384), "f4"), **numbers)
 
     def compiles():
-        module, platform = imported(model, []), compiler.Platform.cpu("x86-64-v3")
+        module, platform = imported(model, []), platforms.Platform.cpu("x86-64-v3")
         mlir_resize.lower(module, lanes=8)
         flags = [*platform._tuned_for(module).flags, "-o", os.devnull]
         command = ["iree-compile", "-", *flags]
-        run = subprocess.run(command, input=compiler.bytecode(module), capture_output=True)
+        run = subprocess.run(command, input=platforms.bytecode(module), capture_output=True)
         return run.returncode == 0
 
     assert compiles()

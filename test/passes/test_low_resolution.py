@@ -11,8 +11,8 @@ from torch.nn.functional import interpolate
 import mlir_resize
 from fuzz import run_graphs
 from mlir_resize.api import Build
-from mlir_resize.runtime.compiler import Platform
-from resize_tools.bench.graphs import BLOCKS
+from mlir_resize.compiler.platforms import Platform
+from resize_tools.bench.workloads.graphs import BLOCKS
 from support import graphs
 from support.arrays import random_array
 from support.exporters import importer

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn.functional import interpolate
 
 import mlir_resize
-from resize_tools.bench.networks import UNet
+from resize_tools.bench.workloads.networks import UNet
 from support.exporters import importer
 from support.models import TARGETS
 from support.networks import DetectorNeck, SegmentationHead

@@ -67,7 +67,11 @@ def test_the_ir_in_the_docs_is_what_comes_out(root, number):
 def test_the_wheel_holds_every_package(root, tmp_path):
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=root)
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    needed = {"mlir_resize/py.typed", "resize_core/tables.py", "resize_tools/bench/workloads.json"}
+    needed = {
+        "mlir_resize/py.typed",
+        "resize_core/tables.py",
+        "resize_tools/bench/workloads/workloads.json",
+    }
     assert needed <= names
 
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch import nn
 
-from resize_tools.bench import networks
-from resize_tools.bench.exporters import export_onnx
+from resize_tools.bench.peers.exporters import export_onnx
+from resize_tools.bench.workloads import networks
 from support.models import ANY_SIZE, Function
 
 pytestmark = pytest.mark.published

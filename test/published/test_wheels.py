@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import mlir_resize
-from resize_tools.bench import zoo
+from resize_tools.bench.workloads import zoo
 from support.onnx_node import run_onnxruntime
 
 pytestmark = pytest.mark.published

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import mlir_resize
-from mlir_resize.runtime import cache
+from mlir_resize.compiler import cache
 
 
 @pytest.fixture(autouse=True)

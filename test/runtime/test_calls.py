@@ -14,7 +14,7 @@ import torch
 from torch.nn.functional import interpolate
 
 import mlir_resize
-from mlir_resize.runtime.compiler import Platform
+from mlir_resize.compiler.platforms import Platform
 from mlir_resize.runtime.device import Device
 from support.arrays import random_array
 from support.models import ANY_SIZE, Function, imported, onnx_text

@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn.functional import interpolate
 
 import mlir_resize
-from mlir_resize.runtime import cache, compiler
-from mlir_resize.runtime.failures import ToolFailure
+from mlir_resize.compiler import cache, platforms
+from mlir_resize.compiler.failures import ToolFailure
 from mlir_resize.standings import refusals
 from support.aten import AtenCase
 from support.batch import parse
@@ -70,8 +70,8 @@ def test_the_retry_without_tuning_warns(monkeypatch):
             raise ToolFailure(tool, 1, "error: out of luck")
         return run(tool, source, flags, *limit)
 
-    run = compiler._iree_tool
-    monkeypatch.setattr(compiler, "_iree_tool", fails_at_o3)
+    run = platforms._iree_tool
+    monkeypatch.setattr(platforms, "_iree_tool", fails_at_o3)
     model = Function(lambda x: interpolate(x, scale_factor=2.0))
     program = torch.export.export(
         nn.Sequential(nn.Upsample(scale_factor=2.0)), (torch.ones(1, 1, 4),)
@@ -92,10 +92,10 @@ def test_the_retry_without_tuning_warns(monkeypatch):
 )
 def test_dynamic_rows_are_peeled_on_avx2(monkeypatch, dynamic, cpu, own, expected):
     option, given = "--iree-llvmcpu-vector-pproc-strategy=", []
-    platform = compiler.Platform.cpu(cpu, flags=[option + each for each in own])
+    platform = platforms.Platform.cpu(cpu, flags=[option + each for each in own])
     assert platform.lanes >= 8
     monkeypatch.setattr(
-        compiler, "_iree_tool", lambda _, __, flags, *___: given.extend(flags) or b""
+        platforms, "_iree_tool", lambda _, __, flags, *___: given.extend(flags) or b""
     )
     with cache.switched(False):
         platform.compile(
@@ -121,7 +121,9 @@ def test_vulkan_is_guarded_however_it_was_chosen(flag):
 def test_a_callers_own_vulkan_features_join_ours():
     theirs = "--iree-vulkan-target-features=spirv:v1.5,cap:Shader"
     (features,) = [
-        each for each in compiler.Platform.gpu("vulkan", None, [theirs]).flags if "features" in each
+        each
+        for each in platforms.Platform.gpu("vulkan", None, [theirs]).flags
+        if "features" in each
     ]
     assert features.startswith(theirs)
     assert "cap:Int8" in features

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import mlir_resize
-from mlir_resize.runtime import compiler, hardware
-from mlir_resize.runtime.failures import ToolFailure
+from mlir_resize.compiler import platforms
+from mlir_resize.compiler.failures import ToolFailure
+from mlir_resize.runtime import hardware
+from mlir_resize.runtime.host import check_runs_here
 from support.aten import AtenCase
 from support.batch import parse
 
@@ -33,24 +35,24 @@ def test_threads_are_started_as_asked(tmp_path):
 
 @pytest.mark.parametrize("feature", ["avxvnni", "avxifma", "avxneconvert"])
 def test_a_feature_that_no_table_knows_is_not_assumed(feature, monkeypatch):
-    host = compiler.Platform.cpu().hardware
+    host = platforms.Platform.cpu().hardware
     wanting = hardware.Hardware("cpu", "later", host.triple, (feature,))
-    monkeypatch.setattr(compiler.Platform, "hardware", hardware.Hardware(extensions=(feature,)))
-    wanting.check_runs_here()
-    monkeypatch.setattr(compiler.Platform, "hardware", hardware.Hardware())
+    monkeypatch.setattr(platforms.Platform, "hardware", hardware.Hardware(extensions=(feature,)))
+    check_runs_here(wanting)
+    monkeypatch.setattr(platforms.Platform, "hardware", hardware.Hardware())
     with pytest.raises(mlir_resize.ResizeError, match=f"lacks {feature}"):
-        wanting.check_runs_here()
+        check_runs_here(wanting)
 
 
 def test_the_fallback_is_not_cached_when_the_first_try_was_killed(monkeypatch):
-    def killed_at_o3(tool, source, flags, *limit, run=compiler._iree_tool):
+    def killed_at_o3(tool, source, flags, *limit, run=platforms._iree_tool):
         if "--iree-opt-level=O3" in flags and len(source) > 99:
             raise ToolFailure(tool, -9, "")
         return run(tool, source, flags, *limit)
 
     case = AtenCase.of_interpolate((1, 2, 4, 4), "bilinear", (7, 13))
     with monkeypatch.context() as patch, pytest.warns(mlir_resize.ResizeWarning, match="signal 9"):
-        patch.setattr(compiler, "_iree_tool", killed_at_o3)
+        patch.setattr(platforms, "_iree_tool", killed_at_o3)
         slow = mlir_resize.compile_module(parse([case]))
     # A cached fallback would warn again, and the warning is an error here.
     assert mlir_resize.compile_module(parse([case])).vmfb and slow.vmfb

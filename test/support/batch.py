@@ -4,7 +4,7 @@ from torch_mlir import ir
 
 import mlir_resize
 from mlir_resize.api import Build, platform_of
-from mlir_resize.runtime.compiler import Platform
+from mlir_resize.compiler.platforms import Platform
 from resize_tools.tolerance import allowed_error, mismatch
 from support.guards import crash_outside_buffers
 

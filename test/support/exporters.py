@@ -3,7 +3,7 @@
 import torch
 
 import mlir_resize
-from resize_tools.bench.exporters import export_onnx
+from resize_tools.bench.peers.exporters import export_onnx
 
 
 def importer(exporter, module, inputs, dynamic=None):

@@ -17,9 +17,9 @@ from torch.nn.functional import interpolate
 from torch_mlir.extras.fx_importer import FxImporter
 
 import mlir_resize
-from mlir_resize.frontends.neighbours import aten_ops, onnx_ops
-from mlir_resize.frontends.neighbours.table import Schema
 from mlir_resize.importers.torch_graphs import respell
+from mlir_resize.ops import aten_ops, onnx_ops
+from mlir_resize.ops.table import Schema
 from mlir_resize.runtime.arrays import as_array, to_torch
 from resize_tools.tolerance import mismatch
 from support.arrays import dtype_of, is_float

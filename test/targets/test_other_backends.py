@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 import mlir_resize
-from mlir_resize.runtime.compiler import Platform
-from mlir_resize.runtime.interface import public_functions
+from mlir_resize.compiler.interface import public_functions
+from mlir_resize.compiler.platforms import Platform
 from support.aten import AtenCase
 from support.batch import faults_of, parse
 

@@ -12,8 +12,8 @@ from torch.nn.functional import affine_grid, grid_sample
 import mlir_resize
 from fuzz import run_samplers
 from mlir_resize.runtime.arrays import as_array, to_torch
-from resize_tools.bench.exporters import export_onnx
-from resize_tools.bench.samplers import SAMPLERS
+from resize_tools.bench.peers.exporters import export_onnx
+from resize_tools.bench.workloads.samplers import SAMPLERS
 from resize_tools.tolerance import mismatch
 from support.arrays import dtype_of, random_array
 from support.batch import compile_guarded

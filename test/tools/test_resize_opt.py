@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from mlir_resize.runtime.compiler import bytecode
+from mlir_resize.compiler.platforms import bytecode
 from support.batch import parse
 from support.onnx_node import OnnxCase
 

@@ -11,7 +11,7 @@ INTERRUPTED = 130
 
 
 def opt() -> int:
-    """On a small file, start-up is most of the run."""
+    """Runs `resize-opt`. On a small file, start-up is most of the run."""
     # NumPy's BLAS would start threads that nothing here uses.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     main = _load("opt")

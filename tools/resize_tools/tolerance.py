@@ -28,7 +28,7 @@ def allowed_error(mode: str, x: Array, expected: Array, is_gradient: bool = Fals
 
 
 def allowed_model_error(inputs: Sequence[Array], expected: Array) -> float:
-    """For a float output of a whole model, whose resizes are unknown and whose other ops round."""
+    """The error allowed in a float output of a whole model, whose ops are unknown and round."""
     magnitude, eps = _magnitude(expected), float(ml_dtypes.finfo(expected.dtype).eps)
     drift = min(coordinate_drift(inputs, expected), _MAX_DRIFT * magnitude)
     return max(4 * eps * magnitude, 1e-4 * magnitude + drift)

@@ -29,7 +29,7 @@ _CACHE_LINE_BITS = 512
 
 
 def read(x: Tensor, position: Sequence[Quantity], lanes: int) -> Value:
-    """Along the last dimension of a constant table."""
+    """Loads a vector along the last dimension of a constant table."""
     return emit(
         "vector.transfer_read",
         [x.value, *map(index, position), constant(0, x.element)],

@@ -24,7 +24,7 @@ def order_of(node: Any) -> Order:
 
 
 def exact_order_of(node: Any) -> Order:
-    """For a result. Even the stride of an axis of length 1 decides the layout of later results."""
+    """The order of a result's axes. Even the stride of an axis of length 1 steers later layouts."""
     if isinstance(node.meta["val"], torch.Tensor):
         example = _example(node)
         for order in (tuple(range(example.ndim)), *_CHANNELS_LAST):
@@ -45,7 +45,7 @@ def _example(node: Any) -> Any:
 
 
 def spare_weight_copies(graph: Any, ours: set[Any]) -> None:
-    """For a channels-last input, PyTorch copies a convolution's dense weights in every call.
+    """Spares PyTorch's copy, in every call, of the weights of a channels-last convolution.
 
     Where the result is smaller than the weights, our part writes the input channels first, and the
     result is copied instead. So the ops after it still find the strides that they were traced with.

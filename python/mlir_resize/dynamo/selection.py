@@ -8,16 +8,17 @@ from typing import Any
 import torch
 from torch_mlir import ir
 
-from mlir_resize import frontends
 from mlir_resize.api import lower_own_ops
 from mlir_resize.dynamo.parts import Part
-from mlir_resize.frontends.neighbours import aten_ops, roots
+from mlir_resize.ops import aten_ops
+from mlir_resize.roots import KINDS
 from mlir_resize.torch_ir.types import op_name
 from mlir_resize.torch_ir.upstream import ops_in
 
 # How many ops away from a resize a neighbour is still looked for.
 _REACH = 24
-_ROOTS = frontends.NAMES | roots.SAMPLERS
+# PyTorch's own kernels are as good for the ops that are right without us.
+_ROOTS = {name for kind in KINDS if not kind.is_optional for name in kind.names}
 _LITERALS = ("aten.scalar_tensor",)
 _HELPERS = ("torch.constant.", "torch.prim.", "torch.vtensor.")
 

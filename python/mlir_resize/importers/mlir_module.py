@@ -8,8 +8,8 @@ from typing import Any
 
 from torch_mlir import ir
 
+from mlir_resize.compiler.platforms import in_generic_form
 from mlir_resize.importers.foreign import failing_as
-from mlir_resize.runtime.compiler import in_generic_form
 from mlir_resize.torch_ir.context import create_context
 from mlir_resize.torch_ir.upstream import lowering_error
 

@@ -35,7 +35,7 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
 
 
 def names_read_by(node: onnx.NodeProto) -> set[str]:
-    """Its inputs, and whatever the bodies of its control flow read or give."""
+    """The node's inputs, and whatever the bodies of its control flow read or give."""
     names = set(node.input)
     for body in (each.g for each in node.attribute if each.HasField("g")):
         names.update((info.name for info in body.output), *map(names_read_by, body.node))

@@ -36,7 +36,7 @@ def declared_shape(info: onnx.ValueInfoProto) -> list[int | None] | None:
 def input_shapes(
     graph: onnx.GraphProto, given: Mapping[str, Sequence[int]]
 ) -> dict[str, Sequence[int | None]]:
-    """Of the inputs that are tensors. `given` fixes the dynamic lengths of those that it names."""
+    """The shapes of the tensor inputs. `given` fixes the dynamic lengths of those that it names."""
     inputs = {x.name: x for x in variable_inputs(graph) if x.type.HasField("tensor_type")}
     for name in given.keys() - {each.name for each in graph.input}:
         raise ResizeError(f"the model has no input {name!r}; it has {', '.join(inputs)}")
@@ -57,7 +57,7 @@ def input_shapes(
 
 
 def deduced_rank(graph: onnx.GraphProto, name: str) -> int | None:
-    """From the first op behind the input that takes only one rank."""
+    """The input's rank, as told by the first op behind it that takes only one rank."""
     shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
     constants = (n for n in graph.node if n.op_type == "Constant" and n.attribute)
     shapes |= {node.output[0]: node.attribute[0].t.dims for node in constants}

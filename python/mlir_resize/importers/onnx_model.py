@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from torch_mlir import ir
 
+from mlir_resize.compiler.interface import record_names
 from mlir_resize.importers.foreign import failing_as
 from mlir_resize.mends import opsets
 from mlir_resize.outcome import ResizeError
-from mlir_resize.runtime.interface import record_names
 from mlir_resize.torch_ir.context import create_context
 from mlir_resize.torch_ir.upstream import lowering_error
 

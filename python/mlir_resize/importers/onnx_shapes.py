@@ -68,7 +68,7 @@ class _Inference:
         self._types: dict[str, TypeProto] = {}
         self._arrays: dict[str, Array] = {}
         self._products: dict[str, Product] = {}
-        """By their names in the types."""
+        """The products of dynamic lengths, by the names that they have in the types."""
         self._numbers = count()
 
     def typed(self) -> onnx.ModelProto:
@@ -79,7 +79,9 @@ class _Inference:
         return self._model
 
     def _define(self, name: str, type_: TypeProto, shape: Sequence[Length] | None = None) -> None:
-        """With a shape, `type_` gives only the element. A length of `None` is a new dynamic one."""
+        """Notes a value's type, with `shape` if one is given. A length of `None` is a new dynamic
+        one.
+        """
 
         def spelt(length: Length) -> int | str:
             length = Product(1, (next(self._numbers),)) if length is None else length

@@ -53,7 +53,7 @@ def product(*lengths: Length) -> Length:
 
 
 def quotient(a: Length, b: Length) -> Length:
-    """It is known only where the division leaves no remainder."""
+    """The quotient of two lengths, which is known only where the division leaves no remainder."""
     if a is None or not b:
         return None
     above, below = _as_product(a), _as_product(b)

@@ -128,7 +128,7 @@ def _real(x: Quantity) -> Quantity:
 
 
 def _promoting(function: Callable[..., Any]) -> Callable[..., Any]:
-    """As in Python, a float makes floats of the whole numbers beside it."""
+    """Wraps a function so that, as in Python, a float makes floats of the integers beside it."""
     return lambda *x: function(*(map(_real, x) if any(map(_is_real, x)) else x))
 
 

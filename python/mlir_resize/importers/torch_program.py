@@ -6,11 +6,11 @@ from typing import Any
 
 from torch_mlir import ir
 
+from mlir_resize.compiler.interface import record_names
 from mlir_resize.importers import torch_guards
 from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.mends import table as mends
 from mlir_resize.outcome import ResizeError
-from mlir_resize.runtime.interface import record_names
 from mlir_resize.torch_ir.context import create_context
 from mlir_resize.torch_ir.types import family
 
@@ -69,7 +69,7 @@ def import_torch(
 
 @contextmanager
 def whole_resizes() -> Iterator[list[Any]]:
-    """For an export of your own. It gives the ops to take out of its decomposition table.
+    """Keeps resizes whole in an export of your own, and gives the ops to take out of its table.
 
     Meanwhile it lifts Autograd's rules for plain bilinear and bicubic, which ignore that table.
     """

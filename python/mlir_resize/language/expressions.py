@@ -33,7 +33,7 @@ class View:
     shape: Shape
     """The tensor's own."""
     axes: tuple[tuple[int, ...], ...]
-    """For each axis, the tensor's dimensions that it runs through. A broadcast axis has none."""
+    """The tensor's dimensions that each axis runs through. A broadcast axis has none."""
     starts: tuple[tuple[int, Quantity], ...] = ()
     """The dimensions that are cropped, each with where a crop starts."""
     strides: Shape | None = None
@@ -75,7 +75,7 @@ class Apply:
 class Resized:
     resize: Resize
     source: "Expression"
-    """It has the axes of the resize's input."""
+    """What is resized, over the axes of the resize's input."""
 
     @property
     def element(self) -> Element:
@@ -90,7 +90,7 @@ class Resized:
 class Convolved:
     convolution: Convolution
     source: "Expression"
-    """It has the axes of the convolution's input."""
+    """What is convolved, over the axes of the convolution's input."""
     weights: int
     bias: int | None
     """The numbers of two whole tensors."""
@@ -118,7 +118,7 @@ class Sampled:
     """A view. Its own axes are those that are sampled."""
     lengths: Shape
     coordinates: tuple["Expression", ...]
-    """One for each of `lengths`. Their own axis is the one that is summed."""
+    """The coordinate along each of `lengths`. A coordinate's own axis is the one that is summed."""
     points: int = 1
     factor: "Expression | None" = None
     """The weight of each sample in the sum."""
@@ -183,7 +183,7 @@ class Padded:
     element: Element
     inner: "Expression"
     shape: Shape
-    """That of `inner`."""
+    """The shape of `inner`."""
     pads: tuple[tuple[int, int], ...]
     fill: float
 

@@ -18,7 +18,7 @@ class Formula(Symbolic):
 
     @staticmethod
     def of(x: Any) -> "Formula":
-        """Of an expression, a number, or a length that is known only at run time."""
+        """The formula for an expression, a number, or a length that is known only at run time."""
         if isinstance(x, Formula):
             return x
         if isinstance(x, Symbolic):

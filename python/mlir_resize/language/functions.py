@@ -23,7 +23,7 @@ _UNORDERED = 14
 
 
 def loaded(vector: Value, element: Element) -> Value:
-    """From memory, where bf16 is its bits and a bool a byte."""
+    """Converts a vector as it lies in memory, where bf16 is its bits and a bool is a byte."""
     if element.name == "bf16":
         return bitcast(vector.convert("arith.extui", int_type(32)) << 16, float_type())
     if element.is_float:
@@ -56,7 +56,7 @@ def rounded(vector: Value, element: Element) -> Value:
 
 
 def number(value: Quantity, element: Element, lanes: int) -> Value:
-    """For a value that the element type holds."""
+    """A vector of one constant, which the element type has to hold."""
     type_ = float_type() if element.is_float else int_type(1 if element.kind == "bool" else 32)
     return coerce(value, vector_type(lanes, type_))
 

@@ -57,11 +57,11 @@ class Concatenation:
 class Region:
     body: Expression
     shape: Shape
-    """That of `body`."""
+    """The shape of `body`."""
     ending: Padding | Reduction | Concatenation | None = None
     checks: tuple[RunTimeCheck, ...] = ()
     change: Requantisation | None = None
-    """Set where the region takes and gives quantised values, and its resize is the op between."""
+    """The change of encoding, where the region is a resize between two quantisers."""
 
     @staticmethod
     def of_resize(resize: Resize, change: Requantisation | None = None) -> "Region":
@@ -114,7 +114,7 @@ class Region:
 
     @property
     def resize(self) -> Resize:
-        """For a target that fuses nothing but views that cost nothing."""
+        """The region's one resize, for a target that fuses only views that cost nothing."""
         if not self.is_one_resize:
             raise MatchFailure("this target leaves all but free views to the compiler after it")
         return self.resizes[0].resize

@@ -22,7 +22,7 @@ Digit: TypeAlias = tuple[Quantity, Quantity]
 
 
 def digits(view: View, axis: int, length: Quantity) -> list[Digit]:
-    """Those that make up an axis of this length, the slowest first."""
+    """The digits that make up an axis of this length, the slowest first."""
     run = view.axes[axis]
     if len(run) > 1:
         return _merged([(view.shape[d], view.stride(d)) for d in run])

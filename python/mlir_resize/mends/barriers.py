@@ -31,7 +31,7 @@ def keep_apart(op: ir.Operation) -> bool:
 def bound_lengths(op: ir.Operation) -> bool:
     """IREE's bound for a product of two dynamic lengths overflows once anything is added to it."""
     given, made = (TensorType.of(most_refined(x)) for x in (op.operands[0], op.result))
-    before, after = ((each and each.shape or ()).count(None) for each in (given, made))
+    before, after = (((each and each.shape) or ()).count(None) for each in (given, made))
     if not 0 < after < before:
         return False
 

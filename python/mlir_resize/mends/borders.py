@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mlir_resize.frontends.neighbours.elementwise import scalar
+from mlir_resize.chains.elementwise import scalar
 from mlir_resize.mends.formulas import Rewrite, constants_in, formula, numbers_in
 from mlir_resize.torch_ir.lengths import Length, larger, require_at_most, static
 from mlir_resize.torch_ir.tensors import TorchTensor, where
@@ -29,7 +29,7 @@ _SOURCES: dict[str, Callable[[TorchTensor, Length], TorchTensor]] = {
     "edge": lambda places, length: places.clamped(0, length - 1),
     "wrap": lambda places, length: places % length,
 }
-"""For each mode, which element stands at a place that may be outside the axis."""
+"""Each mode's rule for which element stands at a place that may be outside the axis."""
 _ATEN_MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 

@@ -25,7 +25,7 @@ _RULE = "broadcasts no dynamic length; if it is 1, declare it so or fix the inpu
 
 
 def _stretched(x: TorchTensor, axis: int, length: Length) -> TorchTensor:
-    """To `length`, whether the axis has that length already or has length 1."""
+    """Broadcasts an axis to `length`, whether it has that length already or has length 1."""
     own = x.length(axis)
     require_equal(
         (own - 1) * (own - length), 0, "a length is neither 1 nor the one to broadcast to"

@@ -19,7 +19,7 @@ _KEEP_ORDER = ("onnx.Identity", "onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze"
 
 
 def traced(value: ir.Value) -> Array | None:
-    """Each element is a number, or else a tensor and a place in it. `None` is for a dynamic shape."""
+    """Each element is a number, or a tensor and a place in it. A dynamic shape has none."""
     value = most_refined(value)
     type_, op = TensorType.of(value), producer(value)
     if type_ is None or type_.shape is None or None in type_.shape:

@@ -10,9 +10,9 @@ from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Position, Tensor, generics, reshaped, zeros
 from mlir_resize.builder.value import Value, coerce, float_type, int_type
-from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.language import functions
 from mlir_resize.mends.formulas import is_used
+from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import bridge, layout, ops
 from mlir_resize.torch_ir.types import TensorType, most_refined
 from resize_core.elements import ELEMENTS
@@ -30,7 +30,7 @@ def by_a_loop(op: ir.Operation) -> bool:
 
 
 def by_keys(op: ir.Operation) -> bool:
-    """For a target that has no loops."""
+    """Finds the labels with an argmax over changed scores, for a target that has no loops."""
     return _relabel(op, lambda x, best, _: _by_keys(ops.converted(x, "f32"), best))
 
 

@@ -98,7 +98,7 @@ def _is_narrow(value: ir.Value) -> bool:
 
 
 def _before_rounding(value: ir.Value) -> ir.Value | None:
-    """In an ONNX function, every cast that is spelt in aten is one that a mend has made."""
+    """The f32 value that a mend has narrowed to this one. In ONNX, only mends make aten's casts."""
     cast = producer(uncast(value))
     if cast is None or cast.name != "torch.aten.to.dtype":
         return None

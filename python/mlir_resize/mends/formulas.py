@@ -28,7 +28,7 @@ from resize_core.quantities import is_known
 from resize_core.tables import Array
 
 Rewrite: TypeAlias = Callable[[ir.Operation], bool]
-"""It says whether it changed the IR."""
+"""A rewrite takes an op, and says whether it changed the IR."""
 Results: TypeAlias = Sequence[TensorType | None]
 
 
@@ -126,7 +126,7 @@ def constants_in(x: TorchTensor, name: str) -> list[Any]:
 
 
 def in_floats(x: TorchTensor) -> TorchTensor:
-    """In the narrowest of f32 and f64 that holds every value of the tensor's type."""
+    """The tensor in the narrowest of f32 and f64 that holds every value of its type."""
     wide = "f64" if ELEMENTS[x.element].precision.__name__ == "float64" else "f32"
     return cast(x, wide)
 

@@ -2,9 +2,9 @@
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.frontends.onnx.attributes import opset
 from mlir_resize.mends.formulas import formula, in_floats
+from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import TensorType

@@ -10,7 +10,9 @@ ONLY_IN_32_BITS = tuple(f"aten.{n}" for n in ("add", "sub", "mul", "maximum", "m
 
 
 def unsigned_literal(op: ir.Operation) -> bool:
-    """It would make a `tosa.const` whose value has a sign, and whose type has none."""
+    """An unsigned literal would become a `tosa.const` whose value has a sign and whose type
+    none.
+    """
     if not TensorType.ranked(op.result).element.startswith("ui"):
         return False
     if (array := constant_array(op)) is None:

@@ -35,7 +35,7 @@ def layer_norm(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> list[TorchTensor] | None:
-    """At dynamic lengths its reductions have to be ops of their own, for `barriers` to find."""
+    """A layer norm of dynamic lengths needs reductions of its own, for `barriers` to find."""
     if None not in x.shape:
         return None
     x, axes = in_floats(x), range(x.axis(axis), x.rank)

@@ -72,7 +72,7 @@ def _has_changed_by_opset_7(op: ir.Operation) -> bool:
 
 
 def _scale_by_channel(op: ir.Operation) -> None:
-    """Before opset 21, its scale and bias had one value for each group. torch-mlir ignores that."""
+    """A GroupNormalization before opset 21 has a scale for each group. torch-mlir ignores that."""
     channels, groups = _input_type(op).shape[1], _number(op, "num_groups", 1)
     if channels is None:
         raise error_at(op, "before opset 21, it needs a static number of channels")
@@ -128,7 +128,7 @@ def _input_type(op: ir.Operation) -> RankedType:
 
 
 def _flatten_around(op: ir.Operation) -> None:
-    """Before opset 13, these ops took every axis from `axis` on together."""
+    """A softmax before opset 13 takes every axis from `axis` on together."""
     type_ = _input_type(op)
     shape = type_.shape or ()
     axis = _number(op, "axis", 1) % max(len(shape), 1)

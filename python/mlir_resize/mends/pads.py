@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends.neighbours import records, table
 from mlir_resize.mends.formulas import formula
+from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import Length, larger, require_at_most, static
 from mlir_resize.torch_ir.tensors import TorchTensor
@@ -18,7 +18,7 @@ OPS = ("aten.constant_pad_nd",)
 
 @formula
 def split(x: TorchTensor, amounts: list[Length], fill: float) -> TorchTensor | None:
-    """Into a pad and crops, since torch-mlir's pad cannot crop."""
+    """Splits a pad into one that only grows and some crops, since torch-mlir's pad cannot crop."""
     # IREE's host code can narrow a fill only if that loses nothing.
     held = ELEMENTS[x.element].held(fill) if isinstance(fill, float) and fill == fill else fill
     if held in (fill, None) and all(isinstance(each, int) and each >= 0 for each in amounts):

@@ -84,7 +84,7 @@ def global_lp_pool(x: TorchTensor, *, p: int = 2) -> TorchTensor:
 
 
 def adaptive_pool_to_one(op: ir.Operation) -> bool:
-    """As a mean, since torch-mlir's pooling op takes IREE 4 to 24 times as long."""
+    """Makes a pool to 1×1 a mean. torch-mlir's pooling op takes IREE 4 to 24 times as long."""
     if not is_global_mean(op):
         return False
     with ops.before(op):

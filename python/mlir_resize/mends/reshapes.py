@@ -70,7 +70,7 @@ def _kept_axes(x: TorchTensor, sizes: Sequence[Length]) -> tuple[int, int]:
 
 
 def _stated(sizes: Sequence[Length], count: Length) -> list[Length]:
-    """With the length that is left over in the place of −1, which may arrive at run time."""
+    """The sizes with the left-over length in the place of −1, which may arrive at run time."""
     marks = [
         int(size == -1) if isinstance(size, int) else _mark(size.value, size) for size in sizes
     ]

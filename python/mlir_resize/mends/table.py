@@ -46,15 +46,15 @@ from resize_core.failure import MatchFailure
 
 class Stage(Enum):
     IMPORTED = auto()
-    """Before anything else. What these mends make may still be fused, or get a kernel."""
+    """The first stage. What its mends make may still be fused, or get a kernel."""
     BEFORE_CONVERSION = auto()
     """Just before torch-mlir converts ONNX. Until then a kernel may take the op as it is."""
     CONVERTED = auto()
-    """Between torch-mlir's conversion of ONNX to aten and its folding."""
+    """The stage between torch-mlir's conversion of ONNX to aten and its folding."""
     FUSED = auto()
-    """After our own ops have been lowered, on the ops that they have left."""
+    """The stage after our own ops have been lowered, for the ops that they have left."""
     BACKEND = auto()
-    """After torch-mlir has decomposed the other ops, for a target that lowers those too."""
+    """The stage after torch-mlir has decomposed the other ops, if the target lowers those too."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,10 @@ class Setting:
 
     is_onnx: bool
     has_linalg: bool
-    has_kernels: bool
+    convolves: bool
+    """Whether the target has kernels for f32, to which narrow floats are then widened."""
+    feeds_iree: bool
+    """Whether the other ops are left for `iree-compile`, whose own ops may then be used."""
     origins: Mapping[Place, str]
     """The op that the user's model has at each place."""
 
@@ -75,7 +78,9 @@ class Mend:
     ops: Collection[str]
     """Names without an overload, or a whole dialect as in `onnx.*`."""
     rewrite: Callable[..., bool]
-    """It takes one op, and says whether it changed the IR. A `MatchFailure` refuses the op."""
+    """The function that rewrites one op and says whether it did. A `MatchFailure` refuses the
+    op.
+    """
     is_needed: Callable[[Setting], bool] = lambda _: True
     takes_origins: bool = False
 
@@ -89,7 +94,11 @@ def _on_tosa(setting: Setting) -> bool:
 
 
 def _with_kernels(setting: Setting) -> bool:
-    return setting.has_kernels
+    return setting.convolves
+
+
+def _for_iree(setting: Setting) -> bool:
+    return setting.feeds_iree
 
 
 def _from_onnx(setting: Setting) -> bool:
@@ -206,9 +215,9 @@ MENDS = (
     Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),
     Mend("broadcasts", _FUSED, broadcasts.BROADCASTING, broadcasts.check_lengths, _from_onnx, True),
-    Mend("bounds", _FUSED, [*reshapes.OPS, "aten.flatten"], barriers.bound_lengths, _with_kernels),
+    Mend("bounds", _FUSED, [*reshapes.OPS, "aten.flatten"], barriers.bound_lengths, _for_iree),
     Mend("reshapes", _FUSED, reshapes.OPS, reshapes.regroup, _on_linalg),
-    Mend("barriers", _FUSED, barriers.OPS, barriers.keep_apart, _with_kernels),
+    Mend("barriers", _FUSED, barriers.OPS, barriers.keep_apart, _for_iree),
     Mend("labels by a loop", _FUSED, extrema.OPS, extrema.by_a_loop, _on_linalg),
     Mend("labels by keys", _FUSED, extrema.OPS, extrema.by_keys, _on_tosa),
     Mend("scalars", _FUSED, _ATEN, scalars.keep_values, _from_pytorch),
@@ -227,9 +236,9 @@ def apply(stage: Stage, module: ir.Operation, setting: Setting) -> list[Outcome]
 
 
 def apply_to(names: Collection[str], module: ir.Operation) -> None:
-    """For the PyTorch importer, which keeps these ops from PyTorch's own decompositions."""
+    """Mends only the named ops, which the PyTorch importer keeps from PyTorch's decompositions."""
     mends = [each for each in MENDS if set(each.ops) <= set(names)]
-    if refused := _apply(mends, module, Setting(False, True, False, {})):
+    if refused := _apply(mends, module, Setting(False, True, False, False, {})):
         raise LoweringError(map(Diagnostic.of, refused))
 
 

@@ -29,7 +29,7 @@ class Lowering(ABC):
     """The fields of a subclass are its options."""
 
     NAME: ClassVar[str]
-    """Its flag in `resize-opt`."""
+    """The pass's flag in `resize-opt`."""
 
     IS_OPTIONAL: ClassVar[bool] = False
     """Whether it only optimises, so that an op which it leaves alone needs no warning."""

@@ -8,15 +8,16 @@ from typing import ClassVar
 from torch_mlir import ir
 
 from mlir_resize import standings
-from mlir_resize.frontends.neighbours import roots
+from mlir_resize.compiler.interface import record_elements
 from mlir_resize.mends import table as mends
 from mlir_resize.mends import unsigned
 from mlir_resize.mends.table import Setting, Stage
+from mlir_resize.ops import records, table
 from mlir_resize.outcome import NO_RESIZE, Diagnostic, LoweringError, Outcome, Report, ResizeWarning
 from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
-from mlir_resize.runtime.interface import record_elements
+from mlir_resize.roots import kind_of, sampler
 from mlir_resize.torch_ir.bridge import load_dialects
 from mlir_resize.torch_ir.types import most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, origins_in, run_passes
@@ -32,7 +33,7 @@ _UPSTREAM_SAMPLERS = (
 @dataclass(frozen=True, kw_only=True)
 class Pipeline(TargetLowering):
     CONVERSION: ClassVar[type[ConversionPass]]
-    """It gets the pipeline's options."""
+    """The conversion pass that the pipeline runs with its own options."""
 
     strict: bool = True
     fuse: bool = True
@@ -42,7 +43,9 @@ class Pipeline(TargetLowering):
     def _apply(self, op: ir.Operation, report: Report) -> None:
         load_dialects(op.context)
         target, is_onnx = self.TARGET, _has_onnx_ops(op)
-        setting = Setting(is_onnx, target.has_linalg, target.has_kernels, origins_in(op))
+        setting = Setting(
+            is_onnx, target.has_linalg, target.convolves, not target.finish, origins_in(op)
+        )
         refused: list[Outcome] = []
 
         def mend(stage: Stage, *known: Outcome) -> None:
@@ -86,12 +89,15 @@ class Pipeline(TargetLowering):
 
     def _warning_about_roots(self, module: ir.Operation, is_fresh: bool) -> str | None:
         ops = ops_in(module)
-        if not self.samplers and any(map(roots.is_sampler, ops)):
+        if not self.samplers and any(map(sampler.KIND.is_root, ops)):
             return _UPSTREAM_SAMPLERS
-        return NO_RESIZE if is_fresh and not any(map(roots.resamples, ops)) else None
+        resamples = any(kind_of(op) or table.find(op, records.Shuffle) for op in ops)
+        return NO_RESIZE if is_fresh and not resamples else None
 
     def _convert_other_onnx_ops(self, module: ir.Operation, mend: Callable[[Stage], None]) -> None:
-        """That folds the sizes of resizes, and ONNX's Loop would take no foreign ops later."""
+        """Converting first folds the sizes of resizes, and ONNX's Loop takes no foreign ops
+        later.
+        """
         with shapes.hidden_from_torch_mlir(module, self.TARGET):
             mend(Stage.BEFORE_CONVERSION)
             run_passes(module, "func.func(convert-torch-onnx-to-torch)")
@@ -105,7 +111,7 @@ class Pipeline(TargetLowering):
         if self.fuse:
             machine = self._machine if self.convolutions else None
             with module.context, ir.Location.unknown():
-                convolutions.reorder(module.operation, self.TARGET.has_kernels, machine)
+                convolutions.reorder(module.operation, self.TARGET.resizes_cheaply, machine)
 
     def convert(self, module: ir.Module | ir.Operation, report: Report | None = None) -> bool:
         """Says whether no op was refused."""
@@ -126,13 +132,23 @@ def _has_onnx_ops(module: ir.Operation) -> bool:
 def _can_stay_onnx(module: ir.Operation) -> bool:
     """IREE converts ONNX itself. We do it first only to learn shapes, or to mend its ops."""
     ops = ops_in(module)
-    ours = filter(roots.is_root, ops)
+    ours = filter(kind_of, ops)
     is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in ours)
-    values = (
-        x for op in ops if op_name(op).startswith("onnx.") for x in (*op.operands, *op.results)
+    functions = (op.attributes["function_type"].value for op in ops if op.name == "func.func")
+    is_static = not any("?" in str(each.inputs) for each in functions)
+    return (
+        is_ready
+        and is_static
+        and not (unsigned.occurs_in(module) or any(map(_opens_a_length, ops)))
     )
-    is_static = not any("?" in str(most_refined(each).type) for each in values)
-    return is_ready and is_static and not unsigned.occurs_in(module)
+
+
+def _opens_a_length(op: ir.Operation) -> bool:
+    """Whether an op makes a dynamic length from static operands, as a run-time pad does."""
+    if not op_name(op).startswith("onnx.") or kind_of(op):
+        return False
+    given, made = (str([most_refined(x).type for x in side]) for side in (op.operands, op.results))
+    return "?" in made and "?" not in given
 
 
 def _forget_onnx(module: ir.Operation) -> None:

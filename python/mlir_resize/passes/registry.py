@@ -2,24 +2,15 @@
 
 from dataclasses import dataclass
 
-from mlir_resize.frontends.neighbours.chain import Chain
-from mlir_resize.frontends.neighbours.users import feeds_elementwise_op
-from mlir_resize.language.expressions import Convolved, Sampled, WholeSampler
+from mlir_resize.compiler.platforms import Platform
 from mlir_resize.passes.base import Lowering, TargetLowering, one_of
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
 from mlir_resize.passes.pipelines import Pipeline
-from mlir_resize.runtime.compiler import Platform
 from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
-from mlir_resize.targets.cpu import convolution, resize, sampler
 from mlir_resize.targets.cpu.machine import LANES, Machine
 from mlir_resize.targets.cpu.resize.choose import FORMS
-from mlir_resize.targets.linalg import samplers as linalg_samplers
-from mlir_resize.targets.plan import Plan
-from mlir_resize.targets.tosa import samplers as tosa_samplers
-from resize_core.failure import MatchFailure
-from resize_core.steps import split_into_steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +23,7 @@ class _ForIreeCpu(TargetLowering):
     triple: str | None = None
     """An LLVM CPU and triple to tune for. With either, `lanes` is not read."""
     form: str = one_of(("auto", "direct", *FORMS), "auto")
-    """Forces the kernel of every resize. `direct` instead keeps convolutions from Winograd's form."""
+    """Forces the kernel of every resize. `direct` only turns Winograd's form off."""
 
     @property
     def _machine(self) -> Machine:
@@ -47,16 +38,6 @@ class ConvertResizeToIreeCpu(ConversionPass, _ForIreeCpu):
     """Lowers resizes to vector kernels in IREE dispatches, and to linalg where none fits."""
 
     NAME = "convert-resize-to-iree-cpu"
-
-    def _plan(self, chain: Chain) -> Plan:
-        if isinstance(chain.region.terms[0], Convolved):
-            return convolution.plan(chain.region, self._machine, self.form == "direct")
-        if chain.is_portable:
-            return linalg_samplers.plan(chain.region.whole_sampler)
-        if isinstance(chain.region.terms[0], Sampled | WholeSampler):
-            return sampler.plan(chain.region, self._machine)
-        form = "auto" if self.form == "direct" else self.form
-        return resize.plan(chain.region, self._machine, feeds_elementwise_op(chain.end), form)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,12 +61,6 @@ class ConvertResizeToLinalg(ConversionPass, _ForLinalg):
 
     NAME = "convert-resize-to-linalg"
 
-    def _plan(self, chain: Chain) -> Plan:
-        if chain.is_portable:
-            return linalg_samplers.plan(chain.region.whole_sampler)
-        spec = chain.region.resize
-        return linalg.plan(spec, split_into_steps(spec), self.strategy)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ResizeToLinalgPipeline(Pipeline, _ForLinalg):
@@ -108,13 +83,6 @@ class ConvertResizeToTosa(ConversionPass, _ForTosa):
 
     NAME = "convert-resize-to-tosa"
 
-    def _plan(self, chain: Chain) -> Plan:
-        if chain.is_portable:
-            return tosa_samplers.plan(chain.region.whole_sampler)
-        if len(chain.shape) != len(chain.region.shape):
-            raise MatchFailure("a reshape is left to torch-mlir, which has TOSA's own op for it")
-        return tosa.plan(chain.region, self.strategy)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ResizeToTosaPipeline(Pipeline, _ForTosa):
@@ -126,7 +94,7 @@ class ResizeToTosaPipeline(Pipeline, _ForTosa):
 
 _PIPELINES = (ResizeToIreeCpuPipeline, ResizeToLinalgPipeline, ResizeToTosaPipeline)
 PIPELINES: dict[str, type[Pipeline]] = {each.TARGET.name: each for each in _PIPELINES}
-"""By the name of the target."""
+"""Each pipeline, by the name of its target."""
 PASSES: dict[str, type[Lowering]] = {
     each.NAME: each
     for each in (
@@ -135,4 +103,4 @@ PASSES: dict[str, type[Lowering]] = {
         ReorderResizeAndConvolution,
     )
 }
-"""By flag."""
+"""Each pass, by its flag."""

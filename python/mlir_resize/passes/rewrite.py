@@ -1,24 +1,24 @@
-"""One rewrite: read the op, plan, and only then build the replacement."""
+"""The two halves of one rewrite: `match` reads and plans a chain, and `replace` emits it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from itertools import groupby
 
 from torch_mlir import ir
 
-from mlir_resize import frontends
 from mlir_resize.builder import tensors
 from mlir_resize.builder.value import coerce, constants_before, create, int_type
+from mlir_resize.chains import FusionScope
+from mlir_resize.chains.chain import Chain, erase_unused
 from mlir_resize.frontends.constants import constant_of
-from mlir_resize.frontends.neighbours import FusionScope, chains_around, roots
-from mlir_resize.frontends.neighbours.chain import Chain, erase_unused
 from mlir_resize.outcome import Outcome, Place
+from mlir_resize.roots.kind import Kind, Options
 from mlir_resize.targets.plan import Plan
 from mlir_resize.torch_ir import bridge
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
+from resize_core.quantities import Deferred, substitute
 
 
 @dataclass(frozen=True)
@@ -26,31 +26,22 @@ class Match:
     """A plan for a chain. Making one changes no IR."""
 
     outcomes: tuple[Outcome, ...]
-    """One for each of its roots."""
+    """An outcome for each root of the chain."""
     chain: Chain
     plan: Plan
 
 
-def match(
-    op: ir.Operation, reach: FusionScope, planner: Callable[[Chain], Plan]
-) -> Match | Outcome:
+def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) -> Match | Outcome:
     """The longest chain around `op` that has a plan, or else the refusal."""
     name, location, description = op_name(op), Place.of(op.location), None
     notes: list[str] = []
-    read = cache(frontends.read)
-
-    def describe(root: ir.Operation) -> str:
-        if roots.is_sampler(root):
-            return roots.describe_sampler(root)
-        return roots.describe_convolution(root) if roots.is_convolution(root) else str(read(root))
-
+    planner = kind.planners[options.target.name]
     try:
-        description = describe(op)
-        chain, plan = _first_planned(chains_around(op, read, reach, notes.append), planner, notes)
+        description = kind.describe(op)
+        chains = kind.chains(op, scope, notes.append)
+        chain, plan = _first_planned(chains, lambda each: planner(each, options), notes)
     except MatchFailure as failure:
-        return Outcome(
-            name, location, description, reason=str(failure), optional=roots.is_convolution(op)
-        )
+        return Outcome(name, location, description, reason=str(failure), optional=kind.is_optional)
     except MemoryError:
         reason = "its tables do not fit in memory; resize in pieces or in two steps"
         return Outcome(name, location, description, reason=reason)
@@ -59,7 +50,7 @@ def match(
         Outcome(
             op_name(each),
             Place.of(each.location),
-            describe(each),
+            description if each == op else kind.describe(each),
             plan.form,
             (*_notes(each, "declined"), *declined),
             caveat=plan.caveat,
@@ -101,6 +92,19 @@ def _first_planned(
             notes.append(f"kernel: {failures[-1][1]}")
         return chain, plan
     raise failures[-1][1]
+
+
+def inputs_of(chain: Chain) -> set[ir.Value]:
+    """The tensors that its plan reads, be it only for a length or a size."""
+    found = set(chain.sources)
+
+    def visit(number: object) -> None:
+        if isinstance(number, Deferred):
+            for each in number.operands:
+                found.add(each) if isinstance(each, ir.Value) else visit(each)
+
+    substitute((chain.region, chain.shape), visit)
+    return {form(each) for each in found for form in (most_refined, uncast)}
 
 
 def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:

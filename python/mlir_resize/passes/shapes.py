@@ -5,15 +5,17 @@ propagate the other, but only once somebody has worked out each resize's result,
 turns until nothing more is learnt.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import convolutions, records, roots, table
-from mlir_resize.frontends.neighbours.quantised import quantisers_around
+from mlir_resize.chains.quantised import quantisers_around
+from mlir_resize.ops import records, table
+from mlir_resize.roots import kind_of
 from mlir_resize.targets.target import Target
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
@@ -30,10 +32,6 @@ _PROPAGATE = (
 )
 
 
-def resizes_in(module: ir.Operation) -> list[ir.Operation]:
-    return [op for op in ops_in(module) if frontends.is_resize(op)]
-
-
 def is_settled(op: ir.Operation) -> bool:
     """Whether nothing that torch-mlir could learn would change how this op is lowered."""
     if not frontends.is_resize(op):
@@ -46,10 +44,9 @@ def is_settled(op: ir.Operation) -> bool:
 @contextmanager
 def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[None]:
     """Renames some ONNX ops for a while, so that torch-mlir's own conversion passes them by."""
-    hidden = [*_label_ops_in(module), *_transposed_in(module), *_samplers_in(module)]
-    hidden += _shuffles_in(module) if target.has_kernels else []
-    for resize in resizes_in(module):
-        hidden.append(resize)
+    hidden = [*_label_ops_in(module), *_hidden_roots_in(module)]
+    hidden += _shuffles_in(module) if target.convolves else []
+    for resize in filter(frontends.is_resize, list(hidden)):
         if target.takes_quantised and (found := quantisers_around(resize)):
             hidden += [found.quantize, _own_copy(found.dequantize, resize)]
     for op in hidden:
@@ -65,21 +62,17 @@ def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[Non
 
 
 def _label_ops_in(module: ir.Operation) -> list[ir.Operation]:
-    """Once it is in aten's form, an ArgMax would be read with PyTorch's rule for NaN."""
+    """ONNX's ArgMax and ArgMin. In aten's form they would be read with PyTorch's rule for NaN."""
     found = [(op, table.find(op, records.Extremum)) for op in ops_in(module)]
     return [op for op, best in found if best and best.gives == ("index",) and _takes_floats(best)]
 
 
-def _transposed_in(module: ir.Operation) -> list[ir.Operation]:
-    return [op for op in ops_in(module) if op_name(op) == "onnx.ConvTranspose"]
-
-
-def _samplers_in(module: ir.Operation) -> list[ir.Operation]:
-    return list(filter(roots.is_sampler, ops_in(module)))
+def _hidden_roots_in(module: ir.Operation) -> list[ir.Operation]:
+    return [op for op in ops_in(module) if (kind := kind_of(op)) and kind.is_hidden(op)]
 
 
 def _shuffles_in(module: ir.Operation) -> list[ir.Operation]:
-    """As views and a transpose, a shuffle would no longer be a convolution's ending."""
+    """The pixel shuffles. As views and a transpose, one could no longer end a convolution."""
     return [op for op in ops_in(module) if table.find(op, records.Shuffle)]
 
 
@@ -110,11 +103,9 @@ def fold_static(module: ir.Operation) -> None:
 
 def refine(module: ir.Operation) -> None:
     kinds = (
-        (resizes_in, _refine_result),
+        (_hidden_roots_in, _refine_root),
         (_label_ops_in, _refine_labels),
-        (_transposed_in, _refine_convolution),
         (_shuffles_in, _refine_shuffle),
-        (_samplers_in, _refine_sampler),
     )
     while sum(refined(op) for found_in, refined in kinds for op in found_in(module)):
         run_passes(module, _PROPAGATE)
@@ -127,13 +118,16 @@ def _read(op: ir.Operation) -> Resize | None:
         return None
 
 
-def _refine_result(op: ir.Operation) -> bool:
-    if (resize := _read(op)) is None:
+def _refine_root(op: ir.Operation) -> bool:
+    kind = kind_of(op)
+    assert kind is not None
+    try:
+        shape = kind.out_shape(op)
+    except MatchFailure:
         return False
-    shape = tuple(length if is_int(length) else None for length in resize.out_shape)
-    changed = _narrow_type(op, shape)
+    changed = narrow(op.result, shape)
     if found := quantisers_around(op):
-        changed |= _narrow_type(found.quantize, shape)
+        changed |= narrow(found.quantize.result, shape)
     return changed
 
 
@@ -142,22 +136,7 @@ def _refine_labels(op: ir.Operation) -> bool:
     assert best is not None
     shape = list(TensorType.ranked(most_refined(best.input)).shape)
     shape[best.axis : best.axis + 1] = [1] * best.keeps_axis
-    return _narrow_type(op, tuple(shape))
-
-
-def _refine_convolution(op: ir.Operation) -> bool:
-    try:
-        return _narrow_type(op, convolutions.out_shape(roots.read_convolution(op), op.result))
-    except MatchFailure:
-        return False
-
-
-def _refine_sampler(op: ir.Operation) -> bool:
-    try:
-        shape = roots.read_sampler(op).sampler.shape
-    except MatchFailure:
-        return False
-    return _narrow_type(op, tuple(length if is_int(length) else None for length in shape))
+    return narrow(op.result, shape)
 
 
 def _refine_shuffle(op: ir.Operation) -> bool:
@@ -166,17 +145,18 @@ def _refine_shuffle(op: ir.Operation) -> bool:
     batch, channels, *lengths = TensorType.ranked(most_refined(record.input)).shape
     block = record.shuffle.block
     shape = batch, channels and channels // block**2, *(n and n * block for n in lengths)
-    return _narrow_type(op, shape)
+    return narrow(op.result, shape)
 
 
-def _narrow_type(op: ir.Operation, shape: tuple[int | None, ...]) -> bool:
-    declared = TensorType.of(op.result)
+def narrow(result: ir.Value, lengths: Sequence[Any]) -> bool:
+    """Puts the static ones of these lengths into the result's type. Its users keep the old type."""
+    declared, op = TensorType.of(result), result.owner
     assert declared is not None
-    refined = TensorType(shape, declared.element)
+    refined = TensorType(tuple(int(n) if is_int(n) else None for n in lengths), declared.element)
     if refined.known_lengths <= declared.known_lengths:
         return False
     with op.location, ir.InsertionPoint.after(op):
-        cast = ir.Operation.create("torch.tensor_static_info_cast", [op.result.type], [op.result])
-    op.result.replace_all_uses_except(cast.result, cast)
-    op.result.set_type(refined.to_ir())
+        cast = ir.Operation.create("torch.tensor_static_info_cast", [result.type], [result])
+    result.replace_all_uses_except(cast.result, cast)
+    result.set_type(refined.to_ir())
     return True

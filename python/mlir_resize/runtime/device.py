@@ -52,7 +52,7 @@ class Device:
 
         self.rt, self.is_host = rt, driver.startswith("local")
         self.is_usable = True
-        """It is not in a child that was forked after it was opened."""
+        """A device is not usable in a child that was forked after it was opened."""
         # GPU drivers pool their memory themselves, and Vulkan's cannot allocate behind a cache.
         allocators = [_ALLOCATOR] if self.is_host else []
         try:
@@ -101,7 +101,9 @@ class Device:
         return self.rt.HalBufferView(buffer, array.shape, element)
 
     def mapped(self, view: Any, dtype: np.dtype[Any]) -> Array:
-        """On a CPU, the array is the view's own memory, and keeps it alive."""
+        """The view as an array. On a CPU that is the view's own memory, which the array keeps
+        alive.
+        """
         shape = view.shape
         if 0 in shape:
             return np.empty(shape, dtype)
@@ -117,7 +119,7 @@ class Device:
         return array if self.is_host else array.copy()
 
     def dtype_of(self, view: Any) -> np.dtype[Any]:
-        """As far as the view itself tells: every integer is signed."""
+        """The view's type, as far as the view itself tells: it has every integer as signed."""
         import ml_dtypes
 
         names = {int(getattr(self.rt.HalElementType, name)): key for key, name in _ELEMENTS.items()}

@@ -12,6 +12,7 @@ from mlir_resize.outcome import Outcome, ResizeError, ResizeWarning
 from mlir_resize.runtime.arrays import address_of, as_array, kind_of
 from mlir_resize.runtime.device import check_threads
 from mlir_resize.runtime.hardware import Hardware
+from mlir_resize.runtime.host import check_runs_here
 from mlir_resize.runtime.session import Parameters, Session
 from mlir_resize.runtime.signature import FunctionType, fits, show
 from resize_core.tables import Array
@@ -105,7 +106,7 @@ class CompiledModel:
     def _session(self) -> Session:
         if self._loaded is None or not self._loaded.device.is_usable:
             if self._hardware is not None:
-                self._hardware.check_runs_here()
+                check_runs_here(self._hardware)
             self._loaded = Session(self.vmfb, self._driver, self._parameters, self._threads)
         return self._loaded
 

@@ -26,7 +26,7 @@ class ArrayType:
     element: Element
     name: str = ""
     is_number: bool = False
-    """It is passed as a plain whole number, as `torch.compile` passes a length."""
+    """Whether the input is a plain whole number, as which `torch.compile` passes a length."""
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -49,7 +49,7 @@ class FunctionType:
     inputs: tuple[ArrayType, ...]
     outputs: tuple[ArrayType, ...]
     keeps_inputs: bool = True
-    """If not, the code may write into them, as that of an earlier release does."""
+    """Whether the code never writes into its inputs. That of an earlier release may."""
 
     def to_json(self) -> dict[str, Any]:
         return {"keeps_inputs": self.keeps_inputs} | {

@@ -8,28 +8,27 @@ from enum import StrEnum
 
 from torch_mlir import ir
 
-from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import roots
 from mlir_resize.mends.table import MENDS
 from mlir_resize.outcome import Diagnostic, Outcome, Place
+from mlir_resize.roots import KINDS
 from mlir_resize.standings import refusals
 from mlir_resize.standings.vetted import VETTED
 from mlir_resize.torch_ir.types import family, op_name
 from mlir_resize.torch_ir.upstream import is_users, ops_in
 
-_OURS = frozenset(map(family, (*frontends.NAMES, *roots.CONVOLUTIONS, *roots.SAMPLERS)))
+_OURS = frozenset(family(name) for kind in KINDS for name in kind.names)
 _MENDED = frozenset(family(name) for mend in MENDS for name in mend.ops)
 
 
 class Standing(StrEnum):
     OURS = "ours"
-    """It gets a kernel or a form of ours."""
+    """The op gets a kernel or a form of ours."""
     VETTED = "vetted"
     """torch-mlir's lowering passes the op's outside tests."""
     MENDED = "mended"
     """Where torch-mlir's lowering is wrong, a pipeline first rewrites the op into vetted ones."""
     REFUSED = "refused"
-    """It is known to be wrong, to hang or to fail."""
+    """The op is known to be wrong, to hang or to fail."""
     UNKNOWN = "unknown"
     """No test covers it."""
 

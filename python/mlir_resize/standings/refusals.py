@@ -49,7 +49,7 @@ def _shape(value: ir.Value | None) -> tuple[int | None, ...]:
 
 
 def _constants(*numbers: int, name: str) -> Callable[[ir.Operation, dict[str, Any]], str | None]:
-    """For operands that torch-mlir or a mend has to know when it compiles."""
+    """A rule for operands that torch-mlir or a mend has to know when it compiles."""
 
     def rule(op: ir.Operation, _: dict[str, Any]) -> str | None:
         given = [x for number in numbers if (x := _operand(op, number)) is not None]

@@ -17,5 +17,9 @@ class Target:
     """Whether it plans a resize together with the quantisers around it."""
     has_linalg: bool = True
     """Whether other ops end up as linalg, through torch-mlir's lowering or IREE's copy of it."""
-    has_kernels: bool = False
+    fuses: bool = False
+    """Whether a root and its neighbours become one kernel."""
+    convolves: bool = False
+    """Whether it has a kernel for convolutions, which takes f32."""
+    resizes_cheaply: bool = False
     """Whether a resize costs little more than its memory, even with many taps."""

@@ -78,7 +78,7 @@ def taken(x: Held, axis: int, indices: Array) -> Held:
 
 
 def trimmed(x: ir.Value, axis: int, before: int, after: int) -> ir.Value:
-    """Without this many elements at the two ends of an axis, whose length may be dynamic."""
+    """The tensor without so many elements at the ends of an axis, whose length may be dynamic."""
     if not (before or after):
         return x
     length = shape_of(x)[axis]
@@ -88,7 +88,7 @@ def trimmed(x: ir.Value, axis: int, before: int, after: int) -> ir.Value:
 
 
 def padded(x: ir.Value, pads: Sequence[tuple[int, int]]) -> ir.Value:
-    """With zeros around its last axes."""
+    """The tensor with zeros around its last axes."""
     if not any(map(any, pads)):
         return x
     outer, lengths = shape_of(x)[: -len(pads)], shape_of(x)[-len(pads) :]
@@ -111,7 +111,7 @@ def flattened(x: ir.Value, axis: int) -> ir.Value:
 
 
 def zeros_like(x: ir.Value, axis: int, length: int) -> ir.Value:
-    """With another length on one axis."""
+    """Zeros in the shape of `x`, but with another length on one axis."""
     type_, lengths = TensorType.ranked(x), ops.lengths(x)
     lengths[axis] = length
     arguments: list[ops.Argument] = [lengths, ops.SCALAR_TYPES[type_.element], None, None, None]

@@ -103,7 +103,7 @@ class TorchTensor:
         return self.apply("clamp", low, high)
 
     def reduced(self, name: str, axes: Sequence[int]) -> "TorchTensor":
-        """By `sum`, `mean`, `amax` or `amin`. The axes stay, with length 1."""
+        """Reduces by `sum`, `mean`, `amax` or `amin`. The axes stay, with length 1."""
         if not axes:
             return self
         shape = tuple(1 if axis in axes else n for axis, n in enumerate(self.shape))
@@ -174,7 +174,7 @@ def broadcast(*shapes: Lengths) -> Lengths:
 
 
 def where(condition: TorchTensor, a: Operand, b: Operand) -> TorchTensor:
-    """At least one of `a` and `b` is a tensor."""
+    """Selects between `a` and `b`, of which at least one is a tensor."""
     like = a if isinstance(a, TorchTensor) else b
     assert isinstance(like, TorchTensor)
     overload = (

@@ -21,7 +21,7 @@ class TensorType:
 
     @staticmethod
     def ranked(value: ir.Value) -> "RankedType":
-        """For a value that is known to be a tensor with a rank."""
+        """The type of a value that the caller knows to be a tensor with a rank."""
         type_ = TensorType.of(value)
         if type_ is None or type_.shape is None:
             raise TypeError(f"{value.type} is not a ranked tensor")
@@ -59,7 +59,7 @@ class RankedType(TensorType):
 
 
 def static_shape(value: ir.Value) -> tuple[int, ...]:
-    """For a tensor whose lengths the caller has found to be static."""
+    """The shape of a tensor whose lengths the caller has found to be static."""
     shape = TensorType.ranked(value).shape
     if None in shape:
         raise TypeError(f"{value.type} has a dynamic length")

@@ -159,7 +159,8 @@ def _own_cases():
         "whole sequences": one("static", "LSTM", noise(6, 2, 3), *recurrent, hidden_size=5),
         "x == x": _of_onnx(unary.format("bool", "Equal(x, x)"), odd),
         "unsigned from ONNX": _of_onnx(
-            "g (uint8[1,4] x) => (float[1,4] y, uint8[1,4] z) { y = Cast <to=1> (x) z = Clip(x, a, b) }",
+            "g (uint8[1,4] x) => (float[1,4] y, uint8[1,4] z) {"
+            "y = Cast <to=1> (x)  z = Clip(x, a, b) }",
             levels,
             a=np.uint8(100),
             b=np.uint8(220),
@@ -190,7 +191,8 @@ def _own_cases():
         "labels by a loop": _of_torch(lambda x: x.argmax(1), odd[:, ::-1].copy()),
         "labels by keys": on_tosa(
             _of_onnx(
-                "g (float[1,4] x) => (int32[1] y) { i = ArgMax <axis=1, keepdims=0> (x) y = Cast <to=6> (i) }",
+                "g (float[1,4] x) => (int32[1] y) {"
+                "i = ArgMax <axis=1, keepdims=0> (x)  y = Cast <to=6> (i) }",
                 odd[:, ::-1].copy(),
             )
         ),

@@ -19,8 +19,8 @@ FAMILIES = {
         max_unpool1d max_unpool2d max_unpool3d adaptive_avg_pool1d adaptive_avg_pool2d
         adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d""",
     "pads": "pad",
-    "others": """add sub rsub mul div neg abs floor ceil round exp expm1 erf tanh log log1p sqrt rsqrt
-        sin cos reciprocal pow maximum minimum clamp where masked_fill eq ne lt le gt ge
+    "others": """add sub rsub mul div neg abs floor ceil round exp expm1 erf tanh log log1p sqrt
+        rsqrt sin cos reciprocal pow maximum minimum clamp where masked_fill eq ne lt le gt ge
         logical_not logical_and logical_or relu relu6 leaky_relu elu gelu silu mish sigmoid
         hardsigmoid hardswish hardtanh softplus prelu softmax log_softmax sum mean var amax amin
         argmax argmin max min cumsum matmul mm bmm addmm linear embedding index_select gather flip

@@ -17,7 +17,7 @@ from torch_mlir import ir
 
 import mlir_resize
 from mlir_resize.api import Build
-from mlir_resize.runtime.compiler import Platform, bytecode
+from mlir_resize.compiler.platforms import Platform, bytecode
 from resize_tools.tolerance import mismatch
 from support.models import onnx_text
 

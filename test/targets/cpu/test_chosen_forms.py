@@ -8,8 +8,8 @@ import re
 import pytest
 
 import mlir_resize
-from resize_tools.bench.frameworks import mlir_module
-from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
+from resize_tools.bench.peers.frameworks import mlir_module
+from resize_tools.bench.workloads.resizes import DEFAULT_WORKLOADS, load_workloads
 
 pytestmark = pytest.mark.quick
 

@@ -88,7 +88,8 @@ def test_packing_takes_at_most_three_times_the_weights():
         def bytes_at(key):
             return 1024 * int(re.findall(key + r":\\s+(\\d+)", open("/proc/self/status").read())[0])
         model = onnx.parser.parse_model('''<ir_version: 10, opset_import: ["": 20]>
-            g (float[1,1024,16,16] x) => (float[1,2048,16,16] y) { y = Conv<pads=[1,1,1,1]>(x,k) }''')
+            g (float[1,1024,16,16] x) => (float[1,2048,16,16] y) {
+              y = Conv<pads=[1,1,1,1]>(x,k) }''')
         weights = numpy.ones((2048, 1024, 3, 3), "f4")
         model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "k"))
         module, lower = mlir_resize.import_onnx(model), mlir_resize.lower

@@ -11,8 +11,8 @@ from torch.nn.functional import interpolate
 
 import mlir_resize
 from fuzz import run_graphs
-from resize_tools.bench.chains import problem_with
-from resize_tools.bench.graphs import CHAINS
+from resize_tools.bench.suites.chains import problem_with
+from resize_tools.bench.workloads.graphs import CHAINS
 from support import graphs
 from support.arrays import random_array
 from support.batch import compile_guarded, faults

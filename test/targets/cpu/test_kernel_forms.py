@@ -8,7 +8,7 @@ from torch_mlir import ir
 
 import mlir_resize
 from mlir_resize.api import Build
-from mlir_resize.runtime.compiler import Platform
+from mlir_resize.compiler.platforms import Platform
 from mlir_resize.targets.cpu.resize.choose import EXACT_FORMS
 from resize_tools.tolerance import mismatch
 from support.aten import AtenCase

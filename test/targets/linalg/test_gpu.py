@@ -11,8 +11,8 @@ from torch.nn.functional import interpolate
 
 import mlir_resize
 from fuzz import run_batch
-from resize_tools.bench import frameworks
-from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
+from resize_tools.bench.peers import frameworks
+from resize_tools.bench.workloads.resizes import DEFAULT_WORKLOADS, load_workloads
 from support import generate
 from support.aten import AtenCase, overloads
 from support.batch import faults, parse

@@ -11,9 +11,8 @@ from mlir_resize.importers.foreign import require
 from resize_tools import reporting
 from resize_tools.command_line import Parser, positive
 
-_SUITES = (
-    "kernels forms chains blocks upsamplers networks samplers models calls backend tooling cuda"
-)
+_SUITES = """kernels forms chains blocks upsamplers networks samplers models published calls backend
+    tooling cuda"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,22 +37,21 @@ def _run(arguments: argparse.Namespace) -> bool:
         require(name, "bench")
         for name in ("torch", "cv2", "onnxruntime", "matplotlib", "cykooz_resizer", "onnxscript")
     )
-    from resize_tools.bench import (
+    from resize_tools.bench import report
+    from resize_tools.bench.measuring import Settings
+    from resize_tools.bench.suites import (
         backend,
         calls,
         chains,
         cuda,
-        decoders,
         forms,
-        graphs,
         kernels,
         models,
-        report,
-        samplers,
+        published,
         tooling,
     )
-    from resize_tools.bench.measuring import Settings
-    from resize_tools.bench.workloads import DEFAULT_WORKLOADS, load_workloads
+    from resize_tools.bench.workloads import decoders, graphs, samplers, zoo
+    from resize_tools.bench.workloads.resizes import DEFAULT_WORKLOADS, load_workloads
 
     warnings.simplefilter("ignore", FutureWarning)
     logging.disable(logging.WARNING)
@@ -65,6 +63,7 @@ def _run(arguments: argparse.Namespace) -> bool:
         return True
     tables: dict[str, tuple[Callable[[Settings, list[str]], str], Iterable[str]]] = {
         "models": (models.report, models.NETWORKS),
+        "published": (published.report, zoo.MODELS),
         "calls": (calls.report, calls.CALLS),
         "backend": (backend.report, backend.NETWORKS),
     }

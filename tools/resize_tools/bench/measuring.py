@@ -11,11 +11,11 @@ from torch_mlir import ir
 
 from mlir_resize import CompiledModel, ResizeError
 from mlir_resize.api import Build
-from mlir_resize.runtime import cache
-from mlir_resize.runtime.compiler import Platform
+from mlir_resize.compiler import cache
+from mlir_resize.compiler.platforms import Platform
 from resize_core.tables import Array
-from resize_tools.bench.runtimes import Contender, Unsupported
-from resize_tools.bench.workloads import allocate
+from resize_tools.bench.peers.runtimes import Contender, Unsupported
+from resize_tools.bench.workloads.resizes import allocate
 from resize_tools.timing import median_seconds
 
 
@@ -33,7 +33,7 @@ class Row:
     form: str
     compile_seconds: float
     seconds: dict[str, float]
-    """By contender, and `floor`."""
+    """The time of each contender, and that of the `floor`."""
     untimed: dict[str, str]
     """Why a contender has no time. It "differs" if its result was not the framework's."""
     ours: Sequence[str]
@@ -60,7 +60,7 @@ class Row:
 def build(
     module: ir.Module, target: str | None, settings: Settings, **options: Any
 ) -> tuple[CompiledModel, float]:
-    """Also gives the seconds in iree-compile. With no target, IREE does its own lowering."""
+    """The model, and its seconds in iree-compile. With no target, IREE does its own lowering."""
     lowered = Build(module, target, Platform.cpu(settings.cpu), **options)
     start = time.perf_counter()
     with cache.switched(False):
@@ -73,13 +73,19 @@ def bound(model: CompiledModel, *inputs: Array) -> Contender:
     return Contender(call.run, call.results)
 
 
-def checked(
+def timed(
     subject: str,
     makers: Mapping[str, Callable[[], Contender]],
     ours: Sequence[str],
     problem_with: Callable[[Array], str | None],
-) -> tuple[dict[str, Callable[[], object]], dict[str, str]]:
-    """The calls of those that are right, and why the others are not timed. Ours must be."""
+    settings: Settings,
+    unchecked: Mapping[str, Callable[[], object]] = {},
+    moved: Sequence[Array] = (),
+) -> tuple[dict[str, float], dict[str, str]]:
+    """The seconds of the contenders that are right, and why the others have none. Ours must be.
+
+    `moved` holds the inputs and then the output. With it, the memory floor is timed too.
+    """
     calls, untimed = {}, {}
     for name, make in makers.items():
         try:
@@ -98,16 +104,11 @@ def checked(
                 untimed[name] = "differs"
             else:
                 calls[name] = contender.run
-    return calls, untimed
-
-
-def time_beside_floor(
-    calls: Mapping[str, Callable[[], object]], inputs: Sequence[Array], y: Array, settings: Settings
-) -> dict[str, float]:
-    floors = _floors(inputs, y)
-    seconds = median_seconds({**calls, **floors}, settings.rounds)
-    seconds["floor"] = min([seconds.pop(name) for name in floors])
-    return seconds
+    floors = _floors(moved[:-1], moved[-1]) if moved else {}
+    seconds = median_seconds({**calls, **unchecked, **floors}, settings.rounds)
+    if floors:
+        seconds["floor"] = min([seconds.pop(name) for name in floors])
+    return seconds, untimed
 
 
 def _floors(inputs: Sequence[Array], y: Array) -> dict[str, Callable[[], object]]:

@@ -10,12 +10,12 @@ from functools import cache
 from torch_mlir import ir
 
 from mlir_resize import LoweringError, Outcome, ResizeError, create_context
+from mlir_resize.compiler.platforms import bytecode
+from mlir_resize.frontends import is_resize
 from mlir_resize.importers import mlir_module
 from mlir_resize.outcome import NO_RESIZE, Diagnostic
 from mlir_resize.passes.base import Lowering
-from mlir_resize.passes.shapes import resizes_in
-from mlir_resize.runtime.compiler import bytecode
-from mlir_resize.torch_ir.upstream import run_manager
+from mlir_resize.torch_ir.upstream import ops_in, run_manager
 from resize_tools import files, reporting
 from resize_tools.opt import pipeline, verify
 from resize_tools.opt.arguments import parse_arguments
@@ -55,7 +55,7 @@ def _run(arguments: argparse.Namespace) -> bool:
 
 
 def _pieces(source: str | bytes) -> Iterator[str]:
-    """Each is padded with blank lines, so that its line numbers are those of the file."""
+    """The pieces of a split file, padded with blank lines so that they keep their line numbers."""
     if isinstance(source, bytes):
         raise ResizeError("--split-input-file needs text, but the input is bytecode")
     lines_before = 0
@@ -147,7 +147,7 @@ def _run_ours(
         with reporting.warnings_as_diagnostics() as warned:
             outcomes = lowering.run(op, report)
         diagnostics += warned
-        if arguments.explain and not (outcomes or warned or resizes_in(op)):
+        if arguments.explain and not (outcomes or warned or any(map(is_resize, ops_in(op)))):
             reporting.say(f"{files.display_name(arguments.input)}: {NO_RESIZE}")
         if arguments.mlir_print_ir_after_all:
             dump(op, "After")

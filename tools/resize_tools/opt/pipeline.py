@@ -82,7 +82,7 @@ def _stages(text: str, anchors: Sequence[str]) -> Iterator[Stage]:
 
 
 def _split(text: str) -> list[str]:
-    """At the commas that are outside brackets and quotes."""
+    """Splits the text at the commas that are outside brackets and quotes."""
     elements, expected = [""], list[str]()
     for character in text:
         is_quoted = bool(expected) and expected[-1] in "\"'"

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 from mlir_resize.api import choices_of
+from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT
 from mlir_resize.passes.registry import PIPELINES
-from mlir_resize.runtime.compiler import GPUS, TIME_LIMIT
 from mlir_resize.runtime.device import MOST_THREADS
 from resize_tools.command_line import Parser, positive, whole
 
@@ -69,7 +69,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add(
         "--form",
         default="auto",
-        help="forces the kernel of every resize, as in lookup-cached; direct keeps convolutions from Winograd's form",
+        help="forces the kernel of every resize, as in lookup-cached; direct turns Winograd off",
     )
     for flag, what in (
         ("--fuse", "the neighbours of a resize with it"),

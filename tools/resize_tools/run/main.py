@@ -11,7 +11,7 @@ from torch_mlir import ir
 
 from mlir_resize import CompiledModel, LoweringError, ResizeError, load
 from mlir_resize.api import Build, platform_of
-from mlir_resize.runtime import cache
+from mlir_resize.compiler import cache
 from mlir_resize.runtime.signature import show
 from resize_core.tables import Array
 from resize_tools import files, reporting

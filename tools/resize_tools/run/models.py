@@ -13,10 +13,10 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import ResizeError, import_onnx, import_torch, load
+from mlir_resize.compiler.interface import public_functions
 from mlir_resize.importers import mlir_module
 from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.importers.onnx_model import load_onnx
-from mlir_resize.runtime.interface import public_functions
 from mlir_resize.runtime.signature import FunctionType
 from resize_tools import files
 from resize_tools.run import oracles
@@ -30,7 +30,7 @@ class Input:
     """A dynamic length is given by its name."""
     dtype: np.dtype[Any]
     has_rank: bool = True
-    """If not, only a file can give it one."""
+    """Whether the model tells the input's rank. If not, only a file can give it one."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Model:
     """Takes the shapes to fix. A module that is compiled already has none."""
     make_oracle: Callable[[], Oracle]
     has_types: bool = True
-    """If not, the inputs and outputs are whatever is given and comes back."""
+    """Whether the model tells its types. If not, it takes what is given, and gives what comes."""
 
 
 def load_model(path: str) -> Model:

@@ -20,7 +20,7 @@ class Oracle:
     value: Callable[[str, Sequence[Array]], Array]
     """Computes any value of the graph, by its name."""
     slacks: Sequence[slack.Slack]
-    """One for each output."""
+    """How far rounding may move each output."""
 
 
 def of_onnx(path: str, input_names: Sequence[str]) -> Oracle:

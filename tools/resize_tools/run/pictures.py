@@ -17,7 +17,7 @@ from resize_tools.run.models import Input
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 _LOSSLESS = {"lossless": True, "exact": True}
-"""For WebP. The other formats ignore these options."""
+"""The options that make WebP lossless. The other formats ignore them."""
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
@@ -26,7 +26,7 @@ def is_picture(path: str) -> bool:
 
 
 def _channel_axis(shape: Sequence[int | str], what: str) -> int | None:
-    """From the end: −3 for channels first, −1 for channels last, and `None` for one plane."""
+    """The channels' axis from the end: −3 if first, −1 if last, and `None` for one plane."""
     ones = [1 if isinstance(length, str) else length for length in shape]
     axes = [axis for axis in (-3, -1) if len(shape) > 2 and shape[axis] in _MODES]
     if not 2 <= len(shape) <= 4 or math.prod(ones[:-3]) != 1 or (len(shape) > 2 and not axes):

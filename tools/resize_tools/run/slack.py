@@ -30,7 +30,7 @@ class Op:
 class Slack:
     is_float: bool = False
     levels: int = 0
-    """By how many whole levels rounding may move a value."""
+    """The whole levels by which rounding may move a value."""
     scale: str | None = None
     """The value that says how large a level is, if it is not 1."""
     choice: Op | None = None

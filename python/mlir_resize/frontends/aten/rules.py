@@ -31,7 +31,7 @@ FILTERS = {
     ("cubic", True): filters.cubic(-0.5),
     ("lanczos", True): filters.LANCZOS3,
 }
-"""By name, and by whether the op antialiases."""
+"""The filter for each name of a mode, with and without antialiasing."""
 
 # 2-D nearest has a second kernel for outputs whose height and width add up to at most this.
 _SMALL_OUTPUT = 128

@@ -75,7 +75,7 @@ def decoded(op: ir.Operation, decoders: Mapping[str, Decoder]) -> dict[str, Any]
 
 
 def attributes_of(op: ir.Operation) -> dict[str, Any]:
-    """As plain numbers, strings and lists, with no check of their names or their types."""
+    """The op's attributes as numbers, strings and lists, with no check of names or types."""
 
     def plain(attribute: ir.Attribute) -> Any:
         is_list = isinstance(attribute, ir.ArrayAttr)

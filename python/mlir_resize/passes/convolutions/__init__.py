@@ -37,11 +37,11 @@ class ReorderResizeAndConvolution(Lowering):
 
 def reorder(
     module: ir.Operation,
-    has_kernels: bool,
+    resizes_cheaply: bool,
     machine: Machine | None = None,
     report: Report | None = None,
 ) -> None:
-    """Without `report`, each decision is noted on its resize, for the lowering to tell.
+    """Moves the convolutions. Without `report`, each decision is noted on its resize.
 
     `machine` is set if convolutions will become kernels for it.
     """
@@ -53,7 +53,7 @@ def reorder(
         name, subject = op_name(layer), (op_name(op), Place.of(op.location))
         try:
             route = routes.find(op, layer)
-            share = costs.share_left(route, has_kernels, machine)
+            share = costs.share_left(route, resizes_cheaply, machine)
             description = str(frontends.read(op))
             moving = [part.resize for part in route.parts if part.resize is not None]
             others = [each for each in waiting if each not in moving]

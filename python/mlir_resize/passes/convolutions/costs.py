@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from mlir_resize import frontends
-from mlir_resize.frontends.neighbours import records
-from mlir_resize.frontends.neighbours.convolutions import is_fixed
+from mlir_resize.ops import records
+from mlir_resize.ops.convolutions import is_fixed
 from mlir_resize.passes.convolutions.routes import Route, growth, repeats
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.convolution.choose import estimate
@@ -17,7 +17,7 @@ from resize_core.steps import split_into_steps, static
 
 
 def channels_of(route: Route) -> list[int]:
-    """Of each part."""
+    """The number of channels in each part of the route."""
     if len(route.parts) == 1:
         return [route.layer.record.in_channels]
     types = [TensorType.of(most_refined(part.value)) for part in route.parts]
@@ -29,14 +29,14 @@ def channels_of(route: Route) -> list[int]:
     return [count or 0 for count in counts]
 
 
-def share_left(route: Route, has_kernels: bool, machine: Machine | None) -> float:
-    """Of the multiplications, after the move. Raises if the move would not pay.
+def share_left(route: Route, resizes_cheaply: bool, machine: Machine | None) -> float:
+    """The share of the multiplications that the move leaves. Raises if it would not pay.
 
     `machine` is set if convolutions become kernels too.
     """
-    layer, resizing = route.layer, costs.RESIZING if has_kernels else costs.RESIZING_IN_LINALG
+    layer, resizing = route.layer, costs.RESIZING if resizes_cheaply else costs.RESIZING_IN_LINALG
     taps, outputs = math.prod(each.count for each in layer.taps), layer.record.out_channels
-    if not (layer.is_pointwise or has_kernels):
+    if not (layer.is_pointwise or resizes_cheaply):
         raise MatchFailure("a shifted sum pays only as a kernel")
     inputs, kept, left = layer.record.in_channels, 0, 0.0
     before, after = _mixing(route, inputs, outputs, layer.taps, 1, machine), 0.0

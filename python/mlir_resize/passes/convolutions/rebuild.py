@@ -8,12 +8,12 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import frontends
+from mlir_resize.chains.chain import erase_unused
 from mlir_resize.frontends import channels, shifted_sum
-from mlir_resize.frontends.constants import constant_of
-from mlir_resize.frontends.neighbours import records
-from mlir_resize.frontends.neighbours.chain import erase_unused
+from mlir_resize.ops import records
 from mlir_resize.passes.convolutions.costs import channels_of
 from mlir_resize.passes.convolutions.routes import Affines, Layer, Route, repeats
+from mlir_resize.roots.convolution.split import held
 from mlir_resize.torch_ir import layout, ops
 from mlir_resize.torch_ir.layout import Held, shape_of, with_length
 from mlir_resize.torch_ir.types import TensorType, most_refined
@@ -86,7 +86,7 @@ def _pointwise_first(route: Route, resize: ir.Operation) -> tuple[ir.Value, list
 
 
 def _tables(op: ir.Operation, taps: Sequence[ConvolutionAxis]) -> _Tables:
-    """Those of the shifted sum that stands for this resize and the convolution's taps."""
+    """The tables of the shifted sum that stands for this resize and the convolution's taps."""
     resize = frontends.read(op)
     if 0 in resize.resized_axes or not all(map(is_int, resize.out_shape[2:])):
         raise MatchFailure("a shifted sum needs static lengths, and a batch that stays")
@@ -102,7 +102,7 @@ def _tables(op: ir.Operation, taps: Sequence[ConvolutionAxis]) -> _Tables:
 def _by_parts(
     route: Route, convolution: records.Convolution, tables: list[_Tables | list[int]]
 ) -> tuple[ir.Value, list[ir.Value]]:
-    """Over a concatenation, a convolution is the sum of one for each part.
+    """Writes a convolution over a concatenation as the sum of one for each part.
 
     For a wide one, `tables` has each resize's shifted sum, or else the factors by which it repeats.
     """
@@ -135,12 +135,6 @@ def _by_parts(
     for term in terms[1:]:
         total = ops.elementwise("add.Tensor", total, term, 1)
     return total, made
-
-
-def held(weights: ir.Value) -> Held:
-    weights = most_refined(weights)
-    flat = constant_of(weights) if TensorType.ranked(weights).element == "f32" else None
-    return weights if flat is None else layout.reshaped(flat, shape_of(weights))
 
 
 def _transposed(

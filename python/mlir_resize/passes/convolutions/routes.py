@@ -8,10 +8,11 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import frontends
+from mlir_resize.chains.elementwise import operands_of, scalar
+from mlir_resize.chains.users import users_of
 from mlir_resize.frontends import channels, shifted_sum
-from mlir_resize.frontends.neighbours import records, roots, table
-from mlir_resize.frontends.neighbours.elementwise import operands_of, scalar
-from mlir_resize.frontends.neighbours.users import users_of
+from mlir_resize.ops import records, table
+from mlir_resize.roots.convolution import is_convolution
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer, uncast
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
@@ -42,7 +43,7 @@ class Layer:
     record: records.Convolution | records.Linear
     input: ir.Value
     axis: int
-    """That of the channels."""
+    """The axis of the channels."""
     taps: tuple[ConvolutionAxis, ...] = ()
     pad: ir.Operation | None = None
     """An op in front of it, whose zeros `taps` include."""
@@ -67,9 +68,9 @@ class Route:
     layer: Layer
     parts: tuple[Part, ...]
     affines: Affines = ()
-    """Between the parts, joined, and the layer."""
+    """The scalings and shifts between the joined parts and the layer."""
     order: tuple[int, ...] | None = None
-    """That of a transpose in front of the layer."""
+    """The order of a transpose in front of the layer, if there is one."""
     glue: tuple[ir.Operation, ...] = ()
     """The transpose or the concatenation."""
     shrinks: bool = False
@@ -125,9 +126,11 @@ def layer_near(resize: ir.Operation) -> ir.Operation | None:
 
 
 def _is_layer(op: ir.Operation) -> bool:
-    """Also true of one that cannot be read, so that its outcome says why."""
+    """Whether the op mixes channels. One that cannot be read counts, so that its outcome says
+    why.
+    """
     name = family(op_name(op)).partition(".")[2].lower()
-    return roots.is_convolution(op) or name in ("linear", "matmul")
+    return is_convolution(op) or name in ("linear", "matmul")
 
 
 def _may_lie_between(op: ir.Operation) -> bool:

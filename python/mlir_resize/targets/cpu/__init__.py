@@ -6,4 +6,11 @@
 from mlir_resize.builder import stream_dialect
 from mlir_resize.targets.target import Target
 
-TARGET = Target("iree-cpu", finish=None, declare=stream_dialect.declare, has_kernels=True)
+TARGET = Target(
+    "iree-cpu",
+    finish=None,
+    declare=stream_dialect.declare,
+    fuses=True,
+    convolves=True,
+    resizes_cheaply=True,
+)

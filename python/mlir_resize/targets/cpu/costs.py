@@ -6,11 +6,11 @@ chosen kernel within 15% of the best one.
 """
 
 LOADS = {"broadcast": 0, "contiguous": 1, "repeating": 3, "planar": 4, "strided": 5, "gather": 24}
-"""To load one vector of an operand, by how its elements lie in memory. Counted."""
+"""The cost of loading one vector of an operand, by how its elements lie in memory. Counted."""
 CONVERSION = 2
-"""To widen one loaded vector of 8 or 16 bits to f32. Counted."""
+"""The cost of widening one loaded vector of 8 or 16 bits to f32. Counted."""
 EXTRA_PASS = 2.5
-"""To store one element, and to load it again in another dispatch. Fitted: `resize-bench chains`."""
+"""Storing one element, and loading it again in another dispatch. Fitted: `resize-bench chains`."""
 
 # The row nest. Fitted: `resize-bench forms`.
 ROW_START = 4
@@ -18,23 +18,25 @@ ROW_START = 4
 CACHED_ROW_START = 12
 """Scalar instructions to start one row, and to find its inputs in the cache of rows."""
 CACHED_ROW_STORE = 0.25
-"""For each output vector, on top of one load per tap."""
+"""The cost of each output vector from cached rows, on top of one load per tap."""
 STORE_BURSTS = 0.45
-"""For each element of a large output that is stored in bursts, between which memory idles."""
+"""The cost of each element of a large output that is stored in bursts, between which memory
+idles.
+"""
 LARGE_OUTPUT = 2**21
 """The elements from which an output leaves the L2 cache and so waits for its stores."""
 
 # The column nest. Counted, for one vector of columns.
 FLOAT_BLEND, CONVERTING_BLEND = 1.5, 3
-"""For each tap across rows: in f32, and from a type that has to be widened."""
+"""The cost of each tap across rows: in f32, and from a type that has to be widened."""
 FIXED_BLEND, SATURATING_BLEND = 0.65, 0.9
 """The same in fixed point: with weights that are not negative, and with any."""
 COLUMN_TAP = 1.5
-"""For each tap along the row, without the load of its weight, which a pixel's channels share."""
+"""The cost of each tap along the row. A pixel's channels share the load of its weight."""
 TRANSPOSE_IN, TRANSPOSE_OUT = 4, 5
-"""For one 32-bit word of each row."""
+"""The cost of transposing one 32-bit word of each row."""
 RECORD = 4
-"""To read the first input and the shift of one output pixel."""
+"""The cost of reading the first input and the shift of one output pixel."""
 BLOCK_START = 24
 """Scalar instructions, for each row, to start a block of rows."""
 
@@ -43,44 +45,48 @@ FMAS_PER_CYCLE, LOADS_PER_CYCLE, FMA_LATENCY = 2, 2, 4
 UNALIGNED_LOAD = 1.5
 """Loads for a vector that starts anywhere, and so often lies in two cache lines."""
 TAP_START, SUMS_START, PASS_ROW_START = 2, 12, 5
-"""To start one tap, one block of sums, and one row of staging or finishing. Counted."""
+"""The cost of starting one tap, one block of sums, and one row of staging or finishing. Counted."""
 COPY, TRANSFORM = 1.5, 2.5
-"""For a vector that is copied, and for one of a plane. Fitted: `resize-bench networks`."""
+"""The cost of copying a vector, and of making one of a plane. Fitted: `resize-bench networks`."""
 WEIGHT_FETCH = 0.2
-"""To fetch one weight from beyond the L2 cache, which each tile does once. Fitted likewise."""
+"""The cost of fetching a weight from beyond the L2 cache, once for each tile. Fitted likewise."""
 PACKING = 3
-"""For each term of a weight that is packed in every call. Fitted: `resize-bench backend`."""
+"""The cost of each term of a weight that is packed in every call. Fitted: `resize-bench
+backend`.
+"""
 SUMS = {
     16: ((4, 3), (6, 2), (3, 4), (2, 6), (1, 8)),
     32: ((8, 3), (12, 2), (6, 4), (4, 4), (3, 6), (2, 8), (1, 8)),
 }
-"""By the number of registers: the output channels and vectors of sums that leave room for loads."""
+"""The output channels and vectors of sums that leave room for loads, by the number of registers."""
 TILE_FLOATS, FEWEST_VECTORS, MOST_POSITIONS = 64 * 1024, 9, 1536
 """A tile's planes and sums fill half of a small L2 cache, as far as these two bounds allow."""
 TILE_SHARES = (1, 0.75, 1.34)
-"""Of that size. Another one may fit the map better."""
+"""The shares of that size that are tried, since another size may fit the map better."""
 TYPICAL_LENGTHS = {1: 4096, 2: 64, 3: 32}
 """What a length that is known only at run time is taken for, by the number of spatial axes."""
 
 # Moving a convolution across a resize, in IREE's multiplications. Fitted: `resize-bench blocks`.
 IREE_PRODUCTS_PER_CYCLE = 1
-"""In vectors. It turns the cycles of a kernel into that unit."""
+"""The vector products that IREE does in a cycle. This turns a kernel's cycles into that unit."""
 RESIZING, RESIZING_IN_LINALG, STORING = 6, 40, 6
-"""For each element: to resize it in a kernel or without, and to store it for another dispatch."""
+"""The cost of resizing an element in a kernel or without, and of storing it for another
+dispatch.
+"""
 SHIFTING = 5
-"""For each tap of a convolution, in a shifted sum."""
+"""The cost of each tap of a convolution in a shifted sum."""
 LEAST_GAIN, LEAST_ROUGH_GAIN = 1.05, 1.25
 """What a move has to promise: by the kernel's own estimate, and by a count of multiplications."""
 
 # Samplers. Fitted: `resize-bench samplers`.
 POINTS, CHUNK_START = 60, 40
-"""For one vector of points without their operands, and to start a chunk of them. Counted."""
+"""The cost of one vector of points without their operands, and of starting a chunk. Counted."""
 MOST_POINTS, TYPICAL_POINTS = 512, 100
-"""In a chunk, and in a row whose length is known only at run time."""
+"""The most points in a chunk, and the guess for a row whose length is known only at run time."""
 SAMPLES_PER_COPIED_PIXEL, FEWEST_COPIED_CHANNELS = 0.25, 8
-"""From these on, a copy with the channels side by side pays."""
+"""The least samples per pixel, and channels, at which a channels-last copy of the input pays."""
 COPIED_BLOCK, BOX_BLOCK, BLOCK_VECTORS = 16, 32, 4
-"""The channels that are taken at once: in a copy, for boxes, and as vectors in place."""
+"""The channels that are sampled together: in a copy, for boxes, and as vectors in place."""
 ROWS_AHEAD, HEIGHT_PER_ROW_AHEAD = 8, 16
 """How far below a point its plane is prefetched at most. A small plane gets less."""
 PLANES_AHEAD = 2
@@ -89,4 +95,50 @@ ELEMENTS_AHEAD = 512
 """How far ahead the grid and the output are prefetched."""
 
 WORKGROUPS_PER_THREAD = 4
-"""Where they need no memory of their own. More even out a thread that starts late."""
+"""Extra workgroups let the other threads take over from one that starts late."""
+
+# Sharing out and unrolling. Fitted: `resize-bench kernels`.
+WORKGROUP_ELEMENTS = 2**16
+"""A workgroup moves enough elements to hide its start, and few enough to leave some for others."""
+WINDOWS_PER_BAND = 16
+"""A band reads again the rows that it shares with its neighbour, so it is many windows high."""
+BAND_ROWS = 16
+"""The rows of a patch that is kept on the stack."""
+RECORDS_PER_WORKGROUP = 4096
+"""The outputs whose taps one workgroup works out at run time."""
+TYPICAL_TAPS = 16
+"""A number of taps that is known only at run time is costed as this."""
+SWEEP_VECTORS = 4
+"""The vectors in one turn of a row's loop: enough independent sums to hide their latency."""
+UNROLLED_CHANNELS = 4
+"""The input channels in one turn of the microkernel. More would only lengthen the compilation."""
+ROWS_PER_HALO = 3
+"""A convolution's tile has this many times the rows of its halo, so that few are staged twice."""
+MOST_LOADS = 192
+"""The loads in one kernel. LLVM's time grows faster than their number does."""
+MOST_TAPS_BEFORE_LOOKUP = 4
+"""The taps across rows that are blended in place, and not staged, for a lookup."""
+UNROLLED_SHUFFLES = 64
+"""A row that needs more shuffles than this gets a loop if it can."""
+MOST_SHUFFLES = 400
+"""The shuffles in one kernel, with which LLVM's time grows."""
+MOST_ACCESSES = 160
+"""The loads and stores around those shuffles, with which it grows faster."""
+UNROLLED_PRODUCTS = 48
+"""The vector products of one group of outputs that are written out without a loop."""
+STAGE_SHARE, BATCH_ELEMENTS = 7, 128
+"""The column nest stages into one part in so many of its stack, and transposes back so many."""
+
+# Prefetching, since the hardware's own stops at each page. Fitted: `resize-bench kernels`.
+OUTPUT_BYTES_AHEAD = 4096
+"""How far ahead a resize fetches its output. A store waits for its cache line."""
+INPUT_BYTES_AHEAD = 2048
+"""How far ahead a resize fetches its input, at least."""
+COLUMN_BYTES_AHEAD = 1024
+"""How far ahead the column nest fetches each row."""
+TYPICAL_GROWTH = 1 / 7
+"""A ratio that is known only at run time is taken for that of a photo's thumbnail."""
+MOST_PREFETCHED = 256
+"""The input elements that the row nest fetches for one output vector, at most."""
+BORDER_ELEMENTS_AHEAD = 1024
+"""How far ahead the border of a pad is fetched."""

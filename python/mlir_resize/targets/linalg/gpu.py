@@ -42,7 +42,9 @@ def cheapest_order(steps: Steps) -> Steps:
 
 
 def at_once(steps: Steps, types: StepTypes, x: Tensor) -> Tensor:
-    """It reads constant tables of 32-bit indices, and works dynamic taps out on the spot."""
+    """One gather for all axes. Static taps come from 32-bit tables, and dynamic ones are
+    computed.
+    """
     shape, precision = list(x.shape), types.element.precision
     for step in steps:
         shape[step.dimension] = step.axis.out_length

@@ -12,7 +12,7 @@ from resize_core.windows import Footprint, normalised
 
 
 def index_column(step: Step, tap: int) -> Tensor:
-    """For each output, the input that this tap reads."""
+    """The input that this tap reads, for each output."""
     if step.table:
         return Tensor.of(step.table.indices[:, tap].astype(np.int32))
     return _computed(step, (), int_type(32), lambda taps, _: taps.index(tap))

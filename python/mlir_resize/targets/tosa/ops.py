@@ -111,7 +111,7 @@ def binary(name: str, x: Tensor, y: Tensor | float, **attributes: ir.Attribute) 
 
 
 def kept_where(mask: Array, x: Tensor, otherwise: float) -> Tensor:
-    """For [outer, length, inner] and a mask along the length."""
+    """Selects within a tensor of [outer, length, inner], by a mask along the length."""
     condition = cast(const(mask.astype(np.int8).reshape(1, -1, 1)), int_type(1))
     return op("select", [condition, x, splat(otherwise, x.element, (1, 1, 1))], x.shape, x.element)
 

@@ -15,11 +15,11 @@ from resize_core.failure import MatchFailure
 from resize_core.quantities import ceil_div, is_int, known
 
 MAX_STEP = 32
-"""Of a stride, times the block of a shuffle. The code for a row grows with it."""
+"""The largest stride, times the block of a shuffle. The code for a row grows with it."""
 MAX_TAPS = 4096
 """A workgroup keeps the distance of each on its stack."""
 MAX_SCRATCH = 2**24
-"""In floats, for each thread."""
+"""The most floats of memory that a thread may need."""
 
 
 def best_schedule(
@@ -42,7 +42,7 @@ def estimate(convolution: Convolution, machine: Machine, has_fixed_weights: bool
 
 
 def _typical(convolution: Convolution) -> Convolution:
-    """With a guess for each length that is known only at run time."""
+    """The convolution with a guess for each length that is known only at run time."""
     guess = costs.TYPICAL_LENGTHS[len(convolution.taps)]
     batch, channels, *lengths = convolution.out_shape
     shape = (batch if is_int(batch) else 1, channels, *(n if is_int(n) else guess for n in lengths))
@@ -82,8 +82,8 @@ def _cycles(schedule: Schedule, convolution: Convolution, has_fixed_weights: boo
     steps = taps * schedule.inputs
 
     def multiplying(vectors: int) -> float:
-        sums = schedule.rows * vectors
-        loads = schedule.rows + costs.UNALIGNED_LOAD * vectors
+        sums = schedule.block * vectors
+        loads = schedule.block + costs.UNALIGNED_LOAD * vectors
         step = max(sums / costs.FMAS_PER_CYCLE, loads / costs.LOADS_PER_CYCLE, costs.FMA_LATENCY)
         return steps * step + taps * costs.TAP_START + blocks * (sums + costs.SUMS_START)
 
@@ -92,7 +92,7 @@ def _cycles(schedule: Schedule, convolution: Convolution, has_fixed_weights: boo
 
     whole, rest = divmod(ceil_div(known(tiling.span(tiling.sizes)), lanes), schedule.vectors)
     tile = whole * multiplying(schedule.vectors) + rest * multiplying(1)
-    tile += steps * schedule.rows * costs.WEIGHT_FETCH
+    tile += steps * schedule.block * costs.WEIGHT_FETCH
 
     (*outer, last), (*rows, width) = schedule.phases, map(known, tiling.extents)
     in_rows = math.prod(
@@ -113,5 +113,5 @@ def _cycles(schedule: Schedule, convolution: Convolution, has_fixed_weights: boo
         max(len(tap.weights) for one in each.products for tap in one.taps)
         for each in schedule.phases
     )
-    packing = steps * schedule.rows * convolution.groups * mixed * costs.PACKING
-    return known(tiling.size) * tile + (0 if has_fixed_weights else packing)
+    packing = steps * schedule.block * convolution.groups * mixed * costs.PACKING
+    return known(math.prod(tiling.parallel)) * tile + (0 if has_fixed_weights else packing)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.language.expressions import Convolved
 from mlir_resize.language.region import Region
@@ -14,13 +13,11 @@ from mlir_resize.targets.cpu.convolution.schedule import Schedule, Scratch, Tili
 from mlir_resize.targets.cpu.convolution.stage import Workspace, stage, stage_pixels
 from mlir_resize.targets.cpu.convolution.weights import Held, packed_bias, packed_weights
 from mlir_resize.targets.cpu.frame.access import Position, RowAxes
-from mlir_resize.targets.cpu.frame.dispatch import threads
 from mlir_resize.targets.cpu.frame.kernel import Kernel, Producer
 from mlir_resize.targets.cpu.frame.source import Source, SourceCosts
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, sweep
-from mlir_resize.targets.cpu.frame.tiles import share
 from mlir_resize.targets.plan import Resolver
-from resize_core.quantities import Quantity, clamp
+from resize_core.quantities import Quantity
 
 
 def row_axes(rank: int) -> RowAxes:
@@ -45,7 +42,6 @@ def _source_axes(term: Convolved, lanes: int) -> RowAxes:
 @dataclass(frozen=True)
 class _Work:
     axes: RowAxes
-    workgroups: Quantity
     layout: Scratch
 
 
@@ -59,13 +55,14 @@ def _term(region: Region) -> Convolved:
 class ConvolutionKernel(Producer[_Work]):
     schedule: Schedule
 
-    def share_out(self, region: Region, resolve: Resolver) -> _Work:
+    def work_of(self, region: Region, resolve: Resolver) -> tuple[_Work, list[Quantity]]:
         tiling = Tiling(self.schedule, _term(region).convolution)
-        workgroups = clamp(tiling.size, 1, threads())
-        return _Work(row_axes(len(region.shape)), workgroups, Scratch.of(self.schedule, tiling))
+        return _Work(
+            row_axes(len(region.shape)), Scratch.of(self.schedule, tiling)
+        ), tiling.parallel
 
     def scratch(self, work: _Work) -> Quantity:
-        return work.workgroups * work.layout.size
+        return work.layout.size
 
     def tables(self, work: _Work, resolve: Resolver) -> list[Tensor]:
         def held(number: int) -> Held:
@@ -80,9 +77,7 @@ class ConvolutionKernel(Producer[_Work]):
 
     def produce(self, kernel: Kernel, work: _Work) -> None:
         term, (weights, *bias) = _term(kernel.region), kernel.tables
-        tiling, memory = Tiling(self.schedule, term.convolution), kernel.scratch
-        assert memory is not None
-        memory = memory.at(kernel.number * work.layout.size)
+        tiling, memory = Tiling(self.schedule, term.convolution), kernel.scratch(work.layout.size)
         space = Workspace(term.convolution, self.schedule, tiling, work.layout, memory)
         axes = _source_axes(term, self.lanes)
         source = Source(term.source, term.convolution.in_shape, axes, kernel.memory.inputs)
@@ -93,7 +88,7 @@ class ConvolutionKernel(Producer[_Work]):
             store = partial(output.store, position, ahead=None)
             sweep(span, self.lanes, body.row(position, {term: load}), store, unroll=2)
 
-        with loop(*share(kernel.number, work.workgroups, tiling.size)) as number:
+        with kernel.share_of(tiling.parallel) as number:
             tile = tiling.tile(number)
             (stage if axes == work.axes else stage_pixels)(space, source, tile)
             multiplier.emit(tile)

@@ -9,12 +9,10 @@ from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import entry
 from mlir_resize.builder.value import coerce, float_type, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer, multiply_add
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.convolution.schedule import Tile, dot, strides
 from mlir_resize.targets.cpu.convolution.stage import Workspace
 from resize_core.quantities import Quantity, ceil_div
-
-# Input channels for each turn of the loop. More would only lengthen the compilation.
-_UNROLL = 4
 
 
 class Multiplier:
@@ -28,11 +26,11 @@ class Multiplier:
         for bundle in bundles:
             products = np.array(bundle.products) @ np.array(strides(schedule.product_counts))
             rows = (products[:, None] * schedule.outputs + np.arange(schedule.outputs)).ravel()
-            targets += [*rows, *[spare] * (-len(rows) % schedule.rows)]
+            targets += [*rows, *[spare] * (-len(rows) % schedule.block)]
         self._targets = np.array(targets) * space.layout.sum_pitch + space.layout.sums
 
     def _tap_distances(self) -> Buffer:
-        """They depend on the width of a tile, which may be known only at run time."""
+        """How far each tap lies from its position. That depends on the tile's run-time width."""
         space, schedule = self._space, self._space.schedule
         reads = np.array([read for bundle in schedule.bundles for read in bundle.reads])
         planes = reads[..., 0] @ np.array(strides(schedule.plane_counts))
@@ -45,7 +43,7 @@ class Multiplier:
 
     def emit(self, tile: Tile) -> None:
         schedule = self._space.schedule
-        lanes, per_tap = schedule.lanes, schedule.inputs * schedule.rows
+        lanes, per_tap = schedule.lanes, schedule.inputs * schedule.block
         count = ceil_div(self._space.tiling.span(tile.counts), lanes)
         whole = count // schedule.vectors * schedule.vectors
         steps = self._taps * self._blocks
@@ -59,7 +57,7 @@ class Multiplier:
             first_block, blocks = before(self._blocks), entry(self._blocks, bundle)
             for start, stop, vectors in ((0, whole, schedule.vectors), (whole, count, 1)):
                 with loop(start, stop, vectors) as vector, loop(0, blocks) as block:
-                    sums = partial(self._sums, tile, (first_block + block) * schedule.rows)
+                    sums = partial(self._sums, tile, (first_block + block) * schedule.block)
                     own = weights.at(block * taps * per_tap)
                     sums(own, first_tap, taps, vector * lanes, vectors)
 
@@ -74,7 +72,7 @@ class Multiplier:
         vectors: int,
     ) -> None:
         schedule, memory = self._space.schedule, self._space.memory
-        rows, lanes, pitch = schedule.rows, schedule.lanes, self._space.layout.plane_pitch
+        rows, lanes, pitch = schedule.block, schedule.lanes, self._space.layout.plane_pitch
         type_, first_bias = vector_type(lanes, float_type()), tile.group * len(self._targets)
         starts = [
             coerce(self._bias.scalar(first_bias + first_row + row) if self._bias else 0, type_)
@@ -93,7 +91,7 @@ class Multiplier:
                     spread[row] = coerce(factors.scalar(row), type_)
                 sums[row, n].value = multiply_add(loaded[n], spread[row], sums[row, n].value)
 
-        carried, unroll = list(sums.values()), min(_UNROLL, schedule.inputs)
+        carried, unroll = list(sums.values()), min(costs.UNROLLED_CHANNELS, schedule.inputs)
         rest = schedule.inputs - schedule.inputs % unroll
         with loop(0, taps, carrying=carried) as tap:
             inputs = memory.at(position + self._distances.scalar(first_tap + tap).to_index())

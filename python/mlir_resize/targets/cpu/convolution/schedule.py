@@ -12,14 +12,12 @@ from itertools import product
 
 import numpy as np
 
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.tiles import ALIGNMENT, padded, unravel
 from resize_core.convolutions import Convolution
 from resize_core.phases import Combination, Phases
 from resize_core.quantities import Quantity, ceil_div, clamp, is_int, maximum, minimum, select
 from resize_core.tables import Array
-
-# A tile has this many times the rows of its halo, so that few rows are staged twice.
-_ROWS_PER_HALO = 3
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,9 @@ class Bundle:
     """Products that read the same planes at the same shifts, and so are one matrix product."""
 
     reads: tuple[tuple[tuple[int, int], ...], ...]
-    """For each tap, its plane and its shift on each axis."""
+    """The plane and the shift of each tap, on each axis."""
     products: tuple[tuple[int, ...], ...]
-    """For each product, its number on each axis."""
+    """The number of each product, on each axis."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,11 @@ class Schedule:
     inputs: int
     outputs: int
     lanes: int
-    rows: int
+    block: int
     vectors: int
-    """The sums in registers are this many output channels by this many vectors of positions."""
+    """The microkernel keeps sums for `block` output channels by `vectors` vectors of positions."""
     positions: int
-    """About how many a tile has."""
+    """The rough number of positions in a tile."""
 
     @property
     def is_winograd(self) -> bool:
@@ -51,7 +49,7 @@ class Schedule:
     def __str__(self) -> str:
         phases = math.prod(len(each.outputs) for each in self.phases)
         form = "Winograd" if self.is_winograd else "direct"
-        return f"{form}, {phases} phase{'s' * (phases > 1)}, {self.rows}×{self.vectors} sums"
+        return f"{form}, {phases} phase{'s' * (phases > 1)}, {self.block}×{self.vectors} sums"
 
     @cached_property
     def bundles(self) -> list[Bundle]:
@@ -67,8 +65,8 @@ class Schedule:
         ]
 
     def blocks(self, bundle: Bundle) -> int:
-        """Each has `rows` of the bundle's output channels."""
-        return ceil_div(len(bundle.products) * self.outputs, self.rows)
+        """How many blocks the bundle's output channels fill."""
+        return ceil_div(len(bundle.products) * self.outputs, self.block)
 
     @property
     def plane_counts(self) -> tuple[int, ...]:
@@ -86,7 +84,7 @@ class Schedule:
     def widest(self) -> int:
         """The most positions in a row of a tile."""
         halo = self.phases[-2].halo if len(self.phases) > 1 else 0
-        return max(self.positions // max(_ROWS_PER_HALO * halo, 1), 4 * self.lanes)
+        return max(self.positions // max(costs.ROWS_PER_HALO * halo, 1), 4 * self.lanes)
 
 
 def strides(lengths: Sequence[Quantity]) -> list[Quantity]:
@@ -98,7 +96,7 @@ def dot(indices: Sequence[Quantity], factors: Sequence[Quantity]) -> Quantity:
 
 
 def joint_table(by_axis: Sequence[Sequence[Combination]]) -> tuple[Array, Array]:
-    """For each choice of one combination on each axis: its terms' indices, and their factors."""
+    """The terms' indices and their factors, for each choice of one combination on each axis."""
     joint = [list(product(*picked)) for picked in product(*by_axis)]
     indices = np.zeros((len(joint), max(map(len, joint)), len(by_axis)), np.int64)
     factors = np.zeros(indices.shape[:2], np.float32)
@@ -116,7 +114,7 @@ class Tile:
     group: Quantity
     starts: list[Quantity]
     counts: list[Quantity]
-    """Its positions on each axis."""
+    """The number of the tile's positions on each axis."""
 
 
 class Tiling:
@@ -135,7 +133,7 @@ class Tiling:
         self.counts = [ceil_div(*each) for each in zip(self.totals, self.sizes, strict=True)]
         self.extents = [n + each.halo for n, each in zip(self.sizes, schedule.phases, strict=True)]
         self.strides = strides(self.extents)
-        """Between the positions of a plane."""
+        """The distance between neighbouring positions of a plane, on each axis."""
 
     def _sizes(self) -> list[Quantity]:
         """Tiles of equal size, and an even number of them, keep two threads equally busy."""
@@ -155,8 +153,9 @@ class Tiling:
         return [*[1] * (len(outer) - 1), shared(outer[-1], most, True), width]
 
     @property
-    def size(self) -> Quantity:
-        return self._convolution.in_shape[0] * self._convolution.groups * math.prod(self.counts)
+    def parallel(self) -> list[Quantity]:
+        """The numbers of images, of groups, and of tiles in each."""
+        return [self._convolution.in_shape[0], self._convolution.groups, math.prod(self.counts)]
 
     def tile(self, number: Quantity) -> Tile:
         lengths = (self._convolution.groups, *self.counts)
@@ -171,7 +170,7 @@ class Tiling:
         return tile
 
     def span(self, counts: Sequence[Quantity]) -> Quantity:
-        """From the first position of a tile to just past its last."""
+        """The distance from the first position of a tile to just past its last."""
         return dot([count - 1 for count in counts], self.strides) + 1
 
 
@@ -180,9 +179,9 @@ class Scratch:
     """A workgroup's memory, in floats. It is the same for every length that the run may bring."""
 
     plane_pitch: int
-    """From one input channel to the next, and on into the next plane."""
+    """The distance from one input channel to the next, and on into the next plane."""
     sum_pitch: int
-    """From one output channel to the next, and on into the next product."""
+    """The distance from one output channel to the next, and on into the next product."""
     sums: int
     padded: int
     """One channel of the input, on its way into the planes."""

@@ -9,7 +9,7 @@ from functools import cache, partial
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.tensors import Tensor, entry
 from mlir_resize.builder.value import Value, constant, float_type, vector_type
-from mlir_resize.builder.vectors import Buffer, every, interleaved, multiply_add
+from mlir_resize.builder.vectors import Buffer, every, multiply_add
 from mlir_resize.targets.cpu.convolution.schedule import (
     Schedule,
     Scratch,
@@ -20,7 +20,7 @@ from mlir_resize.targets.cpu.convolution.schedule import (
     strides,
 )
 from mlir_resize.targets.cpu.frame.source import Source
-from mlir_resize.targets.cpu.frame.sweep import Span, sweep
+from mlir_resize.targets.cpu.frame.sweep import Span, copy_transposed, sweep
 from resize_core.convolutions import Convolution
 from resize_core.phases import Combination
 from resize_core.quantities import Quantity, all_of, clamp, is_known, minimum
@@ -89,7 +89,7 @@ def stage(space: Workspace, source: Source, tile: Tile) -> None:
 
 
 def stage_pixels(space: Workspace, source: Source, tile: Tile) -> None:
-    """For a 1×1 convolution whose channels lie side by side. `source` has them as its rows."""
+    """Stages a 1×1 convolution's input whose channels lie side by side, as the rows of `source`."""
     schedule, lanes, pitch = space.schedule, space.schedule.lanes, space.layout.plane_pitch
     *tops, left = tile.starts
     with loops(tile.counts[:-1]) as places, loop(0, tile.counts[-1], lanes) as x:
@@ -101,8 +101,7 @@ def stage_pixels(space: Workspace, source: Source, tile: Tile) -> None:
         with loop(0, schedule.inputs, lanes) as step:
             first = minimum(step, schedule.inputs - lanes)
             pixels = [load(tile.group * schedule.inputs + first, lanes) for load in loads]
-            for n, vector in enumerate(interleaved(pixels)):
-                target.store((first + n) * pitch, vector)
+            copy_transposed(pixels, target, first, pitch)
 
 
 def _pad(

@@ -45,8 +45,8 @@ def packed_weights(weights: Held, convolution: Convolution, schedule: Schedule) 
             factors[number, :, : own.shape[1]] = own
         owner, channel = _rows(bundle, convolution, schedule)
         places = places[owner] + channel[..., None, None] * per_output
-        all_places.append(places.swapaxes(1, 2).reshape(-1, schedule.rows, most))
-        all_factors.append(factors[owner].swapaxes(1, 2).reshape(-1, schedule.rows, most))
+        all_places.append(places.swapaxes(1, 2).reshape(-1, schedule.block, most))
+        all_factors.append(factors[owner].swapaxes(1, 2).reshape(-1, schedule.block, most))
 
     def weight(flat: Any, places: Any, factors: Any, at: Sequence[Any]) -> Any:
         group, tap, channel, row = at
@@ -55,12 +55,12 @@ def packed_weights(weights: Held, convolution: Convolution, schedule: Schedule) 
         return sum(terms[1:], terms[0])
 
     places, factors = np.concatenate(all_places), np.concatenate(all_factors)
-    shape4 = convolution.groups, len(places), inputs, schedule.rows
+    shape4 = convolution.groups, len(places), inputs, schedule.block
     return _tabulated(shape4, weight, weights, places, factors)
 
 
 def packed_bias(bias: Held, convolution: Convolution, schedule: Schedule) -> Tensor:
-    """By group, bundle, block and row. It is zero for the products that carry none."""
+    """The bias by group, bundle, block and row. It is zero for the products that carry none."""
     channels, factors = [], []
     for bundle in schedule.bundles:
         owner, channel = _rows(bundle, convolution, schedule)
@@ -82,15 +82,15 @@ def packed_bias(bias: Held, convolution: Convolution, schedule: Schedule) -> Ten
 
 
 def _channel_count(convolution: Convolution) -> int:
-    """Of one group, before the shuffle."""
+    """The output channels of one group, before the shuffle."""
     pixels: int = convolution.shuffle.block ** len(convolution.taps)
     return convolution.outputs * pixels
 
 
 def _rows(bundle: Bundle, convolution: Convolution, schedule: Schedule) -> tuple[Array, Array]:
-    """For each row of each block: which of the bundle's products it is, and of which channel."""
+    """The product and the output channel of each row in each of the bundle's blocks."""
     shuffle, outputs = convolution.shuffle, convolution.outputs
-    rows = np.arange(schedule.blocks(bundle) * schedule.rows).reshape(-1, schedule.rows)
+    rows = np.arange(schedule.blocks(bundle) * schedule.block).reshape(-1, schedule.block)
     owner, channel = np.divmod(np.minimum(rows, len(bundle.products) * outputs - 1), outputs)
     pixels = [
         [each.products[n].pixel for each, n in zip(schedule.phases, picked, strict=True)]

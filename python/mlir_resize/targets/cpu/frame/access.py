@@ -28,7 +28,7 @@ class RowAxes:
     """How a kernel walks a tensor."""
 
     outer: tuple[tuple[int, ...], ...]
-    """For each index of a `Position`, the axes that it runs through."""
+    """The axes that each index of a `Position` runs through."""
     row: tuple[int, ...]
     """The axes that run along a row."""
 
@@ -109,7 +109,9 @@ class Addressing:
 
     @property
     def cost(self) -> float:
-        """Of a vector that may start inside a pixel, which a planar operand has to gather."""
+        """The cost of a vector that may start inside a pixel, which a planar operand has to
+        gather.
+        """
         return costs.LOADS["gather" if self.kind == "planar" else self.kind]
 
     @property
@@ -122,7 +124,7 @@ class Access(Addressing):
     def __init__(
         self, view: View, shape: Shape, axes: RowAxes, buffer: Buffer, repeats: bool = True
     ) -> None:
-        """Without `repeats` it takes no stack, and `buffer` stays the tensor's own."""
+        """An access without `repeats` takes no stack, and its `buffer` stays the tensor's own."""
         super().__init__(view, shape, axes)
         self.buffer = buffer
         self._kind = "gather" if self.kind == "repeating" and not repeats else self.kind
@@ -173,7 +175,9 @@ class Access(Addressing):
     def store(
         self, position: Position, offset: Quantity, vector: Value, ahead: Quantity | None
     ) -> None:
-        """Into a contiguous row. It fetches the cache lines that lie `ahead` elements on."""
+        """Stores into a contiguous row, and fetches the cache lines that lie `ahead` elements
+        on.
+        """
         at = self.start(position) + offset
         if ahead is not None:
             self.buffer.prefetch(at + ahead, vector.lanes or 1, to_write=True)

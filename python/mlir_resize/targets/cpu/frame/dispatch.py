@@ -41,7 +41,7 @@ T = TypeVar("T")
 # does the offset of each tensor, which IREE passes in the same way.
 _MAX_VALUES = 32
 MAX_TENSORS = _MAX_VALUES - 4
-"""That leaves room for the output, and for the tensor into which further values are spilled."""
+"""The most tensors to read. It leaves room for the output, and for values that are spilled."""
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,34 @@
 """One dispatch: a producer's loops, between the region's sources and its ending."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from mlir_resize.builder.casts import stored_type
+from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.vectors import Buffer, Ramp
 from mlir_resize.language.expressions import RAMP, Expression, View, leaves
 from mlir_resize.language.region import Region
 from mlir_resize.targets.cpu.frame.access import REPEATING_BYTES, Access, Addressing, RowAxes
-from mlir_resize.targets.cpu.frame.dispatch import MAX_TENSORS, Workgroup, dispatch
+from mlir_resize.targets.cpu.frame.dispatch import MAX_TENSORS, Workgroup, dispatch, threads
 from mlir_resize.targets.cpu.frame.endings import ending_of
 from mlir_resize.targets.cpu.frame.endings.store import Memory
 from mlir_resize.targets.cpu.frame.source import Source
-from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES
+from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES, share
 from mlir_resize.targets.plan import Resolver
 from resize_core.failure import MatchFailure
-from resize_core.quantities import Quantity
+from resize_core.quantities import Quantity, clamp
 
 
 class Work(Protocol):
-    """How a producer shares its work out. It is a dataclass, so the kernel is handed its values."""
+    """How a producer walks its work. It is a dataclass, so the kernel gets its values."""
 
     @property
     def axes(self) -> RowAxes: ...
-
-    @property
-    def workgroups(self) -> Quantity: ...
 
 
 W = TypeVar("W", bound=Work)
@@ -42,8 +42,18 @@ class Kernel:
     memory: Memory
     number: Quantity
     tables: Sequence[Buffer]
-    scratch: Buffer | None
+    _scratch: Buffer | None
     _output: View
+    _workgroups: Quantity
+
+    def share_of(self, parallel: Sequence[Quantity]) -> AbstractContextManager[Quantity]:
+        """A loop over the numbers of this workgroup's places on the parallel axes."""
+        return loop(*share(self.number, self._workgroups, math.prod(parallel)))
+
+    def scratch(self, size: Quantity) -> Buffer:
+        """This workgroup's own memory, of the size that its producer asked for."""
+        assert self._scratch is not None
+        return self._scratch.at(self.number * size)
 
     def body(self) -> Source:
         """The ops behind the producer."""
@@ -61,29 +71,38 @@ class Producer(ABC, Generic[W]):
     lanes: int
 
     @abstractmethod
-    def share_out(self, region: Region, resolve: Resolver) -> W:
-        """`region` is the producer's own, with its run-time values resolved."""
+    def work_of(self, region: Region, resolve: Resolver) -> tuple[W, Sequence[Quantity]]:
+        """The work, and the lengths of its axes whose places may be made in any order.
+
+        `region` is the producer's own, with its run-time values resolved.
+        """
 
     @abstractmethod
     def tables(self, work: W, resolve: Resolver) -> list[Tensor]:
         """Emits what the kernel reads beside the region's sources."""
 
     def scratch(self, work: W) -> Quantity | None:
-        """The floats of memory that all workgroups need together, where the stack is too small."""
+        """The floats of memory that each workgroup needs, where the stack is too small."""
         return None
+
+    def workgroups_per_thread(self, work: W) -> int | None:
+        """The most workgroups for each thread, or `None` for one for each parallel place."""
+        return 1
 
     @abstractmethod
     def produce(self, kernel: Kernel, work: W) -> None: ...
 
     def emit(self, source: Callable[[int], Tensor], resolve: Resolver) -> Tensor:
         region = resolve(self.region)
-        ending, work = ending_of(region), self.share_out(region, resolve)
+        ending, (work, parallel) = ending_of(region), self.work_of(region, resolve)
+        count, each_thread = math.prod(parallel), self.workgroups_per_thread(work)
+        count = count if each_thread is None else clamp(count, 1, threads() * each_thread)
         into, start = ending.destination(source)
         shape = into.shape if into else ending.shape
         numbers, tables = _tensors(region), self.tables(work, resolve)
 
-        def body(workgroup: Workgroup, inside: tuple[Region, W, View]) -> None:
-            region, work, output = inside
+        def body(workgroup: Workgroup, inside: tuple[Region, W, View, Quantity]) -> None:
+            region, work, output, count = inside
             inputs = dict(zip(numbers, workgroup.inputs, strict=False))
             if RAMP in _sources(region):
                 inputs[RAMP] = Ramp.of_words()
@@ -95,12 +114,15 @@ class Producer(ABC, Generic[W]):
                 workgroup.inputs[len(numbers) :],
                 workgroup.scratch,
                 output,
+                count,
             )
-            own_number = workgroup.number - work.workgroups
+            own_number = workgroup.number - count
             ending_of(region).run(memory, own_number, lambda: self.produce(kernel, work))
 
-        workgroups = work.workgroups + ending.WORKGROUPS
-        captures = region, work, ending.view(shape, start)
+        workgroups = count + ending.WORKGROUPS
+        # Each value that a kernel is handed takes room, and many kernels need no count.
+        is_counted = each_thread is not None or ending.WORKGROUPS
+        captures = region, work, ending.view(shape, start), count if is_counted else 0
         element = stored_type(ending.stored.element)
         return dispatch(
             [*map(source, numbers), *tables],
@@ -110,7 +132,7 @@ class Producer(ABC, Generic[W]):
             captures,
             body,
             into,
-            self.scratch(work),
+            None if (floats := self.scratch(work)) is None else count * floats,
         )
 
 
@@ -128,7 +150,7 @@ def _tensors(region: Region) -> list[int]:
 
 
 def check_tensors(region: Region) -> None:
-    """For a producer that brings no tables, and at most its scratch."""
+    """Declines a region of too many tensors, for a producer that brings at most its scratch."""
     if len(_tensors(region)) >= MAX_TENSORS:
         raise MatchFailure("it reads more tensors than a dispatch takes")
 

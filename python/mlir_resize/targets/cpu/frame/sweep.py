@@ -1,11 +1,13 @@
 """Rows as loads and stores, and the loop that carries one to the other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.value import Value
+from mlir_resize.builder.vectors import Buffer, interleaved
+from mlir_resize.targets.cpu import costs
 from resize_core.quantities import Quantity, is_int, minimum
 
 T = TypeVar("T")
@@ -13,9 +15,6 @@ Load = Callable[[Quantity, int], Value]
 """Gives this many elements of a row, from an offset."""
 Store = Callable[[Quantity, Value], None]
 """Puts elements into a row, at an offset."""
-
-# Vectors per iteration: enough independent sums to hide their latency.
-_UNROLL = 4
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,20 @@ class Span:
     """Bounds on a tile's length, where that is known only at run time."""
 
 
+def copy_transposed(
+    rows: Sequence[Value], target: Buffer, first: Quantity, pitch: Quantity
+) -> None:
+    """Stores the columns of a square of vectors as the rows of `target` from `first` on."""
+    for number, column in enumerate(interleaved(rows)):
+        target.store((first + number) * pitch, column)
+
+
 def sweep(
     span: Span,
     lanes: int,
     load: Callable[[Quantity, int], T],
     store: Callable[[Quantity, T], None],
-    unroll: int = _UNROLL,
+    unroll: int = costs.SWEEP_VECTORS,
 ) -> None:
     """Copies a span. The last vector overlaps its neighbour, and so ends on the edge."""
     start, stop, wide = span.start, span.stop, unroll * lanes

@@ -26,7 +26,7 @@ FORMS = _CANDIDATES | EXACT_FORMS
 
 
 def choose(problem: Problem, form: str) -> tuple[Schedule, tuple[str, ...]]:
-    """Also says why each other form lost."""
+    """The cheapest schedule or the one that is asked for, and why each other form lost."""
     if form != "auto":
         return FORMS[form](problem), ()
     found: dict[str, Schedule] = {}

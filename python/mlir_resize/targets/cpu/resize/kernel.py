@@ -9,6 +9,7 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value
 from mlir_resize.language.expressions import Expression
 from mlir_resize.language.region import Region
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Access, Position, RowAxes
 from mlir_resize.targets.cpu.frame.endings import ending_of
 from mlir_resize.targets.cpu.frame.endings.store import Planes, Put
@@ -24,9 +25,6 @@ from mlir_resize.targets.cpu.resize.tiles import Grid, GridLimits
 from mlir_resize.targets.plan import Resolver
 from resize_core.quantities import Quantity, ceil_div, equal, maximum, select
 
-# A store waits for its cache line, and the hardware's own prefetch stops at each page.
-_PREFETCH_BYTES = 4096
-
 
 @dataclass(frozen=True)
 class _Work:
@@ -37,15 +35,11 @@ class _Work:
     def axes(self) -> RowAxes:
         return self.layouts[-1].axes
 
-    @property
-    def workgroups(self) -> Quantity:
-        return self.grid.size
-
 
 @dataclass(frozen=True)
 class ResizeKernel(Producer[_Work]):
     schedules: tuple[Schedule, ...]
-    """One for each of the region's resizes."""
+    """A schedule for each of the region's resizes."""
     patch: tuple[int, int] | None
     """The most rows and elements of a row that a workgroup makes, where they go on the stack."""
     shared_planes: int
@@ -56,7 +50,7 @@ class ResizeKernel(Producer[_Work]):
     def __str__(self) -> str:
         return f"kernel ({'; '.join(map(str, self.schedules))})"
 
-    def share_out(self, region: Region, resolve: Resolver) -> _Work:
+    def work_of(self, region: Region, resolve: Resolver) -> tuple[_Work, list[Quantity]]:
         layouts, last = resolve(tuple(each.layout for each in self.schedules)), self.schedules[-1]
         passes = math.prod(region.shape[axis] for axis in ending_of(region).REDUCED_AXES)
         most_rows = self.patch and self.patch[0]
@@ -64,7 +58,11 @@ class ResizeKernel(Producer[_Work]):
             last.caches_rows, last.block_rows, most_rows, self.shared_planes, passes
         )
         planes = layouts[-1].out_planes // maximum(passes, 1)
-        return _Work(layouts, Grid.of(layouts[-1], last.tiling, planes, limits))
+        grid = Grid.of(layouts[-1], last.tiling, planes, limits)
+        return _Work(layouts, grid), [grid.tiles, grid.bands, grid.groups]
+
+    def workgroups_per_thread(self, work: _Work) -> None:
+        return None
 
     def tables(self, work: _Work, resolve: Resolver) -> list[Tensor]:
         pairs = zip(self.schedules, work.layouts, strict=True)
@@ -86,7 +84,7 @@ class ResizeKernel(Producer[_Work]):
         body, output, rows_ahead = kernel.body(), kernel.output(), self._rows_ahead(work.grid)
 
         def ahead(access: Access) -> Quantity:
-            in_row = _PREFETCH_BYTES * 8 // access.buffer.memory.element.width
+            in_row = costs.OUTPUT_BYTES_AHEAD * 8 // access.buffer.memory.element.width
             return select(equal(rows_ahead, 0), in_row, rows_ahead * access.row_stride)
 
         def position(plane: Quantity, row: Quantity) -> Position:
@@ -134,4 +132,6 @@ class ResizeKernel(Producer[_Work]):
         """Where rows are cut, or made in blocks, what the workgroup needs next is further down."""
         if (last := self.schedules[-1]).block_rows > 1:
             return last.block_rows
-        return select(equal(grid.tiles, 1), 0, ceil_div(_PREFETCH_BYTES // 4, last.tiling.widest))
+        return select(
+            equal(grid.tiles, 1), 0, ceil_div(costs.OUTPUT_BYTES_AHEAD // 4, last.tiling.widest)
+        )

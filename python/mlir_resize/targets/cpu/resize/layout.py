@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import RowAxes
 from mlir_resize.targets.plan import Steps
 from resize_core.quantities import Quantity, certainly, equal, is_int, known
@@ -12,7 +13,6 @@ from resize_core.steps import Step
 from resize_core.tables import Table
 
 MAX_UNROLLED_TAPS = 6
-_MANY_TAPS = 16
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Extent:
         """Where only the run will tell, a count that stands for many."""
         if self.step is None:
             return 1
-        return self.step.taps if is_int(self.step.taps) else _MANY_TAPS
+        return self.step.taps if is_int(self.step.taps) else costs.TYPICAL_TAPS
 
     @property
     def has_wide_run_time_filter(self) -> bool:
@@ -85,7 +85,7 @@ class Layout:
 
     @property
     def pixel_step(self) -> Step:
-        """For a form that resamples. In a kernel, it holds the kernel's own run-time values."""
+        """The step along the row, if there is one. In a kernel it holds the kernel's own values."""
         if self.pixels.step is None:
             raise TypeError("the row is not resampled")
         return self.pixels.step

@@ -25,7 +25,6 @@ from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
 
 _MAX_FILTERED_AXES = 4
-_BAND_ROWS = 16
 
 
 def plan_kernel(
@@ -102,7 +101,7 @@ def _budget(region: Region, layout: Layout) -> tuple[StackBudget, tuple[int, int
     if not per_element:
         return StackBudget(stack), None
     unit, patch_bytes = math.lcm(16, layout.channels), stack * 2 // 3
-    width = max(patch_bytes * 4 // 5 // (per_element * _BAND_ROWS) // unit, 1) * unit
+    width = max(patch_bytes * 4 // 5 // (per_element * costs.BAND_ROWS) // unit, 1) * unit
     budget = StackBudget(tile_width=width)
     widest = padded(tiling.widest if (tiling := budget.tiling(layout)) else width)
     rows = max(patch_bytes // (per_element * widest) // 8 * 8, 4)

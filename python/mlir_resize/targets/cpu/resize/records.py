@@ -22,6 +22,7 @@ from mlir_resize.builder.value import (
     vector_type,
 )
 from mlir_resize.builder.vectors import Buffer, bitcast, reduced, shuffle
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch
 from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS
 from resize_core.quantities import (
@@ -43,11 +44,10 @@ from resize_core.windows import normalised
 
 _HEADER = 3
 _LANES = 8
-_OUTPUTS_PER_WORKGROUP = 4096
 _FEW_TAPS = 24
 
 USUAL_SHIFT = 14
-"""With few taps and no lobes, this serves every output."""
+"""The shift of the weights that serves every output, where there are few taps and no lobes."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ class Format:
         return ceil_div(step.taps + self.starts_even, 2)
 
     def pitch(self, step: Step) -> Any:
-        """At run time, weights are stored in whole vectors."""
+        """The words from one record to the next. At run time, weights are stored in whole
+        vectors.
+        """
         unit = 1 if step.table else _LANES // 2 if self.most_bits else _LANES
         return _HEADER + ceil_div(self.words(step), unit) * unit
 
@@ -159,15 +161,17 @@ def computed(step: Step, format_: Format) -> Tensor:
     """The records of a dynamic axis, whose run-time values have been resolved."""
 
     def body(workgroup: Workgroup, step: Step) -> None:
-        start = workgroup.number * _OUTPUTS_PER_WORKGROUP
-        with loop(start, minimum(start + _OUTPUTS_PER_WORKGROUP, step.axis.out_length)) as output:
+        start = workgroup.number * costs.RECORDS_PER_WORKGROUP
+        with loop(
+            start, minimum(start + costs.RECORDS_PER_WORKGROUP, step.axis.out_length)
+        ) as output:
             record = Buffer(workgroup.output.memory, output * format_.pitch(step))
             _compute(step, format_, output, record)
 
     outputs = step.axis.out_length
     size, workgroups = (
         maximum(outputs, 1) * format_.pitch(step),
-        ceil_div(outputs, _OUTPUTS_PER_WORKGROUP),
+        ceil_div(outputs, costs.RECORDS_PER_WORKGROUP),
     )
     return dispatch([], (size,), int_type(32), workgroups, step, body)
 

@@ -30,7 +30,7 @@ class Problem:
     may_fold_rows: bool
     """Whether nothing around the resize keeps a plane from being seen as one row."""
     burst_cost: float
-    """For each element, if the nest stores in bursts."""
+    """The extra cost of each element, if the nest stores in bursts."""
 
     @property
     def lanes(self) -> int:
@@ -40,7 +40,7 @@ class Problem:
     def widest_tile(
         self, caches_rows: bool, stages: bool = False, stack_per_output: int = 0
     ) -> int:
-        """For the row nest. A stage takes a quarter of the stack."""
+        """The widest tile that the row nest can take. A stage takes a quarter of the stack."""
         cached = self.layout.rows.taps * self.arithmetic.working_bits // 8 * caches_rows
         left = self.budget.stack_bytes * (3 if stages else 4) // 4 - ALIGNMENT * cached
         return max(min(left // max(cached + stack_per_output, 1), self.budget.widest), 0)
@@ -76,7 +76,7 @@ class Schedule(ABC):
 
     @abstractmethod
     def recorded(self, layout: Layout) -> dict[str, tuple[Step, Format]]:
-        """Those of `rows` and `pixels` whose tables the nest reads as records."""
+        """The steps, out of `rows` and `pixels`, whose tables the nest reads as records."""
 
     @abstractmethod
     def nest(

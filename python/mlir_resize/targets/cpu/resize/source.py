@@ -3,6 +3,7 @@
 import math
 
 from mlir_resize.builder.value import Value
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Position
 from mlir_resize.targets.cpu.frame.source import Source
 from mlir_resize.targets.cpu.frame.tiles import unravel
@@ -10,8 +11,6 @@ from mlir_resize.targets.cpu.resize.arithmetic import Arithmetic
 from mlir_resize.targets.cpu.resize.layout import Layout
 from mlir_resize.targets.cpu.resize.taps import Taps, taps_of
 from resize_core.quantities import Quantity, ceil_div, maximum
-
-_PREFETCH_BYTES = 2048
 
 
 class InputRows:
@@ -37,5 +36,5 @@ class InputRows:
         distance = ceil_div(rows.in_length, maximum(rows.out_length, 1))
         distance = math.ceil(1 / rows.growth) if rows.table else distance
         for view, access in self._source.accesses.items():
-            least = _PREFETCH_BYTES * 8 // max(view.element.bits, 8)
+            least = costs.INPUT_BYTES_AHEAD * 8 // max(view.element.bits, 8)
             access.prefetch(row, offset, lanes, maximum(access.row_stride * distance, least))

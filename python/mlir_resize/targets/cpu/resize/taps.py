@@ -51,7 +51,7 @@ class Taps:
 
 
 def taps_of(extent: Extent, output: Quantity, records: Records | None = None) -> Taps:
-    """Without `records`, a dynamic extent works its taps out on the spot."""
+    """The taps of one output. Without `records`, a dynamic extent works them out on the spot."""
     step, table = extent.step, extent.table
     if step is None:
         return Taps(output, output)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlir_resize.builder.tensors import entry
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Span
 from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES, piece, unravel
 from mlir_resize.targets.cpu.resize.layout import Layout
@@ -16,17 +17,12 @@ from resize_core.tables import Array
 WIDEST_TILE = 2**14
 """Wider rows are cut even if they need no stack, so that threads can share one long signal."""
 
-# Elements moved by one workgroup: enough to hide its start, few enough to share among threads.
-_WORKGROUP_ELEMENTS = 2**16
-# A band reads again the rows that it shares with its neighbour, so it is many windows high.
-_WINDOWS_PER_BAND = 16
-
 
 @dataclass(frozen=True)
 class Tile:
     outputs: Span
     inputs: Span
-    """Those that have to be staged for `outputs`."""
+    """The inputs that have to be staged for `outputs`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +31,7 @@ class Tiling:
 
     widest: int
     bounds: Array | None = None
-    """For each tile: start and stop of the outputs, then of the inputs."""
+    """A row for each tile: the start and stop of its outputs, and then of its inputs."""
 
     @property
     def widest_input(self) -> int:
@@ -70,7 +66,9 @@ class StackBudget:
 
     stack_bytes: int = STACK_BYTES
     tile_width: int | None = None
-    """Set where nests share their tiles with each other, or with a buffer on the stack."""
+    """A fixed width, where nests share their tiles with each other or with a buffer on the
+    stack.
+    """
 
     def edges(self, layout: Layout) -> Array | None:
         if self.tile_width is None or not is_int(width := layout.out_width):
@@ -83,7 +81,7 @@ class StackBudget:
         return WIDEST_TILE if self.tile_width is None else self.tile_width * 5 // 4
 
     def tiling(self, layout: Layout) -> Tiling | None:
-        """For a nest that can be cut anywhere."""
+        """The tiling for a nest that can be cut anywhere, if the budget fixes one."""
         if (edges := self.edges(layout)) is None:
             return None if self.tile_width is None else Tiling(self.tile_width)
         return Tiling(int(np.diff(edges).max()), np.stack([edges[:-1], edges[1:]] * 2, axis=1))
@@ -146,20 +144,18 @@ class Grid:
         tiles, rows = tiling.count(layout), maximum(layout.rows.out_length, 1)
         per_plane = layout.in_width * layout.rows.in_length + layout.out_width * rows
         per_plane = maximum(per_plane // tiles, 1) * limits.passes
-        inputs = (_WINDOWS_PER_BAND if limits.caches_rows else 2) * (layout.rows.taps - 1)
+        inputs = (costs.WINDOWS_PER_BAND if limits.caches_rows else 2) * (layout.rows.taps - 1)
         shortest = maximum(inputs * rows // maximum(layout.rows.in_length, 1), 1)
-        bands = maximum(minimum(per_plane // _WORKGROUP_ELEMENTS, rows // shortest), 1)
+        bands = maximum(minimum(per_plane // costs.WORKGROUP_ELEMENTS, rows // shortest), 1)
         band_rows = ceil_div(rows, bands * limits.block_rows) * limits.block_rows
         if limits.most_rows:
             band_rows = minimum(rows, limits.most_rows)
             per_plane = maximum(per_plane * band_rows // rows, 1)
-        group_planes = maximum(minimum(_WORKGROUP_ELEMENTS // per_plane, planes), limits.planes)
+        group_planes = maximum(
+            minimum(costs.WORKGROUP_ELEMENTS // per_plane, planes), limits.planes
+        )
         groups = ceil_div(planes, group_planes)
         return Grid(tiles, ceil_div(rows, band_rows), band_rows, groups, group_planes, planes)
-
-    @property
-    def size(self) -> Quantity:
-        return self.tiles * self.bands * self.groups
 
     def place(self, number: Quantity, layout: Layout) -> tuple[Quantity, Span, Span]:
         """A workgroup's tile number, rows and planes."""

@@ -14,18 +14,17 @@ from mlir_resize.language.region import Region
 from mlir_resize.language.strides import stride_of
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Access, RowAxes
-from mlir_resize.targets.cpu.frame.dispatch import threads
 from mlir_resize.targets.cpu.frame.endings import ending_of
 from mlir_resize.targets.cpu.frame.kernel import Kernel, Producer, free_stack
 from mlir_resize.targets.cpu.frame.sweep import Load, sweep
-from mlir_resize.targets.cpu.frame.tiles import padded, share
+from mlir_resize.targets.cpu.frame.tiles import padded
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.sampler import channels
 from mlir_resize.targets.cpu.sampler.kernel import as_stored, chunk_span
 from mlir_resize.targets.cpu.sampler.schedule import Channels, along
 from mlir_resize.targets.plan import Resolver
 from mlir_resize.targets.sampling import Box, check_boxes, image_of
-from resize_core.quantities import Quantity, ceil_div, certainly, clamp, equal, minimum
+from resize_core.quantities import Quantity, ceil_div, certainly, equal, minimum
 from resize_core.samplers import BoxSampling
 
 _AXES = along((2, 3), 4)
@@ -34,7 +33,6 @@ _AXES = along((2, 3), 4)
 @dataclass(frozen=True)
 class _Work:
     axes: RowAxes
-    workgroups: Quantity
     copy: Quantity
     """The floats of one block of all images."""
 
@@ -62,32 +60,32 @@ class BoxKernel(Producer[_Work]):
     def __str__(self) -> str:
         return f"lanes of channels, {'copied' if self.channels.copied[0] else 'in place'}"
 
-    def share_out(self, region: Region, resolve: Resolver) -> _Work:
+    def work_of(self, region: Region, resolve: Resolver) -> tuple[_Work, list[Quantity]]:
         (term, sampling), block = _term(region), self.channels.block
         _, boxes, *images = term.sources
         indices = resolve.source(images[0].source) if images else None
         check_boxes(sampling, term.in_shape, resolve.source(boxes.source), boxes.element, indices)
         copy = padded(term.in_shape[0] * math.prod(term.lengths) * block)
-        return _Work(_AXES, clamp(ceil_div(term.shape[1], block), 1, threads()), copy)
+        return _Work(_AXES, copy), [ceil_div(term.shape[1], block)]
 
     def tables(self, work: _Work, resolve: Resolver) -> list[Tensor]:
         return []
 
     def scratch(self, work: _Work) -> Quantity | None:
-        return work.workgroups * work.copy if self.channels.copied[0] else None
+        return work.copy if self.channels.copied[0] else None
 
     def produce(self, kernel: Kernel, work: _Work) -> None:
         (term, sampling), lanes, inputs = _term(kernel.region), self.channels, kernel.memory.inputs
         source, boxes, *images = term.sources
         batch, count, height, width = term.in_shape
         x = Access(source, term.in_shape, _AXES, inputs[source.source], repeats=False)
-        turner, bins = channels.Turner(lanes, self.chunk), math.prod(sampling.bins)
+        buffer, bins = channels.TransposeBuffer(lanes, self.chunk), math.prod(sampling.bins)
         body, output = kernel.body(), kernel.output()
         types = [vector_type(lanes.lanes, float_type())] * (lanes.block // lanes.lanes)
-        with loop(*share(kernel.number, work.workgroups, ceil_div(count, lanes.block))) as block:
+        with kernel.share_of([ceil_div(count, lanes.block)]) as block:
             first = minimum(block * lanes.block, count - lanes.block)
-            if kernel.scratch:
-                copy = kernel.scratch.at(kernel.number * work.copy)
+            if lanes.copied[0]:
+                copy = kernel.scratch(work.copy)
                 with loop(0, batch) as number:
 
                     def plane(n: Quantity) -> Load:
@@ -107,7 +105,7 @@ class BoxKernel(Producer[_Work]):
                 image = image_of(
                     inputs[images[0].source].scalar(row) if images else numbers[0], batch
                 )
-                start = image * (height * width) if kernel.scratch else x.start((image, first))
+                start = image * (height * width) if lanes.copied[0] else x.start((image, first))
                 box = Box.of(sampling, numbers[-4:], term.lengths)
 
                 def read(y: Quantity, x: Quantity) -> list[Value]:
@@ -117,12 +115,12 @@ class BoxKernel(Producer[_Work]):
                     span = chunk_span(chunk, bins, self.chunk)
                     with loop(span.start, span.stop) as at:
                         place = at // sampling.bins[1], at % sampling.bins[1]
-                        turner.put(at - span.start, box.pooled(place, read, types))
-                    turner.turn(span.stop - span.start)
+                        buffer.put(at - span.start, box.pooled(place, read, types))
+                    buffer.transpose(span.stop - span.start)
                     with loop(0, lanes.block) as n:
 
                         def load(offset: Quantity, width: int) -> Value:
-                            return as_stored(term, turner.row(n).load(offset - span.start, width))
+                            return as_stored(term, buffer.row(n).load(offset - span.start, width))
 
                         store = partial(output.store, (row, first + n), ahead=costs.ELEMENTS_AHEAD)
                         values = body.row((row, first + n), {term: load})

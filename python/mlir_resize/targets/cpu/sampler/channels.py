@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from mlir_resize.builder.control import Variable, branch, loop
 from mlir_resize.builder.value import Value, constant, float_type, vector_type
-from mlir_resize.builder.vectors import Buffer, interleaved, multiply_add, shuffle
+from mlir_resize.builder.vectors import Buffer, multiply_add, shuffle
 from mlir_resize.language import functions
-from mlir_resize.targets.cpu.frame.sweep import Load
+from mlir_resize.targets.cpu.frame.sweep import Load, copy_transposed
 from mlir_resize.targets.cpu.sampler.schedule import Channels
 from mlir_resize.targets.cpu.sampler.table import TapTable
 from mlir_resize.targets.sampling import masked
@@ -18,7 +18,9 @@ Pixel = Callable[[Quantity], Sequence[Value]]
 
 
 def pixels_in(buffer: Buffer, element: Element | None, channels: Channels) -> Pixel:
-    """Without `element`, the buffer is a copy, in which an offset counts whole blocks."""
+    """Reads pixels from a buffer. Without `element` it is a copy, whose offsets count whole
+    blocks.
+    """
 
     def load(offset: Quantity) -> list[Value]:
         pixel = buffer.at(offset if element else offset * channels.block)
@@ -35,15 +37,14 @@ def copy_block(
     channels: Channels,
     target: Buffer,
 ) -> None:
-    """From the `count` pixels of each channel's plane, so that a pixel's channels adjoin."""
+    """Copies the `count` pixels of each channel's plane so that a pixel's channels adjoin."""
     lanes, block = channels.lanes, channels.block
 
     def transposed() -> None:
         with loop(0, count, lanes) as step, loop(0, block, lanes) as first:
             start = minimum(step, count - lanes)
             rows = [functions.loaded(plane(first + n)(start, lanes), element) for n in range(lanes)]
-            for n, vector in enumerate(interleaved(rows)):
-                target.store((start + n) * block + first, vector)
+            copy_transposed(rows, target.at(first), start, block)
 
     def singly() -> None:
         with loop(0, count) as pixel, loop(0, block) as n:
@@ -73,7 +74,7 @@ def sampled(table: TapTable, pixel: Pixel, channels: Channels, point: Quantity) 
     return [each.value for each in totals]
 
 
-class Turner:
+class TransposeBuffer:
     """Takes the channels of a chunk point by point, and gives them back as rows of points."""
 
     def __init__(self, channels: Channels, chunk: int) -> None:
@@ -87,12 +88,11 @@ class Turner:
         for n, vector in enumerate(vectors):
             self._points.store(point * self._channels.block + n * self._channels.lanes, vector)
 
-    def turn(self, count: Quantity) -> None:
+    def transpose(self, count: Quantity) -> None:
         lanes, block = self._channels.lanes, self._channels.block
         with loop(0, count, lanes) as point, loop(0, block, lanes) as first:
             vectors = [self._points.load((point + n) * block + first, lanes) for n in range(lanes)]
-            for n, vector in enumerate(interleaved(vectors)):
-                self._rows.store((first + n) * self._chunk + point, vector)
+            copy_transposed(vectors, self._rows.at(point), first, self._chunk)
 
     def row(self, channel: Quantity) -> Buffer:
         return self._rows.at(channel * self._chunk)

@@ -16,7 +16,6 @@ from mlir_resize.language.region import Region
 from mlir_resize.language.strides import stride_of
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Access, Position, RowAxes
-from mlir_resize.targets.cpu.frame.dispatch import threads
 from mlir_resize.targets.cpu.frame.kernel import Kernel, Producer
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, sweep
 from mlir_resize.targets.cpu.frame.tiles import padded, share, unravel
@@ -30,7 +29,6 @@ from resize_core.quantities import (
     all_of,
     ceil_div,
     certainly,
-    clamp,
     equal,
     is_int,
     minimum,
@@ -43,11 +41,10 @@ Place = dict[int, Quantity]
 @dataclass(frozen=True)
 class _Work:
     axes: RowAxes
-    workgroups: Quantity
     outer: Place
     """The lengths of the loops that the workgroups share out."""
     inner: Place
-    """Those of the loops that use one copy of the input."""
+    """The lengths of the loops that use one copy of the input."""
     copies: tuple[Quantity, ...]
     """The floats that a workgroup needs for each term."""
 
@@ -70,7 +67,7 @@ class GridKernel(Producer[_Work]):
     def __str__(self) -> str:
         return str(self.schedule)
 
-    def share_out(self, region: Region, resolve: Resolver) -> _Work:
+    def work_of(self, region: Region, resolve: Resolver) -> tuple[_Work, list[Quantity]]:
         schedule, lanes, shape = self.schedule, self.schedule.channels, region.shape
         terms = list(leaves(region.body, Sampled))
         counts = {axis: n for axis, n in enumerate(shape) if axis not in schedule.points}
@@ -84,31 +81,29 @@ class GridKernel(Producer[_Work]):
         rest = {axis: n for axis, n in counts.items() if axis not in images}
         axes, copies = schedule.output_axes(len(shape)), (0,) * len(terms)
         if not (lanes and any(lanes.copied)):
-            most = threads() * costs.WORKGROUPS_PER_THREAD
-            return _Work(
-                axes, clamp(math.prod(counts.values()), 1, most), images | rest, {}, copies
-            )
+            return _Work(axes, images | rest, {}, copies), list(counts.values())
         sizes = (padded(math.prod(term.lengths) * lanes.block) for term in terms)
         sizes = (size if copied else 0 for size, copied in zip(sizes, lanes.copied, strict=True))
-        return _Work(
-            axes, clamp(math.prod(images.values()), 1, threads()), images, rest, tuple(sizes)
-        )
+        return _Work(axes, images, rest, tuple(sizes)), list(images.values())
+
+    def workgroups_per_thread(self, work: _Work) -> int:
+        return 1 if work.inner else costs.WORKGROUPS_PER_THREAD
 
     def tables(self, work: _Work, resolve: Resolver) -> list[Tensor]:
         return []
 
     def scratch(self, work: _Work) -> Quantity | None:
-        return work.workgroups * sum(work.copies) if work.inner else None
+        return sum(work.copies) if work.inner else None
 
     def produce(self, kernel: Kernel, work: _Work) -> None:
         nest, lanes = _Nest(kernel, work, self.schedule, self.lanes), self.schedule.channels
-        items = share(kernel.number, work.workgroups, math.prod(work.outer.values()))
-        with _places(work.outer, *items) as outer:
+        with kernel.share_of(list(work.outer.values())) as number:
+            outer = _place(work.outer, number)
             if lanes:
                 last = kernel.region.shape[lanes.axis] - lanes.block
                 outer[lanes.axis] = minimum(outer[lanes.axis] * lanes.block, last)
             pixels = nest.pixels(outer, lanes) if lanes else []
-            with _places(work.inner, 0, math.prod(work.inner.values())) as inner:
+            with _places(work.inner) as inner:
                 place = outer | inner
                 span = nest.fill_tables(place)
                 if lanes is None:
@@ -119,10 +114,14 @@ class GridKernel(Producer[_Work]):
                     nest.to_planes(place, span, lanes, pixels)
 
 
+def _place(lengths: Mapping[int, Quantity], number: Quantity) -> Place:
+    return dict(zip(lengths, unravel(number, tuple(lengths.values())), strict=True))
+
+
 @contextmanager
-def _places(lengths: Mapping[int, Quantity], start: Quantity, stop: Quantity) -> Iterator[Place]:
-    with loop(start, stop) as number:
-        yield dict(zip(lengths, unravel(number, tuple(lengths.values())), strict=True))
+def _places(lengths: Mapping[int, Quantity]) -> Iterator[Place]:
+    with loop(0, math.prod(lengths.values())) as number:
+        yield _place(lengths, number)
 
 
 class _Nest:
@@ -143,11 +142,11 @@ class _Nest:
                 strides = [math.prod(whole[axis + 1 :]) for axis in axes.row]
             self._strides.append(strides)
             self._tables.append(TapTable(term, self._shape, schedule, inputs, strides))
-        is_turned = schedule.channels and schedule.channels.axis not in work.axes.row
-        self._turners = [
-            channels.Turner(schedule.channels, schedule.chunk)
+        is_transposed = schedule.channels and schedule.channels.axis not in work.axes.row
+        self._buffers = [
+            channels.TransposeBuffer(schedule.channels, schedule.chunk)
             for _ in self._terms
-            if schedule.channels and is_turned
+            if schedule.channels and is_transposed
         ]
 
     def _whole(self, place: Place) -> Position:
@@ -185,7 +184,7 @@ class _Nest:
                 for term, strides in zip(self._terms, self._strides, strict=True)
             )
         )
-        with _places(shared, 0, math.prod(shared.values())) as channel:
+        with _places(shared) as channel:
             place = place | channel
             planes, later = self._planes(place), self._later_planes(place)
 
@@ -207,7 +206,7 @@ class _Nest:
         return [None] * len(self._terms)
 
     def pixels(self, place: Place, lanes: Channels) -> list[channels.Pixel]:
-        """For each term, where the block of channels at `place` lies. This makes the copies."""
+        """Where each term's block of channels at `place` lies. This also makes the copies."""
         found, sizes = [], self._work.copies
         for number, (term, image) in enumerate(zip(self._terms, self._images, strict=True)):
             if not lanes.copied[number]:
@@ -219,8 +218,7 @@ class _Nest:
                 position = self._whole(place | {lanes.axis: place[lanes.axis] + n})
                 return partial(image.load, position, whole_pixels=False)
 
-            assert self._kernel.scratch is not None
-            copy = self._kernel.scratch.at(self._kernel.number * sum(sizes) + sum(sizes[:number]))
+            copy = self._kernel.scratch(sum(sizes)).at(sum(sizes[:number]))
             channels.copy_block(plane, term.element, math.prod(term.lengths), lanes, copy)
             found.append(channels.pixels_in(copy, None, lanes))
         return found
@@ -241,10 +239,10 @@ class _Nest:
     def to_planes(
         self, place: Place, span: Span, lanes: Channels, pixels: Sequence[channels.Pixel]
     ) -> None:
-        for table, pixel, turner in zip(self._tables, pixels, self._turners, strict=True):
+        for table, pixel, buffer in zip(self._tables, pixels, self._buffers, strict=True):
             with loop(0, span.stop - span.start) as point:
-                turner.put(point, channels.sampled(table, pixel, lanes, point))
-            turner.turn(span.stop - span.start)
+                buffer.put(point, channels.sampled(table, pixel, lanes, point))
+            buffer.transpose(span.stop - span.start)
         with loop(0, lanes.block) as n:
             own = place | {lanes.axis: place[lanes.axis] + n}
-            self._put(own, span, [turner.row(n).load for turner in self._turners])
+            self._put(own, span, [buffer.row(n).load for buffer in self._buffers])

@@ -27,9 +27,9 @@ class Channels:
     axis: int
     lanes: int
     block: int
-    """So many are taken at once."""
+    """The number of channels that are sampled together."""
     copied: tuple[bool, ...]
-    """For each term, whether a block is first copied so that its channels lie side by side."""
+    """Whether each term's block is first copied so that its channels lie side by side."""
 
     @staticmethod
     def of(

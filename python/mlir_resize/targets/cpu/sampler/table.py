@@ -20,7 +20,7 @@ from resize_core.samplers import joint_weights
 
 
 class TapTable:
-    """It has a column for each offset and weight of each of a point's summed samples."""
+    """The taps of a chunk of points, with a column for each offset and weight of each sample."""
 
     def __init__(
         self,
@@ -85,12 +85,12 @@ class TapTable:
         return self._counts[0] == 1
 
     def offset(self, sample: Quantity, tap: Quantity, point: Quantity) -> Value:
-        """Without the tap's `distance`."""
+        """The offset of one tap of a point, without the tap's `distance`."""
         column = sample if self.has_one_offset else sample * self.taps + tap
         return self._offsets.scalar(column * self._pitch + point).to_index()
 
     def distance(self, tap: Quantity) -> Quantity:
-        """From the first tap to one that adjoins it."""
+        """The distance from the first tap to one that adjoins it."""
         if self.term.sampling.filter is not LINEAR:
             return 0
         steps = [

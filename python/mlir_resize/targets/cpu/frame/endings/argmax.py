@@ -87,6 +87,6 @@ class _ArgmaxState:
         branch(equal(channel, 0), lambda: put(lambda value, _: value), compare)
 
     def result(self, row: Quantity, offset: Quantity, lanes: int) -> Value:
-        """In the type in which it is stored."""
+        """A vector of results, in the type in which they are stored."""
         vector = (self._labels or self._scores).load(row, offset, lanes)
         return functions.stored(vector, self._best.element)

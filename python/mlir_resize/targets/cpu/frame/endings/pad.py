@@ -8,6 +8,7 @@ from functools import partial
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.language.expressions import Expression, Shape, View
 from mlir_resize.language.region import Padding
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Access, RowAxes
 from mlir_resize.targets.cpu.frame.endings.store import Ending, Memory
 from mlir_resize.targets.cpu.frame.source import Source
@@ -15,8 +16,6 @@ from mlir_resize.targets.cpu.frame.sweep import Span, sweep
 from mlir_resize.targets.cpu.frame.tiles import unravel
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, any_of, select
-
-_PREFETCH_ELEMENTS = 1024
 
 
 class Pad(Ending):
@@ -67,6 +66,6 @@ class Pad(Ending):
             position = (*places, 0)
             spans = [Span(0, select(is_border, width, before * pixel))]
             spans += [Span(select(is_border, width, width - after * pixel), width)] if after else []
-            store = partial(output.store, position, ahead=_PREFETCH_ELEMENTS)
+            store = partial(output.store, position, ahead=costs.BORDER_ELEMENTS_AHEAD)
             for span in spans:
                 sweep(span, memory.lanes, partial(border.load, position), store)

@@ -31,7 +31,7 @@ class Memory:
     inputs: Mapping[int, Buffer]
     output: Buffer
     shape: Shape
-    """That of the whole output."""
+    """The shape of the whole output."""
     axes: RowAxes
     lanes: int
 
@@ -44,7 +44,7 @@ class Planes:
     total: Quantity
     patch: Patch
     position: Callable[[Quantity, Quantity], Position]
-    """Of a plane's row."""
+    """Gives the position of one row of one plane."""
     make: Callable[[Quantity, Put], None]
     """Makes the patch of one plane of the body."""
 
@@ -56,7 +56,7 @@ class Ending:
     """The region's own `ending`."""
 
     WORKGROUPS: ClassVar[int] = 0
-    """Those that it needs for itself, after the producer's."""
+    """The workgroups that the ending needs for itself, after the producer's."""
     STACK_PER_ELEMENT: ClassVar[int] = 0
     """The bytes that it keeps for each element of a patch."""
     REDUCED_AXES: ClassVar[tuple[int, ...]] = ()
@@ -68,12 +68,12 @@ class Ending:
 
     @property
     def expressions(self) -> list[Expression]:
-        """Those that it evaluates beside the body."""
+        """The expressions that the ending evaluates beside the body."""
         return []
 
     @property
     def shape(self) -> Shape:
-        """That of the output, as far as planning has to know it."""
+        """The shape of the output, as far as planning has to know it."""
         return self.region.shape
 
     def view(self, whole: Shape, start: Quantity = 0) -> View:

@@ -50,7 +50,7 @@ class ColumnArithmetic(Arithmetic):
     OUTPUTS: ClassVar[int]
     """The finished elements that fit a lane."""
     PREFIX: ClassVar[str] = ""
-    """Of the form's name."""
+    """What this arithmetic puts before the form's name."""
 
     def blend_cost(self, taps: int) -> float:
         return taps * (costs.FLOAT_BLEND if self.element.bits == 32 else costs.CONVERTING_BLEND) + 1
@@ -62,12 +62,12 @@ class ColumnArithmetic(Arithmetic):
     @property
     @abstractmethod
     def staged(self) -> Type:
-        """Of a row between the two passes."""
+        """The element type of a row between the two passes."""
 
     @property
     @abstractmethod
     def widened(self) -> Type:
-        """Of a column's elements."""
+        """The type of a column's elements."""
 
     @property
     @abstractmethod

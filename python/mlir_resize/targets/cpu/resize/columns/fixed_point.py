@@ -103,7 +103,7 @@ class FixedPoint(ColumnArithmetic):
         accumulate(totals, count, add_word)
 
     def _blend_in_16_bits(self, record: Record, read: Read, lanes: int) -> Value:
-        """For few taps and no lobes: each product loses under 1/64 of a level.
+        """A blend for few taps and no lobes, in which each product loses under 1/64 of a level.
 
         Two bytes are one 16-bit number, odd · 256 + even. Its sum is that of the odd bytes, once
         1/256 of the sum of the even ones is taken off.

@@ -16,6 +16,7 @@ from functools import cache, partial
 from mlir_resize.builder.control import Variable, branch, loop, rarely
 from mlir_resize.builder.value import Value, index
 from mlir_resize.builder.vectors import Buffer, bitcast, joined, part, transposed_quads
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Position
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES
@@ -28,15 +29,10 @@ from mlir_resize.targets.cpu.resize.taps import Taps, blended
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, ceil_div, certainly, maximum, minimum, select
 
-_STAGE_SHARE, _BATCH_ELEMENTS = 7, 128
-_PREFETCH_BYTES = 1024
-# Where only the run will tell the ratio, as much is fetched ahead as a photo's thumbnail needs.
-_LIKELY_GROWTH = 1 / 7
-
 
 @dataclass(frozen=True)
 class BlockSizes:
-    """In elements of one row."""
+    """The sizes of the column nest's buffers, in elements of one row."""
 
     height: int
     vector: int
@@ -61,12 +57,12 @@ class BlockSizes:
             height = 16
         block = math.lcm(128 // sums.staged_bits, 2 * channels if pixels > 1 else 1)
         unit, stage_bytes = math.lcm(vector, block), sums.staged_bits * height // 8
-        stage = unit * max(stack_bytes // _STAGE_SHARE // stage_bytes // unit, 1)
+        stage = unit * max(stack_bytes // costs.STAGE_SHARE // stage_bytes // unit, 1)
         unit, batch_bytes = (
             math.lcm(height * sums.OUTPUTS, channels),
             height * (4 + 4 // sums.OUTPUTS),
         )
-        batch = unit * max(min(_BATCH_ELEMENTS, stack_bytes // 4 // batch_bytes) // unit, 1)
+        batch = unit * max(min(costs.BATCH_ELEMENTS, stack_bytes // 4 // batch_bytes) // unit, 1)
         left = stack_bytes - (stage + vector) * stage_bytes - batch * batch_bytes
         capacity = stage * (left * pixels // (4 * height) // stage)
         if capacity < 4 * MAX_UNROLLED_TAPS * channels:
@@ -128,7 +124,7 @@ class ColumnNest:
     def _fetch_ahead(self, axes: Sequence[Taps], row: Quantity, pixel: Quantity) -> None:
         """A refill is one burst of loads, so each output fetches a little of the next one."""
         sizes, layout = self._sizes, self._layout
-        growth = layout.pixels.growth if layout.pixels.table else _LIKELY_GROWTH
+        growth = layout.pixels.growth if layout.pixels.table else costs.TYPICAL_GROWTH
         count = math.ceil(sizes.height * layout.channels / growth)
         start = (*(taps.first for taps in axes), row)
         self._source.prefetch(
@@ -137,7 +133,7 @@ class ColumnNest:
 
     def _blend(self, axes: Sequence[Taps], row: Quantity) -> Load:
         source, record = self._source, self._across[row] if self._across else None
-        ahead = _PREFETCH_BYTES * 8 // self._sums.element.bits
+        ahead = costs.COLUMN_BYTES_AHEAD * 8 // self._sums.element.bits
 
         def load(offset: Quantity, lanes: int) -> Value:
             def read(number: Quantity, plane: Position) -> Value:

@@ -8,6 +8,7 @@ from functools import partial
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.value import Value, constant, index, vector_type
 from mlir_resize.builder.vectors import Buffer
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Position
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.frame.tiles import padded
@@ -20,8 +21,6 @@ from mlir_resize.targets.cpu.resize.taps import Taps, blended, taps_of
 from mlir_resize.targets.cpu.resize.tiles import Tile
 from resize_core.quantities import Quantity, is_int, maximum, select
 from resize_core.steps import Step
-
-_MAX_PREFETCH = 256
 
 
 @dataclass(frozen=True)
@@ -134,7 +133,9 @@ class RowNest:
             if self._stage is not None:
                 # Staging is one burst of loads, so the next row is fetched while the form works.
                 below = (*(taps.first for taps in axes), row + 1)
-                count = min(math.ceil((vector.lanes or 1) / layout.pixels.growth), _MAX_PREFETCH)
+                count = min(
+                    math.ceil((vector.lanes or 1) / layout.pixels.growth), costs.MOST_PREFETCHED
+                )
                 source.prefetch(below, self._input_at(offset), count)
             cache.store(slot + offset, self._arithmetic.between_passes(vector))
 

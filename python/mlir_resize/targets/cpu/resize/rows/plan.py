@@ -38,10 +38,6 @@ ORDERS = {
     "cached-staged": Order(caches_rows=True, stages=True),
 }
 
-# LLVM's time grows faster than the loads in a kernel do.
-_MAX_LOAD_SITES = 192
-_MAX_TAPS_BEFORE_LOOKUP = 4
-
 
 def plan(problem: Problem, name: str, orders: Sequence[Order] = (*ORDERS.values(),)) -> RowSchedule:
     """The form of this name, in the cheapest of these orders."""
@@ -87,13 +83,13 @@ class _Candidate:
         taps = math.prod(extent.taps for extent in blended)
         if form.resamples and form.cuts is None:
             # Such a form fetches single elements, and a staged row would have no bound.
-            most = _MAX_TAPS_BEFORE_LOOKUP if form.stack_per_output else 1
+            most = costs.MOST_TAPS_BEFORE_LOOKUP if form.stack_per_output else 1
             return not order.stages and taps <= most
         if order.stages:
             return form.resamples
         # A wide blend at each of a form's many loads would be too much code.
         code = taps * form.load_sites * max(problem.source.load / 2, 1)
-        is_wide = taps > MAX_UNROLLED_TAPS or code > _MAX_LOAD_SITES
+        is_wide = taps > MAX_UNROLLED_TAPS or code > costs.MOST_LOADS
         return not form.overrun and not (form.resamples and is_wide)
 
     @property

@@ -35,7 +35,7 @@ class RowForm:
     """Bytes of stack for each element of a tile."""
     resamples: bool = True
     folds_rows: bool = False
-    """Its row is a whole plane."""
+    """Whether the form takes a whole plane for one row."""
 
 
 def per_element(table: Table, channels: int, outputs: Array) -> tuple[Array, Array]:

@@ -95,7 +95,7 @@ def _exact_loop(step: Step, problem: Problem) -> ShuffleLoop | None:
 
 @dataclass(frozen=True)
 class Blocks:
-    """Those of a tile that are looked up: all but `skipped` of them, after the first `before`."""
+    """The blocks of a tile that are looked up: all but `skipped`, after the first `before`."""
 
     outputs: Span
     before: Quantity = 0
@@ -171,7 +171,7 @@ def _prepare(
 
 
 def _compute_table(layout: Layout, blocks: Blocks) -> tuple[BlockTable, Quantity]:
-    """Also gives the greatest distance between two indices of one block."""
+    """A table for the blocks, and the greatest distance between two indices of one block."""
     step, channels, int32 = layout.pixel_step, layout.channels, int_type(32)
     capacity = ceil_div(blocks.outputs.at_most, BLOCK)
     lowest = Buffer.on_stack(capacity, int32)

@@ -14,6 +14,7 @@ from mlir_resize.builder import vectors
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor, entry
 from mlir_resize.builder.value import Value
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.resize.layout import Layout
 from mlir_resize.targets.cpu.resize.rows.forms import Resample, RowForm
@@ -22,8 +23,6 @@ from mlir_resize.targets.cpu.resize.tiles import Tile
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, ceil_div, equal, minimum, select
 from resize_core.tables import Array, Table
-
-_MAX_UNROLLED_PRODUCTS = 48
 
 Products = Callable[[Value, Quantity, Quantity], Value]
 """Multiplies a vector of inputs by the weights of an output and a chunk."""
@@ -86,7 +85,7 @@ class Dots:
                 total.value = total.value + term
 
         totals = [Variable(term) for term in terms(0)]
-        if chunks == 1 or self.group * chunks <= _MAX_UNROLLED_PRODUCTS:
+        if chunks == 1 or self.group * chunks <= costs.UNROLLED_PRODUCTS:
             for number in range(1, chunks):
                 add(number)
         else:

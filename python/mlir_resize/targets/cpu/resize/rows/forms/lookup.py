@@ -43,7 +43,7 @@ class BlockTable:
     step: Step
     lowest: Callable[[Quantity], Quantity]
     index: Callable[[Quantity, int, int], Quantity]
-    """Of one lane."""
+    """Gives the index of one lane."""
     indices: Callable[[Quantity, int], Value]
     weights: Callable[[Quantity, int], Value]
 

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from mlir_resize.builder.control import branch, loop
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store
 from mlir_resize.targets.cpu.resize.layout import Layout
 from mlir_resize.targets.cpu.resize.rows.forms import (
@@ -29,8 +30,6 @@ from resize_core.periods import find_period
 from resize_core.quantities import ceil_div, equal, known, maximum, minimum
 from resize_core.steps import StaticStep
 
-# A row of more shuffles than this gets a loop if it can.
-_FEW_SHUFFLES = 64
 _MAX_PERIOD = 1024
 
 
@@ -53,7 +52,9 @@ class ShuffleLoop:
 def plan(problem: Problem) -> RowForm:
     layout, lanes, step = problem.layout, problem.lanes, constant_step(problem.layout)
     width, written_out = known(layout.out_width), partial(_written_out, problem, step)
-    is_long = ceil_div(max(width * step.taps, known(layout.in_width)), lanes) > _FEW_SHUFFLES
+    is_long = (
+        ceil_div(max(width * step.taps, known(layout.in_width)), lanes) > costs.UNROLLED_SHUFFLES
+    )
     # Only a row with a loop can be cut into tiles.
     middle = find_loop(step, problem) if is_long or width > problem.widest_tile(True) else None
     if middle and (form := _rolled(layout, middle, lanes, written_out)):
@@ -73,7 +74,7 @@ def find_loop(step: StaticStep, problem: Problem, unroll: int = 1) -> ShuffleLoo
     # Whole vectors are best. Where that takes too many, the last one overlaps.
     size = math.lcm(period, lanes)
     size *= unroll if size == lanes else 1
-    if size // lanes * step.taps > _FEW_SHUFFLES:
+    if size // lanes * step.taps > costs.UNROLLED_SHUFFLES:
         size = period * ceil_div(4 * lanes, period)
     if not may_fit(size, step.taps, lanes):
         return None

@@ -15,25 +15,27 @@ import numpy as np
 
 from mlir_resize.builder.value import Value, constant, vector_constant
 from mlir_resize.builder.vectors import shuffle
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Load, Store
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.resize.rows.forms import RowForm
 from resize_core.quantities import Quantity
 from resize_core.tables import Array
 
-# LLVM's time grows with the shuffles in a kernel, and faster than that with its loads and stores.
-_MAX_SHUFFLES = 400
-_MAX_ACCESSES = 160
-
 
 def may_fit(outputs: int, taps: int, lanes: int) -> bool:
     """Rules out most of what `fits` would, before anything is built."""
-    return outputs // lanes <= _MAX_ACCESSES and outputs // lanes * taps <= _MAX_SHUFFLES
+    return (
+        outputs // lanes <= costs.MOST_ACCESSES and outputs // lanes * taps <= costs.MOST_SHUFFLES
+    )
 
 
 def fits(*parts: "Shuffles") -> bool:
     accesses = sum(each.loads + len(each.outputs) for each in parts)
-    return accesses <= _MAX_ACCESSES and sum(each.shuffles for each in parts) <= _MAX_SHUFFLES
+    return (
+        accesses <= costs.MOST_ACCESSES
+        and sum(each.shuffles for each in parts) <= costs.MOST_SHUFFLES
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ class Shuffles:
     """Blocks × lanes × taps, like `weights` and `sources`."""
     weights: Array
     sources: Array
-    """For each index, the offset of the vector that it is taken from."""
+    """The offset of the vector from which each index is taken."""
     lanes: int
     machine: Machine
 

@@ -1,0 +1,86 @@
+"""The ops that one rewrite replaces, and the eraser that removes them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from mlir_resize import frontends
+from mlir_resize.chains.users import ASSERTION
+from mlir_resize.language.expressions import Shape
+from mlir_resize.language.region import Region
+from mlir_resize.ops import records, table
+from mlir_resize.ops.table import CLAIMED, is_claimed
+
+# What lies between the ops of a chain.
+_GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
+
+
+@dataclass(frozen=True)
+class Chain:
+    region: Region
+    shape: Shape
+    """The shape of the chain's result."""
+    sources: tuple[ir.Value, ...]
+    """The tensors that the region reads."""
+    ops: tuple[ir.Operation, ...]
+    """Each comes after those that it uses. The last one gives the region's result."""
+    is_portable: bool = False
+    """Whether the chain is a sampler as it was read, for the form that any target has."""
+
+    @property
+    def end(self) -> ir.Operation:
+        return self.ops[-1]
+
+    @property
+    def result(self) -> ir.Value:
+        """The last op's result. A max has values and indices, and this is the one that is used."""
+        return next((each for each in self.end.results if _users(each)), self.end.results[0])
+
+    @property
+    def roots(self) -> list[ir.Operation]:
+        return list(filter(is_root, self.ops))
+
+
+def is_root(op: ir.Operation) -> bool:
+    """Whether a kernel's own loops make this op. An op that cannot be read is no root here."""
+    return frontends.is_resize(op) or any(table.find(op, kind) for kind in records.ROOTS)
+
+
+def claim(chain: Chain) -> list[ir.Operation]:
+    """Marks the ops that go when the chain is emitted, so that no other chain takes them."""
+    claimed = [chain.end]
+
+    def goes(op: ir.Operation) -> bool:
+        return (
+            op in claimed
+            or is_claimed(op)
+            or (op.name in _GLUE and all(map(goes, _users(*op.results))))
+        )
+
+    for op in reversed(dict.fromkeys(chain.ops[:-1])):
+        claimed += [op] * all(map(goes, _users(*op.results)))
+    for op in claimed:
+        op.attributes[CLAIMED] = ir.UnitAttr.get()
+    return claimed
+
+
+def erase_unused(ops: tuple[ir.Operation, ...], erase_op: Callable[[ir.Operation], None]) -> None:
+    """Each of `ops` has to come after those that it uses. One that has another user stays."""
+    for op in reversed(dict.fromkeys(ops)):
+        _erase_if_unused(op, erase_op)
+
+
+def _users(*values: ir.Value) -> list[ir.Operation]:
+    return list(dict.fromkeys(use.owner.operation for value in values for use in value.uses))
+
+
+def _erase_if_unused(op: ir.Operation, erase_op: Callable[[ir.Operation], None]) -> None:
+    if all(_is_idle(user) for user in _users(*op.results)):
+        while users := _users(*op.results):
+            _erase_if_unused(users[0], erase_op)
+        erase_op(op)
+
+
+def _is_idle(op: ir.Operation) -> bool:
+    return op.name in _GLUE and all(map(_is_idle, _users(*op.results)))

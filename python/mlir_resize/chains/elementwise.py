@@ -1,0 +1,133 @@
+"""Gives an elementwise op's term its types, or says why a kernel could not compute it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from torch_mlir import ir
+
+from mlir_resize.frontends.operands import Operands
+from mlir_resize.language.expressions import Apply, Expression, Number
+from mlir_resize.ops.operand import element_of
+from mlir_resize.ops.records import Call, Factor, Term
+from mlir_resize.torch_ir.types import TensorType, op_name, producer
+from resize_core.elements import ELEMENTS, Element
+from resize_core.failure import MatchFailure
+from resize_core.quantities import is_known
+
+Pull: TypeAlias = Callable[[ir.Value], Expression]
+"""Reads a tensor operand."""
+
+_COMPARISONS = ("gt", "ge", "lt", "le", "eq", "ne")
+_FOR_INTEGERS_TOO = ("add", "sub", "mul", "neg", "abs", "max", "min", "relu")
+_F32, _BOOL = ELEMENTS["f32"], ELEMENTS["i1"]
+
+
+def operands_of(term: Term) -> Iterator[ir.Value]:
+    if isinstance(term, Call):
+        for each in term.operands:
+            yield from operands_of(each)
+    elif not isinstance(term, float):
+        yield term.value if isinstance(term, Factor) else term
+
+
+def scalar(value: ir.Value) -> float | None:
+    """The number that a value holds, if it is one constant. It is not rounded to any other type."""
+    op, type_ = producer(value), TensorType.of(value)
+    if op is None:
+        return None
+    name = op_name(op)
+    if name in ("constant.int", "constant.float", "constant.bool"):
+        number: float = op.attributes["value"].value
+        return number
+    if name in ("prim.NumToTensor.Scalar", "aten.item"):
+        return scalar(op.operands[0])
+    if name == "aten.scalar_tensor" and type_ and type_.element in ELEMENTS:
+        found = scalar(op.operands[0])
+        return None if found is None else ELEMENTS[type_.element].held(found)
+    items = Operands().elements(value) if type_ and type_.shape in ((), (1,)) else None
+    if not (items and is_known(*items)):
+        return None
+    return items[0] if isinstance(items[0], int) else float(items[0])  # type: ignore[arg-type]
+
+
+def number(value: float, element: Element) -> Number:
+    """`value`, converted as both frameworks would. A kernel's integers have 32 bits."""
+    held = element.held(value)
+    if held is None or not (element.is_float or -(2**31) <= held < 2**31):
+        raise MatchFailure(f"a kernel has no {element.name} for the number {value}")
+    return Number(element, held)
+
+
+def cast(x: Expression, element: Element) -> Expression:
+    """A kernel holds an i64 only where it knows that 32 bits do: for labels, and narrower types."""
+    if x.element == element:
+        return x
+    is_wide = element.bits > 32 and (element.kind != "signed" or x.element.is_float)
+    if is_wide or element.name == "ui32":
+        raise MatchFailure(f"a kernel has no cast from {x.element.name} to {element.name}")
+    return Apply(element, "cast", (x,))
+
+
+@dataclass(frozen=True)
+class Typing:
+    element: Element
+    """The element type of the op's result."""
+    pull: Pull
+
+    def of(self, term: Term) -> Expression:
+        if not isinstance(term, Call):
+            return self._operand(term, self.element)
+        return self._comparison(term) if term.name in _COMPARISONS else self._call(term, True)
+
+    def _call(self, term: Call, is_result: bool) -> Expression:
+        element, name = self.element, term.name
+        if not _has_function(element, name):
+            raise MatchFailure(f"a kernel has no {name} of {element.name}")
+        types = [_BOOL, element, element] if name == "where" else [element] * len(term.operands)
+        operands = tuple(map(self._operand, term.operands, types))
+        # Both frameworks compute a 16-bit op in f32, and round only its result.
+        return Apply(element if is_result or not element.is_float else _F32, name, operands)
+
+    def _operand(self, term: Term, element: Element) -> Expression:
+        unrounded = _F32 if element.is_float else element
+        if isinstance(term, Call):
+            return self._call(term, is_result=False)
+        if isinstance(term, float):
+            return number(term, unrounded)
+        if isinstance(term, Factor):
+            term, element = term.value, unrounded if is_weak(term.value) else element
+        found = scalar(term)
+        return cast(self.pull(term), element) if found is None else number(found, element)
+
+    def _comparison(self, term: Call) -> Expression:
+        values = list(operands_of(term))
+        strong = {element_of(each) for each in values if not is_weak(each)}
+        if len(strong) != 1 or (common := strong.pop()).kind == "bool":
+            raise MatchFailure("it compares bools, or tensors of two types")
+        if not common.is_float:
+            # A float beside integers makes PyTorch compare in that float's type.
+            common = next(filter(None, map(_float_type, values)), common)
+        if common.is_float and common.bits > 32:
+            raise MatchFailure(f"a kernel has no {term.name} of {common.name}")
+        return Apply(self.element, term.name, tuple(self._operand(x, common) for x in values))
+
+
+def _has_function(element: Element, name: str) -> bool:
+    if element.bits > 32 or name == "where":
+        return element.bits <= 32
+    if name in ("and", "or", "not"):
+        return element.kind == "bool" or (name != "not" and not element.is_float)
+    return element.is_float or (element.kind != "bool" and name in _FOR_INTEGERS_TOO)
+
+
+def is_weak(value: ir.Value) -> bool:
+    """A number, or a tensor of rank 0, takes the type of the tensor beside it."""
+    type_ = TensorType.of(value)
+    return type_ is None or type_.shape == ()
+
+
+def _float_type(value: ir.Value) -> Element | None:
+    if TensorType.of(value) is None:
+        return _F32 if str(value.type) == "!torch.float" else None
+    return element_of(value) if element_of(value).is_float else None

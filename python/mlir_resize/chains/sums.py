@@ -1,0 +1,145 @@
+"""Reads a weighted sum over the points of samplers, which is what deformable attention is.
+
+sum(concat(samplers) · weights) = Σ over the samplers, each summed with its part of the weights
+"""
+
+import math
+from dataclasses import replace
+from functools import reduce
+
+from torch_mlir import ir
+
+from mlir_resize.chains import elementwise
+from mlir_resize.chains.traced import Traced, checks_that_equal, is_one
+from mlir_resize.chains.tracer import Tracer, broadcast
+from mlir_resize.chains.users import users_of
+from mlir_resize.chains.views import Shaped
+from mlir_resize.chains.walk import consumers
+from mlir_resize.language.expressions import Apply, Expression, Sampled, cropped, reordered
+from mlir_resize.language.strides import regrouped
+from mlir_resize.ops import records, table
+from mlir_resize.ops.operand import Operand, element_of
+from mlir_resize.torch_ir.types import op_name, producer, uncast
+from resize_core.failure import MatchFailure
+from resize_core.quantities import is_int
+from resize_core.samplers import GridSampling
+from resize_core.spec import RunTimeCheck
+
+_MAX_BETWEEN = 6
+_BETWEEN = records.Reshape, records.Concat, records.Stack, records.Elementwise
+
+
+def sum_after(op: ir.Operation) -> ir.Operation | None:
+    """The sum that the result of `op` goes into, and nowhere else."""
+    for _ in range(_MAX_BETWEEN):
+        if len(users := consumers(op)) != 1 or users[0].block != op.block:
+            return None
+        if table.find(op := users[0], records.Sum):
+            return op
+        if not any(table.find(op, kind) for kind in _BETWEEN):
+            return None
+    return None
+
+
+def summed(op: ir.Operation, record: records.Sum, tracer: Tracer) -> Traced:
+    shape, kept = Operand("input", record.input).shape, record.axes[0]
+    if record.axes != tuple(range(kept, len(shape))) or None in shape[kept:] or kept < 2:
+        raise MatchFailure("it does not sum the last axes, or their lengths are dynamic")
+    value, weights, between = _factors(record.input)
+    if Operand("input", value).shape[kept:] != shape[kept:]:
+        raise MatchFailure("its weights broadcast the samples")
+    parts, joining = _parts(value, kept, tracer)
+    leading, checks = parts[0].x.shape[:kept], list[RunTimeCheck]()
+    counts = [each.x.shape[kept] for each in parts]
+    factor, found = None, list(parts)
+    if weights is not None:
+        found.append(replace(tracer, joins=False, _done={}).trace(weights))
+        whole = *leading, *(n or 0 for n in shape[kept:])
+        factor, checks = broadcast(found[-1].x, whole, op)
+        factor = elementwise.cast(factor, element_of(op.result))
+        if len(shape) > kept + 1:
+            factor = regrouped(factor, whole, (*leading, sum(counts)))
+    terms: list[Expression] = []
+    for number, (part, count) in enumerate(zip(parts, counts, strict=True)):
+        term = part.x.expression
+        assert isinstance(term, Sampled)
+        if {term.element.name, element_of(op.result).name} != {"f32"} or not is_int(count):
+            raise MatchFailure("a kernel sums only f32, over a static number of points")
+        checks += checks_that_equal(part.x.shape[:kept], leading, op)
+        spatial = range(kept + 1, kept + 1 + len(term.lengths))
+        terms.append(
+            replace(
+                term,
+                source=reordered(term.source, (*range(kept), *spatial)),
+                coordinates=tuple(reordered(x, tuple(range(kept + 1))) for x in term.coordinates),
+                points=count,
+                factor=factor and cropped(factor, kept, sum(counts[:number]), count),
+            )
+        )
+    total = Shaped(reduce(lambda a, b: Apply(a.element, "add", (a, b)), terms), leading)
+    total = total.reordered((*range(kept), *[None] * (len(shape) - kept) * record.keeps_axes))
+    glue = Traced(total, (*joining, *between))
+    return Traced.of(total, op, [*found, glue], checks)
+
+
+def _maker(value: ir.Value) -> ir.Operation:
+    op = producer(uncast(value))
+    if op is None or len(users_of(op)) != 1:
+        raise MatchFailure("what it sums is no sampler's, or has another user")
+    return op
+
+
+def _factors(value: ir.Value) -> tuple[ir.Value, ir.Value | None, list[ir.Operation]]:
+    """The samples, their weights, and the op that multiplies the two."""
+    if (record := table.find(op := _maker(value), records.Elementwise)) is None:
+        return value, None, []
+    tensors = list(elementwise.operands_of(record.term))
+    term = record.term
+    is_product = isinstance(term, records.Call) and term.name == "mul" and len(tensors) == 2
+    if not is_product or any(isinstance(each, records.Call) for each in term.operands):  # type: ignore[union-attr]
+        raise MatchFailure(f"{op_name(op)} stands before it, and is no product")
+    weights, samples = sorted(tensors, key=_has_channels)
+    if _has_channels(weights) or len(Operand("", samples).shape) != len(Operand("", value).shape):
+        raise MatchFailure("its weights differ between the channels")
+    return samples, weights, [op]
+
+
+def _has_channels(value: ir.Value) -> bool:
+    op = producer(uncast(value))
+    shape = Operand("weights", value).shape
+    return len(shape) > 2 and not is_one(shape[1]) and op is not None and _leads_to_sampler(op)
+
+
+def _leads_to_sampler(op: ir.Operation | None) -> bool:
+    if (record := table.find(op, records.Reshape)) is not None:
+        return _leads_to_sampler(producer(uncast(record.input)))
+    joined = table.find(op, records.Concat) or table.find(op, records.Stack)
+    if joined is not None:
+        return _leads_to_sampler(producer(uncast(joined.parts[0])))
+    return table.find(op, records.Sampler) is not None
+
+
+def _parts(value: ir.Value, kept: int, tracer: Tracer) -> tuple[list[Traced], list[ir.Operation]]:
+    """The samplers whose last axes, end to end, are the axes of `value` from `kept` on."""
+    op, shape = _maker(value), Operand("input", value).shape
+    if tracer.block is None or op.block != tracer.block:
+        raise MatchFailure("what it sums is made elsewhere")
+    match record := table.read(op):
+        case records.Sampler(GridSampling()) if len(shape) == kept + 1:
+            return [tracer.sampler(op, record)], []
+        case records.Reshape(x, only_unit_axes):
+            own = Operand("input", x).shape
+            is_sure = only_unit_axes or "flatten" in op_name(op) or shape.count(None) < 2
+            is_static = None not in (*own[kept:], *shape[kept:])
+            sizes = {math.prod(n or 0 for n in each[kept:]) for each in (own, shape)}
+            if is_sure and is_static and own[:kept] == shape[:kept] and len(sizes) == 1:
+                parts, ops = _parts(x, kept, tracer)
+                return parts, [*ops, op]
+        case records.Concat(values, axis) | records.Stack(values, axis):
+            if axis >= kept and all(map(is_one, shape[kept:axis])):
+                found = [_parts(each, kept, tracer) for each in values]
+                return [x for own, _ in found for x in own], [
+                    *(x for _, own in found for x in own),
+                    op,
+                ]
+    raise MatchFailure(f"{op_name(op)} stands between the samplers and their sum")

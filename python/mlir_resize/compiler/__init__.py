@@ -1,0 +1,1 @@
+"""Drives `iree-compile`: its flags, its cache and its failures. `runtime` runs what it makes."""

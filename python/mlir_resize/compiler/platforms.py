@@ -1,0 +1,275 @@
+"""Drives `iree-compile`."""
+
+import io
+import re
+import subprocess
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from torch_mlir import ir
+
+from mlir_resize.compiler import vulkan
+from mlir_resize.compiler.cache import cached
+from mlir_resize.compiler.failures import ToolFailure, at_its_op, unconverted_places
+from mlir_resize.outcome import Place, ResizeError, ResizeWarning
+from mlir_resize.runtime.hardware import Hardware, host_features
+
+TIME_LIMIT = 1800
+"""The seconds that one run of `iree-compile` may take. It can loop for ever; models take
+minutes.
+"""
+
+_KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
+# The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
+_EXTENSION = re.compile(
+    r"\+((?:avx|ss+e|fma|f16c|bmi|xop|tbm|gfni|lzcnt|movbe|sve|dotprod|i8mm|bf16|fullfp16)[\w.-]*)"
+)
+
+
+# The later data tiling, --iree-opt-data-tiling, crashes when a gather fuses into a matrix product.
+_TUNING = ("--iree-global-opt-data-tiling", "--iree-opt-level=O3")
+"""The fastest on whole models."""
+# O3 would strip the checks of run-time values.
+_KEEP_CHECKS = "--iree-opt-strip-assertions=false"
+# IREE masks every vector of a dynamic row, and AVX2's masked stores are slow.
+_PEEL = "--iree-llvmcpu-vector-pproc-strategy=peel"
+_HAS_EFFECTS = re.compile(
+    r"^@|[/\\]|dump|print|timing|statistics|file|path|export|import|library|bitcode"
+)
+
+GPUS = {
+    # The driver compiles this PTX onwards for any later GPU.
+    "cuda": ("--iree-cuda-target", "sm_80"),
+    "hip": ("--iree-rocm-target", None),
+    "vulkan": ("--iree-vulkan-target", None),
+}
+"""The flag that names each one's chip, and its default."""
+
+
+def _overridden(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
+    def name(flag: str) -> str:
+        own = flag.lstrip("-").partition("=")[0]
+        # IREE has several flags for it, of which any is the caller's last word.
+        return "data-tiling" if own.endswith("data-tiling") else own
+
+    kept = [flag for flag in (*ours, _KEEP_F64) if name(flag) not in map(name, theirs)]
+    return (*kept, *theirs)
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What some flags of `iree-compile` compile for, as IREE sees it."""
+
+    flags: tuple[str, ...]
+    tuning: tuple[str, ...] = ()
+    """The flags that nobody asked for, and that are dropped if IREE fails with them."""
+    keeps_f64: bool = False
+    """Whether the caller has asked for f64 to be kept, and not just we."""
+
+    @staticmethod
+    def cpu(cpu: str = "host", triple: str | None = None, flags: Sequence[str] = ()) -> "Platform":
+        ours = [
+            "--iree-hal-target-device=local",
+            "--iree-hal-local-target-device-backends=llvm-cpu",
+            f"--iree-llvmcpu-target-cpu={cpu}",
+            *([f"--iree-llvmcpu-target-triple={triple}"] if triple else []),
+            *_TUNING,
+            _KEEP_CHECKS,
+        ]
+        tuning = tuple(flag for flag in _TUNING if flag not in flags)
+        return Platform(_overridden(ours, flags), tuning, _KEEP_F64 in flags)
+
+    @staticmethod
+    def gpu(device: str, chip: str | None = None, flags: Sequence[str] = ()) -> "Platform":
+        option, default = GPUS[device]
+        if not (chip or default or device == "vulkan" or any(option in flag for flag in flags)):
+            raise ResizeError(f"{device} code runs on one chip alone; name it, as in gfx1100")
+        ours = [f"--iree-hal-target-device={device}"]
+        ours += [f"{option}={chip or default}"] if chip or default else []
+        platform = Platform(_overridden(ours, flags))
+        if device == "cuda" and not platform._field("arch"):
+            raise ResizeError(f"IREE lacks this chip; code for {default} runs on later ones too")
+        if device == "vulkan" and "b8" not in platform._field("storage"):
+            features = f"{platform._field('features')},{vulkan.NARROW_TYPES}"
+            # The caller's own features are among them, so this flag may have the last word.
+            return Platform(
+                _overridden(platform.flags, [f"--iree-vulkan-target-features={features}"])
+            )
+        return platform
+
+    @property
+    def device(self) -> str:
+        """The device as IREE sees it, since `flags` have several ways to choose one."""
+        named = re.findall(r'#hal\.device\.target<"(\w+)"', self._target)
+        return next((name for name in reversed(GPUS) if name in named), "cpu")
+
+    @property
+    def lanes(self) -> int:
+        """The floats in a vector register, from 4 to 16."""
+        return min(max(int(self._field("native_vector_size") or 0) // 4, 4), 16)
+
+    @property
+    def cpu_name(self) -> str:
+        return self._field("cpu")
+
+    @property
+    def triple(self) -> str:
+        return self._field("target_triple")
+
+    @property
+    def hardware(self) -> Hardware:
+        if self.device == "cpu":
+            extensions = dict.fromkeys(_EXTENSION.findall(self._field("cpu_features")))
+            return Hardware("cpu", self.cpu_name, self.triple, tuple(extensions))
+        sizes: list[str] = []
+        if self.device == "vulkan" and not self._field("subgroup").startswith("none"):
+            sizes = re.findall(r"size_choices = \[(.*?)\]", self._target)[0].split(",")
+        return Hardware(self.device, self._field("arch"), subgroups=tuple(map(int, sizes)))
+
+    def compile(
+        self,
+        module: ir.Module,
+        origins: Mapping[Place, str] | None = None,
+        seconds: float | None = TIME_LIMIT,
+    ) -> bytes:
+        """`origins` has the ops that the user's model had before it was lowered."""
+        if self.device == "vulkan":
+            vulkan.prepare(module.operation)
+        source, tuned = bytecode(module), self._tuned_for(module)
+        make = partial(tuned._compile, source, module.operation, seconds)
+        try:
+            made = _through_cache(make, tuned.flags, self._target, source)
+        except _NotToKeep as result:
+            (made,) = result.args
+        except ToolFailure as failure:
+            stuck = self._stuck_ops(source, seconds) if failure.blames_a_constant else []
+            raise at_its_op(failure, module.operation, origins or {}, stuck) from None
+        warning, _, vmfb = made.partition(b"\0")
+        if warning:
+            warnings.warn(warning.decode(), ResizeWarning, stacklevel=4)
+        return vmfb
+
+    def _stuck_ops(self, source: bytes, seconds: float | None) -> list[Place]:
+        """Compiles again, and reads the module as it is when the conversion fails."""
+        printing = ["print-ir-after-failure", "print-debuginfo", "print-local-scope"]
+        flags = [*self.flags, *(f"--mlir-{each}" for each in printing), "--compile-to=input"]
+        flags += [
+            f"--mlir-elide-{each}-if-larger=8" for each in ("elementsattrs", "resource-strings")
+        ]
+        try:
+            _iree_tool("iree-compile", source, flags, seconds)
+        except ToolFailure as failure:
+            return unconverted_places(failure.log)
+        return []
+
+    def _tuned_for(self, module: ir.Module) -> "Platform":
+        types = [op.attributes.get("function_type") for op in module.body]
+        is_dynamic = any("?" in str(each.value.inputs) for each in types if each is not None)
+        flags = _overridden([_PEEL], self.flags)
+        if not (self.tuning and is_dynamic and self.lanes == 8) or flags == self.flags:
+            return self
+        return replace(self, flags=flags, tuning=(*self.tuning, _PEEL))
+
+    def _compile(self, source: bytes, module: ir.Operation, seconds: float | None) -> bytes:
+        """Gives a warning, which is mostly empty, then a zero byte, and then the module."""
+        try:
+            return b"\0" + _iree_tool("iree-compile", source, self.flags, seconds)
+        except ToolFailure as error:
+            failure = error
+        # torch-mlir spells every float scalar as an f64, which IREE's host code may not round.
+        is_ours = _KEEP_F64 in self.flags and not self.keeps_f64
+        if is_ours and "f64" in failure.first_error and not _has_f64(module):
+            flags = tuple(flag for flag in self.flags if flag != _KEEP_F64)
+            return replace(self, flags=flags)._compile(source, module, seconds)
+        if _PEEL in self.tuning and _PEEL in self.flags and not failure.was_killed:
+            # Peeling only spares some masked stores, so the model is little slower without.
+            flags = tuple(flag for flag in self.flags if flag != _PEEL)
+            return replace(self, flags=flags, tuning=self.tuning[:-1])._compile(
+                source, module, seconds
+            )
+        plain = tuple(flag for flag in self.flags if flag not in self.tuning)
+        if plain == self.flags:
+            raise failure
+        warning = (
+            f"iree-compile failed with {' and '.join(self.tuning)} ({failure.cause}), so the "
+            "model was compiled without, and may be up to 5× slower"
+        )
+        made = replace(self, flags=plain)._compile(source, module, seconds)
+        made = warning.encode().replace(b"\0", b"") + made
+        if failure.was_killed:
+            raise _NotToKeep(made)
+        return made
+
+    @property
+    def _target(self) -> str:
+        return _describe_target(self.flags)
+
+    def _field(self, name: str) -> str:
+        found = re.search(rf'\b{name} = "?([^" ]*)', self._target)
+        return found[1] if found else ""
+
+
+class _NotToKeep(Exception):
+    """Carries a module past the cache. Its first try was killed, which the next may well not be."""
+
+
+def _has_f64(module: ir.Operation) -> bool:
+    """Whether anything but one of torch's scalars is an f64, in a kernel or outside."""
+    types: set[ir.Type] = set()
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        types.update(value.type for value in (*op.operands, *op.results))
+        return ir.WalkResult.ADVANCE
+
+    module.walk(visit)
+    return any("f64" in str(each) for each in types)
+
+
+@cache
+def _describe_target(flags: tuple[str, ...]) -> str:
+    describe = partial(
+        _iree_tool, "iree-compile", b"module {}", [*flags, "--compile-to=preprocessing"]
+    )
+    # What `host` stands for differs between the machines that share a home folder.
+    return _through_cache(describe, flags, str(host_features())).decode()
+
+
+def _through_cache(make: Callable[[], bytes], flags: Sequence[str], *key: bytes | str) -> bytes:
+    from importlib.metadata import version
+
+    # Such a flag reads or writes a file, or prints, and none of that is in the cache.
+    if any(map(_HAS_EFFECTS.search, flags)):
+        return make()
+    return cached(make, version("iree-base-compiler"), *flags, *key)
+
+
+def bytecode(module: ir.Module) -> bytes:
+    stream = io.BytesIO()
+    module.operation.write_bytecode(stream)
+    return stream.getvalue()
+
+
+def in_generic_form(source: bytes) -> str:
+    """The module as text that parses without IREE's dialects."""
+    flags = ["--mlir-print-op-generic", "--mlir-print-debuginfo", "--allow-unregistered-dialect"]
+    return _iree_tool("iree-opt", source, flags).decode()
+
+
+def _iree_tool(
+    tool: str, source: bytes, flags: Sequence[str], seconds: float | None = TIME_LIMIT
+) -> bytes:
+    from iree.compiler.tools.binaries import find_tool
+
+    command = [find_tool(tool), "-", *flags]
+    try:
+        run = subprocess.run(command, input=source, capture_output=True, timeout=seconds or None)
+    except subprocess.TimeoutExpired:
+        raise ResizeError(
+            f"{tool} was stopped after {seconds:g} s; if the model needs longer, raise time_limit, "
+            "which is --time-limit on the command line, or lift it with 0"
+        ) from None
+    if run.returncode:
+        raise ToolFailure(tool, run.returncode, run.stderr.decode(errors="replace"))
+    return run.stdout

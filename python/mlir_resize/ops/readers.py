@@ -1,0 +1,141 @@
+"""The parts from which the rows of `aten_ops` and `onnx_ops` build their records."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias
+
+from mlir_resize.ops import records
+from mlir_resize.ops.operand import Operand
+from mlir_resize.ops.records import Call, Elementwise, Record, Term
+from resize_core.convolutions import PixelShuffle
+from resize_core.failure import MatchFailure
+from resize_core.quantities import Quantity
+
+Row: TypeAlias = Callable[..., Record]
+"""A row's parameters are the op's schema: an `Operand` for each operand, and then, as keywords with
+their defaults, ONNX's attributes. A name that starts with `_` has no bearing on the record."""
+
+
+def call(name: str, *operands: "Operand | Term") -> Call:
+    return Call(name, tuple(x.value if isinstance(x, Operand) else x for x in operands))
+
+
+def function(name: str, *operands: "Operand | Term") -> Elementwise:
+    return Elementwise(call(name, *operands))
+
+
+def folded(name: str, operands: Sequence[Operand]) -> Elementwise:
+    """An op that takes any number of operands."""
+    if not operands:
+        raise MatchFailure("it has no operands")
+    term: Term = operands[0].value
+    return Elementwise(reduce(lambda a, b: call(name, a, b), operands[1:], term))
+
+
+def clamp(x: Operand, low: "Operand | float | None", high: "Operand | float | None") -> Elementwise:
+    term: Term = x.value
+    for name, bound in (("max", low), ("min", high)):
+        if isinstance(bound, float) or bound:
+            term = call(name, term, bound)
+    return Elementwise(term)
+
+
+def power(x: Operand, exponent: Operand) -> Elementwise:
+    if (count := exponent.constant()) not in (1, 2, 3):
+        raise MatchFailure("its exponent is not 1, 2 or 3")
+    return folded("mul", [x] * int(count))
+
+
+def gelu(x: Operand, approximation: str) -> Elementwise:
+    if approximation not in ("none", "tanh"):
+        raise MatchFailure(f'its approximation is "{approximation}"')
+    return function("gelu_tanh" if approximation == "tanh" else "gelu", x)
+
+
+def transpose(x: Operand, order: Sequence[int]) -> records.Transpose:
+    order = [x.axis(axis) for axis in order]
+    if sorted(order) != list(range(x.rank)):
+        raise MatchFailure("its order is no permutation")
+    return records.Transpose(x.value, tuple(order))
+
+
+def crop(
+    x: Operand,
+    axes: Sequence[int],
+    starts: Sequence[Quantity],
+    stops: Sequence[Quantity],
+    steps: Sequence[int] = (),
+) -> records.Slice:
+    axes = [x.axis(axis) for axis in axes]
+    if set(steps) - {1} or not len(set(axes)) == len(axes) == len(starts) == len(stops) > 0:
+        raise MatchFailure("it has a step, or no bounds")
+    return records.Slice(x.value, tuple(zip(axes, starts, stops, strict=True)))
+
+
+def pad(
+    x: Operand, axes: Sequence[int], befores: Sequence[int], afters: Sequence[int], fill: float
+) -> records.Pad:
+    if not len(axes) == len(befores) == len(afters):
+        raise MatchFailure("it has not two pads for each axis")
+    by_axis = dict(zip(map(x.axis, axes), zip(befores, afters, strict=True), strict=True))
+    return records.Pad(x.value, tuple(by_axis.get(axis, (0, 0)) for axis in range(x.rank)), fill)
+
+
+def concat(parts: Sequence[Operand], axis: int | None) -> records.Concat:
+    # PyTorch passes over an empty tensor of rank 1, whatever the rank of the others is.
+    if not (parts := [part for part in parts if part.shape != (0,)]):
+        raise MatchFailure("it has no parts")
+    return records.Concat(tuple(part.value for part in parts), parts[0].axis(axis))
+
+
+def extremum(x: Operand, axes: Sequence[int], keeps_axis: int, *rule: Any) -> records.Extremum:
+    if len(axes) != 1:
+        raise MatchFailure("it does not reduce exactly one axis")
+    return records.Extremum(x.value, x.axis(axes[0]), bool(keeps_axis), *rule)
+
+
+def linear(x: Operand, weights: Operand, outputs_first: bool) -> records.Linear:
+    if len(shape := weights.static_shape) != 2:
+        raise MatchFailure("its weights are no matrix")
+    return records.Linear(x.value, *(shape[::-1] if outputs_first else shape))
+
+
+def pixel_shuffle(x: Operand, block: int | None, channels_first: bool) -> records.Shuffle:
+    if x.rank != 4 or block is None or block < 1:
+        raise MatchFailure("it needs a batch of images, and a block of at least one pixel")
+    return records.Shuffle(x.value, PixelShuffle(block, channels_first))
+
+
+def select(x: Operand, axis: int, place: int) -> records.Select:
+    length = x.shape[axis := x.axis(axis)]
+    if length is None or not -length <= place < length:
+        raise MatchFailure("its index may lie outside the axis")
+    return records.Select(x.value, axis, place % length)
+
+
+def split(x: Operand, axis: int, lengths: Sequence[int], count: int | None = None) -> records.Split:
+    length = x.shape[axis := x.axis(axis)]
+    if count and length and not lengths:
+        size = -(-length // count)
+        lengths = [min(size, length - start) for start in range(0, length, size)]
+    if not lengths or min(lengths) < 0 or sum(lengths) != length:
+        raise MatchFailure("the lengths of its parts are not given, or are not those of its input")
+    return records.Split(x.value, axis, tuple(lengths))
+
+
+def stack(parts: Sequence[Operand], axis: int) -> records.Stack:
+    if not parts or not -parts[0].rank - 1 <= axis <= parts[0].rank:
+        raise MatchFailure("it has no parts, or no such axis")
+    return records.Stack(tuple(part.value for part in parts), axis % (parts[0].rank + 1))
+
+
+def counting(start: float, step: float) -> records.Range:
+    if not (isinstance(start, int) and isinstance(step, int)):
+        raise MatchFailure("it does not count in whole numbers")
+    return records.Range(start, step)
+
+
+def total(x: Operand, axes: Sequence[int], keeps_axes: int) -> records.Sum:
+    if not axes:
+        raise MatchFailure("it lists no axes")
+    return records.Sum(x.value, tuple(sorted(map(x.axis, axes))), bool(keeps_axes))

@@ -1,0 +1,221 @@
+"""What a neighbour is once it has been read. Nothing here says which framework it came from.
+
+Axes count from the front, and every option that a record lacks had the value that changes nothing.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from torch_mlir import ir
+
+from resize_core.convolutions import ConvolutionAxis, PixelShuffle
+from resize_core.quantities import Quantity
+from resize_core.samplers import Sampling
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function of `language.functions`. Its operands are converted to the type of the result."""
+
+    name: str
+    operands: tuple["Term", ...]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """An operand that, if it is a single number, is not rounded to a 16-bit float first."""
+
+    value: ir.Value
+
+
+Term: TypeAlias = "Call | Factor | ir.Value | float"
+"""A plain number is an option of the op, such as a slope, and is never rounded to 16 bits."""
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """A cast or a copy has its operand as its whole term."""
+
+    term: Term
+
+
+@dataclass(frozen=True)
+class Transpose:
+    input: ir.Value
+    order: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Reshape:
+    """The result's type gives the new shape."""
+
+    input: ir.Value
+    only_unit_axes: bool = False
+    """Whether the op only adds or drops axes of length 1, so that dynamic lengths stay as they
+    are.
+    """
+
+
+@dataclass(frozen=True)
+class Slice:
+    input: ir.Value
+    bounds: tuple[tuple[int, Quantity, Quantity], ...]
+    """Axis, start and stop. As in Python, a bound may be negative or lie past the end."""
+
+
+@dataclass(frozen=True)
+class Pad:
+    input: ir.Value
+    pads: tuple[tuple[int, int], ...]
+    """The amounts before and after each axis. A negative one crops."""
+    fill: float
+
+
+@dataclass(frozen=True)
+class Concat:
+    parts: tuple[ir.Value, ...]
+    axis: int
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """A softmax or its logarithm. All that matters is that it keeps the order along its axis."""
+
+    input: ir.Value
+    axis: int
+
+
+@dataclass(frozen=True)
+class Extremum:
+    """An argmax, argmin, max or min along one axis."""
+
+    input: ir.Value
+    axis: int
+    keeps_axis: bool
+    gives: tuple[Literal["index", "value"], ...]
+    """What each of the op's results holds."""
+    beats: Literal["gt", "ge", "lt", "le"]
+    """How a later score has to compare to win."""
+    nan_wins: bool
+    """Whether the first NaN wins. If not, a NaN wins only in the first place."""
+
+
+@dataclass(frozen=True)
+class Convolution:
+    input: ir.Value
+    weights: ir.Value
+    bias: ir.Value | None
+    in_channels: int
+    out_channels: int
+    taps: tuple[ConvolutionAxis, ...]
+    groups: int = 1
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """Moves channels into blocks of pixels."""
+
+    input: ir.Value
+    shuffle: PixelShuffle
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A product with a matrix, along the last axis."""
+
+    input: ir.Value
+    in_channels: int
+    out_channels: int
+
+
+@dataclass(frozen=True)
+class BatchNorm:
+    """A batch norm with fixed statistics, along axis 1."""
+
+    input: ir.Value
+    scale: ir.Value | None
+    bias: ir.Value | None
+    mean: ir.Value
+    variance: ir.Value
+    epsilon: float
+
+
+@dataclass(frozen=True)
+class Sampler:
+    sampling: Sampling
+    tensors: tuple[ir.Value, ...]
+    """The input and its grid, or its boxes with their batch indices, or an affine grid's matrix."""
+    size: tuple[Quantity, ...] = ()
+    """The shape of the input that an affine grid is for."""
+
+
+# The records from here on are read only around a sampler.
+
+
+@dataclass(frozen=True)
+class Select:
+    """Takes one place of an axis, which it drops."""
+
+    input: ir.Value
+    axis: int
+    place: int
+
+
+@dataclass(frozen=True)
+class Split:
+    input: ir.Value
+    axis: int
+    lengths: tuple[int, ...]
+    """The length of each of the op's results along the axis."""
+
+
+@dataclass(frozen=True)
+class Expand:
+    """The result's type gives the new shape."""
+
+    input: ir.Value
+
+
+@dataclass(frozen=True)
+class Stack:
+    parts: tuple[ir.Value, ...]
+    axis: int
+
+
+@dataclass(frozen=True)
+class Range:
+    """The result's type gives its length."""
+
+    start: int
+    step: int
+
+
+@dataclass(frozen=True)
+class Sum:
+    input: ir.Value
+    axes: tuple[int, ...]
+    keeps_axes: bool
+
+
+ROOTS = Convolution, Sampler
+"""The records of the ops that, like a resize, are made by a kernel's own loops."""
+View: TypeAlias = Transpose | Reshape | Slice
+Record: TypeAlias = (
+    Elementwise
+    | View
+    | Pad
+    | Concat
+    | Softmax
+    | Extremum
+    | Convolution
+    | Shuffle
+    | Linear
+    | BatchNorm
+    | Sampler
+    | Select
+    | Split
+    | Expand
+    | Stack
+    | Range
+    | Sum
+)

@@ -1,0 +1,98 @@
+"""Convolutions, plain and transposed, as roots."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torch_mlir import ir
+
+from mlir_resize.chains import FusionScope, Note, alone, fused
+from mlir_resize.chains.chain import Chain
+from mlir_resize.ops import aten_ops, records, table
+from mlir_resize.ops.convolutions import out_shape
+from mlir_resize.ops.operand import Operand
+from mlir_resize.outcome import Outcome
+from mlir_resize.roots.convolution import split
+from mlir_resize.roots.kind import Kind, OpTest, Options, joined
+from mlir_resize.targets.cpu import convolution as kernels
+from mlir_resize.targets.plan import Plan
+from mlir_resize.torch_ir.types import op_name
+from resize_core.failure import MatchFailure
+
+_NAMES = frozenset(
+    ["onnx.Conv", "onnx.ConvTranspose", *(n for n in aten_ops.ROWS if n.startswith("aten.conv"))]
+)
+
+
+def is_convolution(op: ir.Operation) -> bool:
+    return op_name(op) in _NAMES
+
+
+def _is_transposed(op: ir.Operation) -> bool:
+    """The name decides for a convolution that cannot be read."""
+    if not is_convolution(op):
+        return False
+    record = table.find(op, records.Convolution)
+    return record.taps[0].transposed if record else "transpose" in op_name(op).lower()
+
+
+def _taken(options: Options) -> list[OpTest]:
+    return [is_convolution if options.target.convolves else _is_transposed] * options.convolutions
+
+
+def _read(op: ir.Operation) -> records.Convolution:
+    record = table.read(op)
+    assert isinstance(record, records.Convolution)
+    return record
+
+
+def _describe(op: ir.Operation) -> str:
+    taps = (record := _read(op)).taps
+    words = ["transposed"] * taps[0].transposed + [joined([each.count for each in taps])]
+    for name in ("stride", "dilation"):
+        if max(numbers := [getattr(each, name) for each in taps]) > 1:
+            words.append(f"{name} {joined(numbers)}")
+    words += [f"in {record.groups} groups"] * (record.groups > 1)
+    shapes = Operand("input", record.input).shape, out_shape(record, op.result)
+    return f"{' '.join(words)}, {' → '.join(map(joined, shapes))}"
+
+
+def _chains(op: ir.Operation, scope: FusionScope, note: Note) -> Iterator[Chain]:
+    shortest = alone(op, scope, note)
+    yield from fused(op, replace(scope, takes=lambda _: False), note) if scope.neighbours else ()
+    yield shortest
+
+
+def _on_cpu(chain: Chain, options: Options) -> Plan:
+    return kernels.plan(chain.region, options.cpu, is_direct=options.form == "direct")
+
+
+def _without_a_kernel(*_: object) -> Plan:
+    raise MatchFailure("this target has no kernel for a convolution")
+
+
+def _by_phases(op: ir.Operation, unplanned: Outcome, options: Options) -> Outcome:
+    """A transposed convolution that gets no kernel still need not multiply zeros."""
+    if not _is_transposed(op):
+        return unplanned
+    try:
+        form = split.by_phases(op, record := _read(op), split.held(record.weights))
+    except MatchFailure as failure:
+        # torch-mlir gives a ConvTranspose with an `output_shape` the wrong pads.
+        is_safe = "torch.onnx.output_shape" not in op.attributes
+        return replace(unplanned, reason=str(failure), optional=is_safe)
+    declined = [f"kernel: {unplanned.reason}"] * options.target.convolves
+    return replace(unplanned, form=form, reason=None, declined=tuple(declined))
+
+
+KIND = Kind(
+    _NAMES,
+    is_convolution,
+    _taken,
+    _chains,
+    _describe,
+    out_shape=lambda op: out_shape(_read(op), op.result),
+    planners={"iree-cpu": _on_cpu, "linalg": _without_a_kernel, "tosa": _without_a_kernel},
+    is_hidden=lambda op: op_name(op) == "onnx.ConvTranspose",
+    is_optional=True,
+    fall_back=_by_phases,
+)

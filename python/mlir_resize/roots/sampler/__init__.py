@@ -1,0 +1,80 @@
+"""Grid samplers, affine grids and RoiAlign, as roots."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torch_mlir import ir
+
+from mlir_resize.chains import FusionScope, Note, alone, fused, sums
+from mlir_resize.chains.chain import Chain
+from mlir_resize.frontends.operands import Operands
+from mlir_resize.language.region import Region
+from mlir_resize.ops import aten_ops, onnx_ops, records, samplers, table
+from mlir_resize.roots.kind import Kind, Options, joined
+from mlir_resize.targets.cpu import sampler as kernels
+from mlir_resize.targets.linalg import samplers as linalg
+from mlir_resize.targets.plan import Plan
+from mlir_resize.targets.tosa import samplers as tosa
+from mlir_resize.torch_ir.types import op_name
+from resize_core.failure import MatchFailure
+
+_NAMES = frozenset([*aten_ops.SAMPLERS, *onnx_ops.SAMPLERS])
+
+
+def _makes_a_grid(op: ir.Operation) -> bool:
+    return op_name(op) in _NAMES and "affine" in op_name(op).lower()
+
+
+def _samples(op: ir.Operation) -> bool:
+    return op_name(op) in _NAMES and not _makes_a_grid(op)
+
+
+def _read(op: ir.Operation) -> samplers.Checked:
+    record = table.read(op)
+    assert isinstance(record, records.Sampler)
+    return samplers.Checked(op, record, Operands())
+
+
+def _describe(op: ir.Operation) -> str:
+    read = _read(op).sampler
+    return f"{read.element.name} {joined(read.in_shape)} → {joined(read.shape)}; {read.sampling}"
+
+
+def _chains(op: ir.Operation, scope: FusionScope, note: Note) -> Iterator[Chain]:
+    read, scope = _read(op), replace(scope, takes=lambda _: False)
+    if scope.into_kernels and _samples(op):
+        if scope.neighbours and (total := sums.sum_after(op)) is not None:
+            yield from (each for each in fused(total, scope, note) if op in each.ops)
+        yield from fused(op, scope, note) if scope.neighbours else ()
+        try:
+            yield alone(op, scope, note)
+        except MatchFailure as failure:
+            note(f"kernel: {failure}")
+    region = Region(read.sampler, read.sampler.shape, checks=tuple(read.checks))
+    yield Chain(region, region.shape, read.values, (op,), is_portable=True)
+
+
+def _on_linalg(chain: Chain, _: Options) -> Plan:
+    return linalg.plan(chain.region.whole_sampler)
+
+
+def _on_cpu(chain: Chain, options: Options) -> Plan:
+    return (
+        _on_linalg(chain, options) if chain.is_portable else kernels.plan(chain.region, options.cpu)
+    )
+
+
+KIND = Kind(
+    _NAMES,
+    lambda op: op_name(op) in _NAMES,
+    # An affine grid is lowered by itself only if no sampler has taken it in.
+    lambda options: [_samples, _makes_a_grid] * options.samplers,
+    _chains,
+    _describe,
+    out_shape=lambda op: _read(op).sampler.shape,
+    planners={
+        "iree-cpu": _on_cpu,
+        "linalg": _on_linalg,
+        "tosa": lambda chain, _: tosa.plan(chain.region.whole_sampler),
+    },
+)

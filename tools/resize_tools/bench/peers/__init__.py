@@ -1,0 +1,1 @@
+"""The libraries and runtimes that are timed beside ours."""

@@ -1,0 +1,1 @@
+"""Each suite times some workloads and gives one table."""

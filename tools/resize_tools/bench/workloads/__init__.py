@@ -1,0 +1,1 @@
+"""What is timed: single resizes, graphs, networks and published models."""
