@@ -134,9 +134,9 @@ def test_large_weights_never_pass_through_onnxs_tools(tmp_path, monkeypatch):
     )
     infer, sizes = onnx.shape_inference.infer_shapes, []
 
-    def measured(given, **options):
+    def measured(given, *options):
         sizes.append(given.ByteSize())
-        return infer(given, **options)
+        return infer(given, *options)
 
     monkeypatch.setattr(onnx.shape_inference, "infer_shapes", measured)
     checked(model, [X])

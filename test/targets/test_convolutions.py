@@ -78,10 +78,10 @@ def test_a_depth_to_space_alone_keeps_the_order_of_its_mode(target):
 
 def test_a_convolution_of_another_type_stays_and_is_no_cause_for_a_warning():
     model = onnx_text(
-        "main (float16[1,2,5,5] x) => (float16[1,2,3,3] y) { y = Conv (x, w) }",
-        w=np.ones((2, 2, 3, 3), "f2"),
+        "main (double[1,2,5,5] x) => (double[1,2,3,3] y) { y = Conv (x, w) }",
+        w=np.ones((2, 2, 3, 3), "f8"),
     )
     with warnings.catch_warnings(action="error"):
         (outcome,) = mlir_resize.lower(imported(model, ()))
     assert not (outcome.lowered or outcome.refused)
-    assert "the kernel is for f32, and this is f16" in outcome.reason
+    assert "the kernel is for f32, and this is f64" in outcome.reason

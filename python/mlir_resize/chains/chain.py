@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from torch_mlir import ir
 
@@ -10,7 +11,7 @@ from mlir_resize.chains.users import ASSERTION
 from mlir_resize.language.expressions import Shape
 from mlir_resize.language.region import Region
 from mlir_resize.ops import records, table
-from mlir_resize.ops.table import CLAIMED, is_claimed
+from mlir_resize.ops.table import is_claimed
 
 # What lies between the ops of a chain.
 _GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
@@ -37,32 +38,28 @@ class Chain:
         """The last op's result. A max has values and indices, and this is the one that is used."""
         return next((each for each in self.end.results if _users(each)), self.end.results[0])
 
-    @property
+    @cached_property
+    def replaced(self) -> list[ir.Operation]:
+        """The ops that go when the chain is emitted. One that has a user outside stays."""
+        found = [self.end]
+
+        def goes(op: ir.Operation) -> bool:
+            is_idle = op.name in _GLUE and all(map(goes, _users(*op.results)))
+            return op in found or is_claimed(op) or is_idle
+
+        for op in reversed(dict.fromkeys(self.ops[:-1])):
+            found += [op] * all(map(goes, _users(*op.results)))
+        return found
+
+    @cached_property
     def roots(self) -> list[ir.Operation]:
-        return list(filter(is_root, self.ops))
+        """An affine grid that has another user is computed here too, but is not one of these."""
+        return [op for op in self.ops if op in self.replaced and is_root(op)]
 
 
 def is_root(op: ir.Operation) -> bool:
     """Whether a kernel's own loops make this op. An op that cannot be read is no root here."""
     return frontends.is_resize(op) or any(table.find(op, kind) for kind in records.ROOTS)
-
-
-def claim(chain: Chain) -> list[ir.Operation]:
-    """Marks the ops that go when the chain is emitted, so that no other chain takes them."""
-    claimed = [chain.end]
-
-    def goes(op: ir.Operation) -> bool:
-        return (
-            op in claimed
-            or is_claimed(op)
-            or (op.name in _GLUE and all(map(goes, _users(*op.results))))
-        )
-
-    for op in reversed(dict.fromkeys(chain.ops[:-1])):
-        claimed += [op] * all(map(goes, _users(*op.results)))
-    for op in claimed:
-        op.attributes[CLAIMED] = ir.UnitAttr.get()
-    return claimed
 
 
 def erase_unused(ops: tuple[ir.Operation, ...], erase_op: Callable[[ir.Operation], None]) -> None:

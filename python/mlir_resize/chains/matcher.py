@@ -11,7 +11,7 @@ from torch_mlir import ir
 
 from mlir_resize import frontends
 from mlir_resize.chains import elementwise, sums, views
-from mlir_resize.chains.chain import Chain
+from mlir_resize.chains.chain import Chain, is_root
 from mlir_resize.chains.traced import Traced, checks_that_equal, is_one
 from mlir_resize.chains.tracer import Tracer, broadcast
 from mlir_resize.chains.users import users_of
@@ -70,8 +70,13 @@ class Reader:
         end = self.inside[-1]
         concat = table.find(end, records.Concat)
         chain = self._joined(end, concat) if concat else self._ending_at(end)
+        if any(op not in chain.ops for op in self.inside):
+            raise MatchFailure("an op before it has a result that nothing uses")
         # A root that is read from memory as well would have to stay, beside its own kernel.
-        if (own := chain.roots) and any(_is_made_from(each, own) for each in chain.sources):
+        own = [
+            op for op in chain.ops if is_root(op) and (op in self.inside or op in chain.replaced)
+        ]
+        if own and any(_is_made_from(each, own) for each in chain.sources):
             raise MatchFailure("it uses the result of a resize, convolution or sampler twice")
         if len(chain.region.terms) > 1 and any(leaves(chain.region.body, Convolved)):
             raise MatchFailure("it takes two parts of one convolution")

@@ -29,12 +29,13 @@ _EXTENSION = re.compile(
 
 
 # The later data tiling, --iree-opt-data-tiling, crashes when a gather fuses into a matrix product.
-_TUNING = ("--iree-global-opt-data-tiling", "--iree-opt-level=O3")
+_TUNING = ("--iree-global-opt-data-tiling", _O3 := "--iree-opt-level=O3")
 """The fastest on whole models."""
 # O3 would strip the checks of run-time values.
 _KEEP_CHECKS = "--iree-opt-strip-assertions=false"
 # IREE masks every vector of a dynamic row, and AVX2's masked stores are slow.
 _PEEL = "--iree-llvmcpu-vector-pproc-strategy=peel"
+_FUSE_LESS = "--iree-dispatch-creation-enable-aggressive-fusion=false"
 _HAS_EFFECTS = re.compile(
     r"^@|[/\\]|dump|print|timing|statistics|file|path|export|import|library|bitcode"
 )
@@ -183,18 +184,24 @@ class Platform:
         if is_ours and "f64" in failure.first_error and not _has_f64(module):
             flags = tuple(flag for flag in self.flags if flag != _KEEP_F64)
             return replace(self, flags=flags)._compile(source, module, seconds)
-        if _PEEL in self.tuning and _PEEL in self.flags and not failure.was_killed:
-            # Peeling only spares some masked stores, so the model is little slower without.
-            flags = tuple(flag for flag in self.flags if flag != _PEEL)
-            return replace(self, flags=flags, tuning=self.tuning[:-1])._compile(
-                source, module, seconds
-            )
+        if (
+            _O3 in self.tuning
+            and _O3 in self.flags
+            and not (failure.was_killed or _FUSE_LESS in self.flags)
+        ):
+            # Most such failures come of these two, and a model is little slower without them.
+            flags = tuple(flag for flag in self.flags if flag != _PEEL or flag not in self.tuning)
+            flags += (_FUSE_LESS,) * (not any("aggressive-fusion" in flag for flag in flags))
+            if _FUSE_LESS in flags:
+                tuning = *(flag for flag in self.tuning if flag != _PEEL), _FUSE_LESS
+                return replace(self, flags=flags, tuning=tuning)._compile(source, module, seconds)
         plain = tuple(flag for flag in self.flags if flag not in self.tuning)
         if plain == self.flags:
             raise failure
+        dropped = " and ".join(flag for flag in self.tuning if flag != _FUSE_LESS)
         warning = (
-            f"iree-compile failed with {' and '.join(self.tuning)} ({failure.cause}), so the "
-            "model was compiled without, and may be up to 5× slower"
+            f"iree-compile failed with {dropped} ({failure.cause}), so the model was compiled "
+            "without, and may be up to 5× slower"
         )
         made = replace(self, flags=plain)._compile(source, module, seconds)
         made = warning.encode().replace(b"\0", b"") + made

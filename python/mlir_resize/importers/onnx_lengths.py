@@ -77,6 +77,8 @@ def _resized(node: onnx.NodeProto, shape: Shape, arrays: Arrays) -> Shape | None
     options = attributes_of(node)
     axes = [axis % len(shape) for axis in options.get("axes", range(len(shape)))]
     scales, sizes = arrays[1 if len(node.input) == 2 else 2], arrays[3]
+    if scales is not None and scales.dtype != np.float32:
+        return None
     lengths: Shape = [None] * len(axes)
     if scales is not None and scales.size == len(axes) and (np.abs(scales) < 2**31).all():
         lengths = [scaled(shape[axis], s) for axis, s in zip(axes, scales.tolist(), strict=True)]

@@ -346,4 +346,4 @@ class _Inference:
 
 
 def _is_real(array: Array) -> bool:
-    return array.dtype.kind == "f" and array.size > 0
+    return array.dtype == np.float32 and array.size > 0

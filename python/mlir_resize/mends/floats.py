@@ -11,6 +11,7 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.constants import constant_of
 from mlir_resize.frontends.onnx.attributes import PREFIX
+from mlir_resize.mends.formulas import is_used
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, family, op_name, producer, uncast
 
@@ -60,6 +61,7 @@ def widen(op: ir.Operation) -> bool:
         for number, operand in enumerate(op.operands):
             if _is_narrow(operand):
                 op.operands[number] = _in_f32(operand, op_name(op).startswith("onnx."))
+                _erase_unused_rounding(operand)
         if family(op_name(op)) in _END_IN_A_DTYPE:
             op.operands[len(op.operands) - 1] = ops.constant(None)
     for result in results:
@@ -80,7 +82,9 @@ def widen_from_a_sum_on(op: ir.Operation) -> bool:
     if not any(each is not None for each in wide):
         return False
     if name == "onnx.Cast" and TensorType.of(op.result) == TensorType.of(wide[0]):
+        narrow = op.operands[0]
         ops.replace_op(op, wide[0])
+        _erase_unused_rounding(narrow)
         return True
     has_tensors = all(TensorType.of(x) or str(x.type) == "!torch.none" for x in op.results)
     names_a_type = name in _READ_A_TYPE or any(PREFIX + n in op.attributes for n in _NAME_A_TYPE)
@@ -104,6 +108,13 @@ def _before_rounding(value: ir.Value) -> ir.Value | None:
         return None
     source = cast.operands[0]
     return source if TensorType.ranked(source).element == "f32" else None
+
+
+def _erase_unused_rounding(value: ir.Value) -> None:
+    """It would count as one more user of the wide value, and so end a kernel's chain."""
+    cast = producer(value)
+    if cast is not None and cast.name == "torch.aten.to.dtype" and not is_used(value):
+        cast.erase()
 
 
 def _in_f32(value: ir.Value, is_onnx: bool) -> ir.Value:

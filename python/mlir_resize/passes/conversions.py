@@ -55,6 +55,8 @@ class ConversionPass(TargetLowering):
         options, graph, refusals = self._prepare(op.context), RegionGraph(), []
         with graph.planning():
             found = list(self._plan(op, options, graph))
+            # A root that got no plan of its own may have joined the chain of a later one.
+            found = [x for x in found if not (isinstance(x[2], Outcome) and is_claimed(x[1]))]
         graph.emit()
         for kind, root, result in found:
             outcomes: tuple[Outcome, ...]

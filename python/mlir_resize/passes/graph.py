@@ -7,7 +7,6 @@ from graphlib import TopologicalSorter
 
 from torch_mlir import ir
 
-from mlir_resize.chains.chain import claim
 from mlir_resize.ops.table import CLAIMED
 from mlir_resize.passes import rewrite, shapes
 from mlir_resize.passes.rewrite import Match
@@ -17,7 +16,6 @@ from mlir_resize.torch_ir.upstream import blaming
 @dataclass
 class RegionGraph:
     regions: list[Match] = field(default_factory=list)
-    _claimed: list[ir.Operation] = field(default_factory=list)
 
     @contextmanager
     def planning(self) -> Iterator[None]:
@@ -25,12 +23,14 @@ class RegionGraph:
         try:
             yield
         finally:
-            for op in self._claimed:
-                del op.attributes[CLAIMED]
+            for op in (op for each in self.regions for op in each.chain.replaced):
+                if CLAIMED in op.attributes:
+                    del op.attributes[CLAIMED]
 
     def add(self, region: Match) -> None:
         self.regions.append(region)
-        self._claimed += claim(region.chain)
+        for op in region.chain.replaced:
+            op.attributes[CLAIMED] = ir.UnitAttr.get()
         # A later region can then be planned for the lengths that this one really gives.
         shapes.narrow(region.chain.result, region.chain.shape)
 

@@ -38,7 +38,7 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
     planner = kind.planners[options.target.name]
     try:
         description = kind.describe(op)
-        chains = kind.chains(op, scope, notes.append)
+        chains = (each for each in kind.chains(op, scope, notes.append) if op in each.roots)
         chain, plan = _first_planned(chains, lambda each: planner(each, options), notes)
     except MatchFailure as failure:
         return Outcome(name, location, description, reason=str(failure), optional=kind.is_optional)
@@ -95,8 +95,8 @@ def _first_planned(
 
 
 def inputs_of(chain: Chain) -> set[ir.Value]:
-    """The tensors that its plan reads, be it only for a length or a size."""
-    found = set(chain.sources)
+    """The values that a chain holds, or that its plan reads for a length or a size."""
+    found = {*chain.sources, *(x for op in chain.ops for x in (*op.operands, *op.results))}
 
     def visit(number: object) -> None:
         if isinstance(number, Deferred):
@@ -127,7 +127,7 @@ def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
             tensor = tensors.reshaped(found.plan.emit(x, values), values(chain.shape))
             replacement = bridge.to_torch(tensor, element, result.type)
     result.replace_all_uses_with(replacement)
-    left = chain.roots
+    left = list(chain.roots)
 
     def erase(op: ir.Operation) -> None:
         left[:] = [each for each in left if each != op]
