@@ -6,11 +6,9 @@ from functools import cached_property
 
 from torch_mlir import ir
 
-from mlir_resize import frontends
 from mlir_resize.chains.users import ASSERTION
 from mlir_resize.language.expressions import Shape
 from mlir_resize.language.region import Region
-from mlir_resize.ops import records, table
 from mlir_resize.ops.table import is_claimed
 
 # What lies between the ops of a chain.
@@ -50,16 +48,6 @@ class Chain:
         for op in reversed(dict.fromkeys(self.ops[:-1])):
             found += [op] * all(map(goes, _users(*op.results)))
         return found
-
-    @cached_property
-    def roots(self) -> list[ir.Operation]:
-        """An affine grid that has another user is computed here too, but is not one of these."""
-        return [op for op in self.ops if op in self.replaced and is_root(op)]
-
-
-def is_root(op: ir.Operation) -> bool:
-    """Whether a kernel's own loops make this op. An op that cannot be read is no root here."""
-    return frontends.is_resize(op) or any(table.find(op, kind) for kind in records.ROOTS)
 
 
 def erase_unused(ops: tuple[ir.Operation, ...], erase_op: Callable[[ir.Operation], None]) -> None:

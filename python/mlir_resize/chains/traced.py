@@ -1,16 +1,40 @@
-"""What the readers of a chain hand to each other."""
+"""What the walker and the readers of roots hand to each other."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from torch_mlir import ir
 
 from mlir_resize.chains.views import Shaped
-from mlir_resize.language.expressions import Shape
+from mlir_resize.language.expressions import Expression, Shape, reordered
 from mlir_resize.torch_ir.types import op_name
 from resize_core.failure import MatchFailure
 from resize_core.quantities import equal, is_known
 from resize_core.spec import RunTimeCheck
+
+
+class Side(Enum):
+    """Where a value goes, which decides how far back it is read."""
+
+    RESULT = auto()
+    """The value meets a root's result."""
+    SOURCE = auto()
+    """The value goes into a root that loads whole rows."""
+    IMAGE = auto()
+    """The value is sampled, so it may only be indexed on its way."""
+    FACTOR = auto()
+    """The value is computed once for each point of a sampler."""
+    GRID = auto()
+    """The value is computed for each point too, and may be joined from several."""
+
+    @property
+    def computes(self) -> bool:
+        return self in (Side.FACTOR, Side.GRID)
+
+    @property
+    def is_by_point(self) -> bool:
+        return self.computes or self is Side.IMAGE
 
 
 @dataclass(frozen=True)
@@ -46,3 +70,12 @@ def checks_that_equal(shape: Shape, wanted: Shape, op: ir.Operation) -> list[Run
 
 def is_one(length: object) -> bool:
     return isinstance(length, int) and length == 1
+
+
+def broadcast(x: Shaped, shape: Shape, op: ir.Operation) -> tuple[Expression, list[RunTimeCheck]]:
+    if (extra := len(shape) - len(x.shape)) < 0:
+        raise MatchFailure("it has more axes than its result")
+    kept = [axis for axis, length in enumerate(x.shape) if not is_one(length)]
+    own, wanted = tuple(x.shape[d] for d in kept), tuple(shape[d + extra] for d in kept)
+    order = tuple(axis - extra if axis - extra in kept else None for axis in range(len(shape)))
+    return reordered(x.expression, order), checks_that_equal(own, wanted, op)

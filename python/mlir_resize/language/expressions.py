@@ -71,8 +71,27 @@ class Apply:
     operands: tuple["Expression", ...]
 
 
+class Produced:
+    """What a kernel's own loops make. Each kind of root has a subclass."""
+
+    @property
+    def element(self) -> Element:
+        return self.sources[0].element
+
+    @property
+    def sources(self) -> tuple["Expression", ...]:
+        """The expressions that the kernel loads."""
+        raise NotImplementedError
+
+    def reordered(self, order: tuple[int | None, ...]) -> "Expression":
+        raise MatchFailure("its kernel stores its axes in their own order")
+
+    def cropped(self, axis: int, start: Quantity, length: Quantity) -> "Expression":
+        raise MatchFailure("its kernel makes all of its result")
+
+
 @dataclass(frozen=True, eq=False)
-class Resized:
+class Resized(Produced):
     resize: Resize
     source: "Expression"
     """What is resized, over the axes of the resize's input."""
@@ -85,9 +104,33 @@ class Resized:
     def sources(self) -> tuple["Expression", ...]:
         return (self.source,)
 
+    def reordered(self, order: tuple[int | None, ...]) -> "Resized":
+        resize = self.resize
+        resized = [axis for axis in order if axis in resize.resized_axes]
+        if len(resized) < len(resize.resized_axes):
+            raise MatchFailure("it drops a resized axis")
+        if resize.rounds_between_passes and resized != list(resize.resized_axes):
+            raise MatchFailure("it would change the order in which the passes are rounded")
+        resize = replace(resize, axes=_picked(resize.axes, order, Axis(1, 1)))
+        return Resized(resize, reordered(self.source, order))
+
+    def cropped(self, axis: int, start: Quantity, length: Quantity) -> "Resized":
+        resize, source = self.resize, self.source
+        old: SampledAxis | None = resize.resized_axes.get(axis)
+        if old is None:
+            new, source = Axis(length, length), cropped(source, axis, start, length)
+        elif old.transposed or old.sampling.crops:
+            raise MatchFailure("a gradient or a crop has no table to slice")
+        else:
+            new = replace(
+                old, out_length=length, sliced=(old.first_output + start, old.whole_length)
+            )
+        axes = (*resize.axes[:axis], new, *resize.axes[axis + 1 :])
+        return Resized(replace(resize, axes=axes), source)
+
 
 @dataclass(frozen=True, eq=False)
-class Convolved:
+class Convolved(Produced):
     convolution: Convolution
     source: "Expression"
     """What is convolved, over the axes of the convolution's input."""
@@ -97,16 +140,19 @@ class Convolved:
     has_fixed_weights: bool
 
     @property
-    def element(self) -> Element:
-        return ELEMENTS["f32"]
-
-    @property
     def sources(self) -> tuple["Expression", ...]:
         return (self.source,)
 
+    def reordered(self, order: tuple[int | None, ...]) -> "Expression":
+        is_same = order == tuple(range(len(self.convolution.out_shape)))
+        return self if is_same else super().reordered(order)
+
+    def cropped(self, axis: int, start: Quantity, length: Quantity) -> "Convolved":
+        return replace(self, convolution=self.convolution.cropped(axis, start, length))
+
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
+class Sampled(Produced):
     """A grid sampler, or the weighted sum of a few of its samples.
 
     Its operands have the axes of the whole, and then some of their own. So which axis holds the
@@ -129,10 +175,6 @@ class Sampled:
         return self.source
 
     @property
-    def element(self) -> Element:
-        return self.source.element
-
-    @property
     def by_point(self) -> tuple["Expression", ...]:
         return (*self.coordinates, *filter(None, [self.factor]))
 
@@ -149,23 +191,33 @@ class Sampled:
             factor=self.factor and change(self.factor, (self.points,)),
         )
 
+    def reordered(self, order: tuple[int | None, ...]) -> "Sampled":
+        rank = len(self.image.axes) - len(self.lengths)
+        return self.changed(lambda x, own: reordered(x, (*order, *range(rank, rank + len(own)))))
+
+    def cropped(self, axis: int, start: Quantity, length: Quantity) -> "Sampled":
+        return self.changed(lambda x, _: cropped(x, axis, start, length))
+
 
 @dataclass(frozen=True, eq=False)
-class WholeSampler:
+class WholeSampler(Produced):
     """A sampler with its operands and its result in the op's own axes."""
 
     sampling: Sampling
-    sources: tuple[View, ...]
+    operands: tuple[View, ...]
     in_shape: Shape
     shape: Shape
 
     @property
-    def element(self) -> Element:
-        return self.sources[0].element
+    def sources(self) -> tuple[View, ...]:
+        return self.operands
 
     @property
     def lengths(self) -> Shape:
         return self.in_shape[2:]
+
+    def reordered(self, order: tuple[int | None, ...]) -> "Expression":
+        return self if order == tuple(range(len(self.shape))) else super().reordered(order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,8 +260,6 @@ class Placeholder:
     element: Element
 
 
-Produced: TypeAlias = Resized | Convolved | Sampled | WholeSampler
-"""What a kernel's own loops make."""
 Expression: TypeAlias = View | Number | Apply | Produced | Joined | Padded | Reduced | Placeholder
 
 
@@ -248,39 +298,31 @@ def replaced(expression: Expression, old: Expression, new: Expression) -> Expres
     return rebuilt(expression, lambda node: new if node is old else node)
 
 
+def ramp(axis: int, shape: Shape) -> View:
+    """Each element is its own index along `axis`."""
+    axes = tuple((0,) * (each == axis) for each in range(len(shape)))
+    return View(ELEMENTS["si32"], RAMP, (shape[axis],), axes)
+
+
+def _picked(items: tuple[T, ...], order: tuple[int | None, ...], unit: T) -> tuple[T, ...]:
+    return tuple(unit if axis is None else items[axis] for axis in order)
+
+
 def reordered(expression: Expression, order: tuple[int | None, ...]) -> Expression:
     """`None` is a new axis of length 1. An axis that is left out must have length 1."""
-
-    def pick(items: tuple[T, ...], unit: T) -> tuple[T, ...]:
-        return tuple(unit if axis is None else items[axis] for axis in order)
 
     def change(node: Expression) -> Expression:
         match node:
             case View():
-                return replace(node, axes=pick(node.axes, ()))
-            case Resized(resize, source):
-                resized = [axis for axis in order if axis in resize.resized_axes]
-                if len(resized) < len(resize.resized_axes):
-                    raise MatchFailure("it drops a resized axis")
-                if resize.rounds_between_passes and resized != list(resize.resized_axes):
-                    raise MatchFailure("it would change the order in which the passes are rounded")
-                resize = replace(resize, axes=pick(resize.axes, Axis(1, 1)))
-                return Resized(resize, reordered(source, order))
-            case Convolved() if order != tuple(range(len(node.convolution.out_shape))):
-                raise MatchFailure("a convolution's kernel stores its axes in their own order")
-            case WholeSampler() if order != tuple(range(len(node.shape))):
-                raise MatchFailure("this sampler's kernel stores its axes in their own order")
-            case Sampled():
-                rank = len(node.image.axes) - len(node.lengths)
-                return node.changed(
-                    lambda x, own: reordered(x, (*order, *range(rank, rank + len(own))))
-                )
+                return replace(node, axes=_picked(node.axes, order, ()))
+            case Produced():
+                return node.reordered(order)
             case Joined():
                 parts = tuple((reordered(part, order), length) for part, length in node.parts)
                 return Joined(node.element, order.index(node.axis), parts)
             case Padded():
-                inner, pads = reordered(node.inner, order), pick(node.pads, (0, 0))
-                return replace(node, inner=inner, shape=pick(node.shape, 1), pads=pads)
+                inner, pads = reordered(node.inner, order), _picked(node.pads, order, (0, 0))
+                return replace(node, inner=inner, shape=_picked(node.shape, order, 1), pads=pads)
             case Reduced():
                 shifted = (None if axis is None else axis + 1 for axis in order)
                 return replace(node, inner=reordered(node.inner, (0, *shifted)))
@@ -296,23 +338,8 @@ def cropped(expression: Expression, axis: int, start: Quantity, length: Quantity
                 raise MatchFailure("it crops an axis that a reshape has merged")
             case View() if node.axes[axis]:
                 return replace(node, starts=(*node.starts, (node.axes[axis][0], start)))
-            case Resized(resize, source):
-                old: SampledAxis | None = resize.resized_axes.get(axis)
-                if old is None:
-                    new, source = Axis(length, length), cropped(source, axis, start, length)
-                elif old.transposed or old.sampling.crops:
-                    raise MatchFailure("a gradient or a crop has no table to slice")
-                else:
-                    sliced = old.first_output + start, old.whole_length
-                    new = replace(old, out_length=length, sliced=sliced)
-                axes = (*resize.axes[:axis], new, *resize.axes[axis + 1 :])
-                return Resized(replace(resize, axes=axes), source)
-            case Convolved():
-                return replace(node, convolution=node.convolution.cropped(axis, start, length))
-            case WholeSampler():
-                raise MatchFailure("this sampler's kernel makes all of its result")
-            case Sampled():
-                return node.changed(lambda x, _: cropped(x, axis, start, length))
+            case Produced():
+                return node.cropped(axis, start, length)
             case Joined():
                 return _cropped_parts(node, axis, start, length)
             case Padded():

@@ -197,8 +197,6 @@ class Sum:
     keeps_axes: bool
 
 
-ROOTS = Convolution, Sampler
-"""The records of the ops that, like a resize, are made by a kernel's own loops."""
 View: TypeAlias = Transpose | Reshape | Slice
 Record: TypeAlias = (
     Elementwise

@@ -7,13 +7,13 @@ from torch_mlir import ir
 from torch_mlir.rewrite import PatternRewriter, RewritePatternSet
 
 from mlir_resize import frontends
-from mlir_resize.chains import FusionScope
+from mlir_resize.chains.walker import FusionScope
 from mlir_resize.ops.table import is_claimed
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.passes import rewrite
 from mlir_resize.passes.base import TargetLowering, warn_if_refused
 from mlir_resize.passes.graph import RegionGraph
-from mlir_resize.roots import KINDS, resize
+from mlir_resize.roots import KINDS, kind_of, resize
 from mlir_resize.roots.kind import Kind, Options
 from mlir_resize.torch_ir.bridge import load_dialects
 from mlir_resize.torch_ir.upstream import blaming, ops_in
@@ -93,5 +93,6 @@ class ConversionPass(TargetLowering):
 
 def _match(op: ir.Operation, kind: Kind, options: Options, fuses: bool) -> rewrite.Match | Outcome:
     target = options.target
-    scope = FusionScope(target.takes_quantised, fuses, resize.taken(options), target.fuses)
+    roots = lambda each: kind_of(each) is not None, [each.read for each in KINDS]
+    scope = FusionScope(target.takes_quantised, fuses, target.fuses, *roots, resize.taken(options))
     return rewrite.match(op, kind, options, scope)

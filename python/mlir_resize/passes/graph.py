@@ -45,5 +45,5 @@ class RegionGraph:
     def emit(self) -> None:
         """A plan holds the values that it reads, so it is emitted before those are replaced."""
         for number in reversed(list(TopologicalSorter(self.edges()).static_order())):
-            with blaming(self.regions[number].chain.roots[0]):
+            with blaming(self.regions[number].roots[0]):
                 rewrite.replace(self.regions[number], lambda op: op.erase())

@@ -8,8 +8,8 @@ from torch_mlir import ir
 
 from mlir_resize.builder import tensors
 from mlir_resize.builder.value import coerce, constants_before, create, int_type
-from mlir_resize.chains import FusionScope
 from mlir_resize.chains.chain import Chain, erase_unused
+from mlir_resize.chains.walker import FusionScope
 from mlir_resize.frontends.constants import constant_of
 from mlir_resize.outcome import Outcome, Place
 from mlir_resize.roots.kind import Kind, Options
@@ -26,7 +26,9 @@ class Match:
     """A plan for a chain. Making one changes no IR."""
 
     outcomes: tuple[Outcome, ...]
-    """An outcome for each root of the chain."""
+    """An outcome for each of `roots`."""
+    roots: tuple[ir.Operation, ...]
+    """The roots that go. An affine grid that has another user is computed too, but stays."""
     chain: Chain
     plan: Plan
 
@@ -38,7 +40,7 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
     planner = kind.planners[options.target.name]
     try:
         description = kind.describe(op)
-        chains = (each for each in kind.chains(op, scope, notes.append) if op in each.roots)
+        chains = (each for each in kind.chains(op, scope, notes.append) if op in each.replaced)
         chain, plan = _first_planned(chains, lambda each: planner(each, options), notes)
     except MatchFailure as failure:
         return Outcome(name, location, description, reason=str(failure), optional=kind.is_optional)
@@ -46,6 +48,7 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
         reason = "its tables do not fit in memory; resize in pieces or in two steps"
         return Outcome(name, location, description, reason=reason)
     declined = (*dict.fromkeys(notes), *plan.declined)
+    roots = tuple(each for each in chain.ops if each in chain.replaced and scope.is_root(each))
     outcomes = [
         Outcome(
             op_name(each),
@@ -56,9 +59,9 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
             caveat=plan.caveat,
             fused=(*_notes(each, "fused"), *(op_name(n) for n in chain.ops if n != each)),
         )
-        for each in chain.roots
+        for each in roots
     ]
-    return Match(tuple(outcomes), chain, plan)
+    return Match(tuple(outcomes), roots, chain, plan)
 
 
 def add_note(op: ir.Operation, field: str, text: str) -> None:
@@ -127,7 +130,7 @@ def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
             tensor = tensors.reshaped(found.plan.emit(x, values), values(chain.shape))
             replacement = bridge.to_torch(tensor, element, result.type)
     result.replace_all_uses_with(replacement)
-    left = list(chain.roots)
+    left = list(found.roots)
 
     def erase(op: ir.Operation) -> None:
         left[:] = [each for each in left if each != op]

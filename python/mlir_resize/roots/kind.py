@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from torch_mlir import ir
 
-from mlir_resize.chains import FusionScope, Note
 from mlir_resize.chains.chain import Chain
+from mlir_resize.chains.walker import FusionScope, Note, OpTest, RootReader
 from mlir_resize.outcome import Outcome
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.plan import Plan
 from mlir_resize.targets.target import Target
-
-OpTest: TypeAlias = Callable[[ir.Operation], bool]
 
 
 @dataclass(frozen=True)
@@ -40,8 +37,9 @@ class Kind:
     is_root: OpTest
     taken: Callable[[Options], Sequence[OpTest]]
     """Which ops a pass with these options lowers. Those that pass an earlier test come first."""
+    read: RootReader
     chains: Callable[[ir.Operation, FusionScope, Note], Iterator[Chain]]
-    """Reads the op. The longest chain comes first, and the last one holds the op alone."""
+    """The chains around an op. The longest comes first, and the last one holds the op alone."""
     describe: Callable[[ir.Operation], str]
     out_shape: Callable[[ir.Operation], Sequence[object]]
     """The lengths of the result. Those that are not whole numbers are dynamic."""

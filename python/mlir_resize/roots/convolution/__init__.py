@@ -5,17 +5,21 @@ from dataclasses import replace
 
 from torch_mlir import ir
 
-from mlir_resize.chains import FusionScope, Note, alone, fused
+from mlir_resize.chains import alone, fused, one_root
 from mlir_resize.chains.chain import Chain
+from mlir_resize.chains.traced import Side, Traced
+from mlir_resize.chains.views import Shaped
+from mlir_resize.chains.walker import FusionScope, Note, OpTest, Walker
+from mlir_resize.language.expressions import Convolved
 from mlir_resize.ops import aten_ops, records, table
-from mlir_resize.ops.convolutions import out_shape
-from mlir_resize.ops.operand import Operand
+from mlir_resize.ops.convolutions import applied, is_fixed, out_shape
+from mlir_resize.ops.operand import Operand, element_of
 from mlir_resize.outcome import Outcome
 from mlir_resize.roots.convolution import split
-from mlir_resize.roots.kind import Kind, OpTest, Options, joined
+from mlir_resize.roots.kind import Kind, Options, joined
 from mlir_resize.targets.cpu import convolution as kernels
 from mlir_resize.targets.plan import Plan
-from mlir_resize.torch_ir.types import op_name
+from mlir_resize.torch_ir.types import most_refined, op_name
 from resize_core.failure import MatchFailure
 
 _NAMES = frozenset(
@@ -56,9 +60,25 @@ def _describe(op: ir.Operation) -> str:
     return f"{' '.join(words)}, {' → '.join(map(joined, shapes))}"
 
 
+def _traced(walker: Walker, op: ir.Operation) -> Traced | None:
+    if not is_convolution(op) or walker.side.is_by_point:
+        return None
+    record = walker.scope.once(_read, op)
+    for value in (record.input, record.weights, record.bias):
+        if value is not None and (name := element_of(most_refined(value)).name) != "f32":
+            raise MatchFailure(f"the kernel is for f32, and this is {name}")
+    source = walker.on(Side.SOURCE).pull(record.input)
+    x = source.x.merged()
+    convolution, checks = applied(record, op, x.shape)
+    weights = walker.view(record.weights).source
+    bias = None if record.bias is None else walker.view(record.bias).source
+    made = Convolved(convolution, x.expression, weights, bias, is_fixed(record.weights))
+    return Traced.of(Shaped(made, convolution.out_shape), op, [source], checks)
+
+
 def _chains(op: ir.Operation, scope: FusionScope, note: Note) -> Iterator[Chain]:
     shortest = alone(op, scope, note)
-    yield from fused(op, replace(scope, takes=lambda _: False), note) if scope.neighbours else ()
+    yield from fused(op, one_root(scope), note) if scope.neighbours else ()
     yield shortest
 
 
@@ -88,6 +108,7 @@ KIND = Kind(
     _NAMES,
     is_convolution,
     _taken,
+    _traced,
     _chains,
     _describe,
     out_shape=lambda op: out_shape(_read(op), op.result),

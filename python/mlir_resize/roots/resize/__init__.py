@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.chains import FusionScope, Note, fused
+from mlir_resize.chains import fused
 from mlir_resize.chains.chain import Chain
 from mlir_resize.chains.quantised import quantisers_around
+from mlir_resize.chains.traced import Side, Traced
 from mlir_resize.chains.users import feeds_elementwise_op
+from mlir_resize.chains.views import Shaped
+from mlir_resize.chains.walker import FusionScope, Note, OpTest, Walker
+from mlir_resize.language.expressions import Resized
 from mlir_resize.language.region import Region
-from mlir_resize.roots.kind import Kind, OpTest, Options
+from mlir_resize.roots.kind import Kind, Options
 from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu import resize as kernels
 from mlir_resize.targets.plan import Plan
@@ -31,8 +35,17 @@ def behind(end: ir.Operation) -> ir.Operation | None:
     return end if frontends.is_resize(end) else None
 
 
+def _traced(walker: Walker, op: ir.Operation) -> Traced | None:
+    if not frontends.is_resize(op):
+        return None
+    resize = walker.scope.once(frontends.read, op)
+    source = walker.on(Side.SOURCE).pull(op.operands[0])
+    x = Shaped(Resized(resize, source.x.merged().expression), resize.out_shape)
+    return Traced.of(x, op, [source], resize.checks)
+
+
 def _chains(op: ir.Operation, scope: FusionScope, note: Note) -> Iterator[Chain]:
-    resize = scope.read_resize(op)
+    resize = scope.once(frontends.read, op)
     if scope.quantisers and (found := quantisers_around(op)):
         region, sources = Region.of_resize(resize, found.change), (found.dequantize.operands[0],)
         yield Chain(region, resize.out_shape, sources, (found.dequantize, op, found.quantize))
@@ -60,6 +73,7 @@ KIND = Kind(
     frontends.NAMES,
     frontends.is_resize,
     lambda options: [taken(options)],
+    _traced,
     _chains,
     describe=lambda op: str(frontends.read(op)),
     out_shape=lambda op: frontends.read(op).out_shape,

@@ -1,16 +1,18 @@
 """Grid samplers, affine grids and RoiAlign, as roots."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from torch_mlir import ir
 
-from mlir_resize.chains import FusionScope, Note, alone, fused, sums
+from mlir_resize.chains import alone, fused, one_root
 from mlir_resize.chains.chain import Chain
+from mlir_resize.chains.traced import Side, Traced
+from mlir_resize.chains.walker import FusionScope, Note, Walker
 from mlir_resize.frontends.operands import Operands
 from mlir_resize.language.region import Region
 from mlir_resize.ops import aten_ops, onnx_ops, records, samplers, table
 from mlir_resize.roots.kind import Kind, Options, joined
+from mlir_resize.roots.sampler import reader, sums
 from mlir_resize.targets.cpu import sampler as kernels
 from mlir_resize.targets.linalg import samplers as linalg
 from mlir_resize.targets.plan import Plan
@@ -40,8 +42,16 @@ def _describe(op: ir.Operation) -> str:
     return f"{read.element.name} {joined(read.in_shape)} → {joined(read.shape)}; {read.sampling}"
 
 
+def _traced(walker: Walker, op: ir.Operation) -> Traced | None:
+    if walker.side is Side.RESULT and (total := table.find(op, records.Sum)):
+        return sums.summed(op, total, walker.on(Side.GRID))
+    if (record := table.find(op, records.Sampler)) and walker.side is Side.RESULT:
+        return reader.sampled(walker.on(Side.GRID), op, record)
+    return reader.affine_grid(walker, op, record) if record and walker.side is Side.GRID else None
+
+
 def _chains(op: ir.Operation, scope: FusionScope, note: Note) -> Iterator[Chain]:
-    read, scope = _read(op), replace(scope, takes=lambda _: False)
+    read, scope = _read(op), one_root(scope)
     if scope.into_kernels and _samples(op):
         if scope.neighbours and (total := sums.sum_after(op)) is not None:
             yield from (each for each in fused(total, scope, note) if op in each.ops)
@@ -69,6 +79,7 @@ KIND = Kind(
     lambda op: op_name(op) in _NAMES,
     # An affine grid is lowered by itself only if no sampler has taken it in.
     lambda options: [_samples, _makes_a_grid] * options.samplers,
+    _traced,
     _chains,
     _describe,
     out_shape=lambda op: _read(op).sampler.shape,

@@ -204,8 +204,10 @@ def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
     user = ir.InsertionPoint.current.block.owner.operation
     while user.parent.name != "builtin.module":
         user = user.parent
-    if name not in ir.SymbolTable(user.parent):
+    if name not in (symbols := ir.SymbolTable(user.parent)):
         for op in ops_in(executable):
             op.location = ir.Location.current
         ir.InsertionPoint(user).insert(executable)
+    elif user.is_before_in_block(symbols[name]):
+        symbols[name].move_before(user)
     return name

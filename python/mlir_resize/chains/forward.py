@@ -1,4 +1,4 @@
-"""Walks forward from a resize, to each op at which its chain could end."""
+"""Walks forward from a root, to each op at which its chain could end."""
 
 from collections.abc import Callable, Iterator
 

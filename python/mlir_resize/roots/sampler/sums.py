@@ -10,15 +10,16 @@ from functools import reduce
 from torch_mlir import ir
 
 from mlir_resize.chains import elementwise
-from mlir_resize.chains.traced import Traced, checks_that_equal, is_one
-from mlir_resize.chains.tracer import Tracer, broadcast
+from mlir_resize.chains.forward import consumers
+from mlir_resize.chains.traced import Side, Traced, broadcast, checks_that_equal, is_one
 from mlir_resize.chains.users import users_of
 from mlir_resize.chains.views import Shaped
-from mlir_resize.chains.walk import consumers
+from mlir_resize.chains.walker import Walker
 from mlir_resize.language.expressions import Apply, Expression, Sampled, cropped, reordered
 from mlir_resize.language.strides import regrouped
 from mlir_resize.ops import records, table
 from mlir_resize.ops.operand import Operand, element_of
+from mlir_resize.roots.sampler.reader import sampled
 from mlir_resize.torch_ir.types import op_name, producer, uncast
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
@@ -41,19 +42,19 @@ def sum_after(op: ir.Operation) -> ir.Operation | None:
     return None
 
 
-def summed(op: ir.Operation, record: records.Sum, tracer: Tracer) -> Traced:
+def summed(op: ir.Operation, record: records.Sum, walker: Walker) -> Traced:
     shape, kept = Operand("input", record.input).shape, record.axes[0]
     if record.axes != tuple(range(kept, len(shape))) or None in shape[kept:] or kept < 2:
         raise MatchFailure("it does not sum the last axes, or their lengths are dynamic")
     value, weights, between = _factors(record.input)
     if Operand("input", value).shape[kept:] != shape[kept:]:
         raise MatchFailure("its weights broadcast the samples")
-    parts, joining = _parts(value, kept, tracer)
+    parts, joining = _parts(value, kept, walker)
     leading, checks = parts[0].x.shape[:kept], list[RunTimeCheck]()
     counts = [each.x.shape[kept] for each in parts]
     factor, found = None, list(parts)
     if weights is not None:
-        found.append(replace(tracer, joins=False, _done={}).trace(weights))
+        found.append(walker.on(Side.FACTOR).pull(weights))
         whole = *leading, *(n or 0 for n in shape[kept:])
         factor, checks = broadcast(found[-1].x, whole, op)
         factor = elementwise.cast(factor, element_of(op.result))
@@ -119,25 +120,25 @@ def _leads_to_sampler(op: ir.Operation | None) -> bool:
     return table.find(op, records.Sampler) is not None
 
 
-def _parts(value: ir.Value, kept: int, tracer: Tracer) -> tuple[list[Traced], list[ir.Operation]]:
+def _parts(value: ir.Value, kept: int, walker: Walker) -> tuple[list[Traced], list[ir.Operation]]:
     """The samplers whose last axes, end to end, are the axes of `value` from `kept` on."""
     op, shape = _maker(value), Operand("input", value).shape
-    if tracer.block is None or op.block != tracer.block:
+    if not walker.is_near(op):
         raise MatchFailure("what it sums is made elsewhere")
     match record := table.read(op):
         case records.Sampler(GridSampling()) if len(shape) == kept + 1:
-            return [tracer.sampler(op, record)], []
+            return [sampled(walker, op, record)], []
         case records.Reshape(x, only_unit_axes):
             own = Operand("input", x).shape
             is_sure = only_unit_axes or "flatten" in op_name(op) or shape.count(None) < 2
             is_static = None not in (*own[kept:], *shape[kept:])
             sizes = {math.prod(n or 0 for n in each[kept:]) for each in (own, shape)}
             if is_sure and is_static and own[:kept] == shape[:kept] and len(sizes) == 1:
-                parts, ops = _parts(x, kept, tracer)
+                parts, ops = _parts(x, kept, walker)
                 return parts, [*ops, op]
         case records.Concat(values, axis) | records.Stack(values, axis):
             if axis >= kept and all(map(is_one, shape[kept:axis])):
-                found = [_parts(each, kept, tracer) for each in values]
+                found = [_parts(each, kept, walker) for each in values]
                 return [x for own, _ in found for x in own], [
                     *(x for _, own in found for x in own),
                     op,
