@@ -17,6 +17,7 @@ function(add_check name task)
 endfunction()
 
 add_check(check-mlir-resize test)
+add_check(check-mlir-resize-slow slow)
 add_check(check-mlir-resize-published published)
 add_check(check-mlir-resize-arm arm)
 add_check(check-mlir-resize-aarch64 aarch64)

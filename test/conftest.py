@@ -20,9 +20,15 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    """No test reads what an earlier run compiled, or writes into the user's cache."""
-    os.environ["MLIR_RESIZE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+def own_cache(root):
+    """Local runs share what they compiled, and no test writes into the user's cache."""
+    os.environ["MLIR_RESIZE_CACHE_DIR"] = str(root / "build" / "test-cache")
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """A cache for a test that needs the compiler to start."""
+    monkeypatch.setenv("MLIR_RESIZE_CACHE_DIR", str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="session")

@@ -244,6 +244,7 @@ def test_a_training_step_gives_eagers_gradients(models):
     assert sum("backward" in each.op for each in outcomes(models)) == 2
 
 
+@pytest.mark.slow
 def test_pytorchs_own_samples_forward_and_backward(models):
     from torch.testing._internal.common_methods_invocations import op_db
 

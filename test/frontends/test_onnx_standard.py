@@ -15,11 +15,13 @@ def test_node_tests_with_constant_operands(target):
     assert faults([test.frozen() for test in node_tests()], target) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg"])
 def test_node_tests_with_run_time_operands(target):
     assert faults(node_tests(), target) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
 @pytest.mark.parametrize(
     ("op", "count"),

@@ -22,6 +22,7 @@ def test_every_mend_has_its_model():
     assert sorted([*mends.cases(), *mends.FOR_SPEED]) == sorted(each.name for each in table.MENDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
 def test_the_models_are_right_with_their_mends(target):
     cases = {name: each for name, each in mends.cases().items() if each.target == target}

@@ -10,6 +10,8 @@ from support.exporters import importer
 from support.models import TARGETS
 from support.networks import DetectorNeck, SegmentationHead
 
+pytestmark = pytest.mark.slow
+
 
 class Preprocessing(nn.Module):
     def __init__(self):

@@ -9,6 +9,8 @@ import zipfile
 import pytest
 from PIL import Image
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, **options):
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout

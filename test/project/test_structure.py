@@ -10,6 +10,7 @@ from resize_core.quantities import Deferred, substitute
 
 pytestmark = pytest.mark.quick
 
+CHAINS = ["users", "quantised", "chain", "forward", "elementwise", "views", "traced"]
 FRAME = ["dispatch", "sweep", "tiles", "access", "source", "endings", "kernel"]
 RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedule"]
 RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
@@ -38,6 +39,7 @@ LAYERS = [
             "torch_ir",
             "frontends",
             "ops",
+            *(f"chains.{n}" for n in CHAINS),
             "chains",
             "mends",
             "runtime.signature",

@@ -85,6 +85,7 @@ print(sum("iree-compile" in each for each in started))
 """
 
 
+@pytest.mark.slow
 def test_a_second_process_starts_no_compiler(examples):
     command = [sys.executable, "-c", COUNTING_COMPILERS, examples / "decoder.onnx"]
     runs = [subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2)]

@@ -64,7 +64,7 @@ def test_a_compile_is_stopped_at_its_limit_which_can_be_lifted():
     assert mlir_resize.compile_module(parse([SMALL]), cache=False, time_limit=0).vmfb
 
 
-def test_the_retry_without_tuning_warns(monkeypatch):
+def test_the_retry_without_tuning_warns(monkeypatch, empty_cache):
     def fails_at_o3(tool, source, flags, *limit):
         if "--iree-opt-level=O3" in flags and len(source) > 99:
             raise ToolFailure(tool, 1, "error: out of luck")

@@ -44,7 +44,7 @@ def test_a_feature_that_no_table_knows_is_not_assumed(feature, monkeypatch):
         check_runs_here(wanting)
 
 
-def test_the_fallback_is_not_cached_when_the_first_try_was_killed(monkeypatch):
+def test_the_fallback_is_not_cached_when_the_first_try_was_killed(monkeypatch, empty_cache):
     def killed_at_o3(tool, source, flags, *limit, run=platforms._iree_tool):
         if "--iree-opt-level=O3" in flags and len(source) > 99:
             raise ToolFailure(tool, -9, "")

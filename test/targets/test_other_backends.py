@@ -64,6 +64,7 @@ def test_lanes_follow_the_compile_target(cpu, triple, lanes):
     assert f"vector<{lanes}xf32>" in str(module)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
 @pytest.mark.parametrize("encoding", [[], ["--emit-bytecode"]], ids=["text", "bytecode"])
 def test_resize_opt_pipes_into_stock_iree_compile(target, encoding):

@@ -13,6 +13,7 @@ from support.aten import AtenCase
 from support.batch import compile_cases
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1], ids=["aten", "onnx"])
 @pytest.mark.parametrize(
     ("target", "options"),
@@ -32,6 +33,7 @@ def test_random_resizes(target, options, seed):
     assert counts.total() >= 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
 def test_random_graphs(target):
     counts = Counter()

@@ -38,6 +38,7 @@ def grid_of(*shape):
     return np.float32(np.random.default_rng(0).integers(-40, 41, shape) / 16)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_all_thirty_combinations_of_options(target):
     options = list(product(MODES, PADDINGS, (False, True)))

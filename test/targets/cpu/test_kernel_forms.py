@@ -20,6 +20,7 @@ from support.tables import apply_tables, read
 interpolate = AtenCase.of_interpolate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("machine", [{"cpu": "x86-64"}, *({"lanes": n} for n in (8, 16))], ids=str)
 def test_every_form_is_right_and_stays_inside_its_buffers(machine):
     check_every_form(lambda cases: compile_cases(cases, "iree-cpu", guarded=True, **machine))
@@ -39,6 +40,7 @@ def test_the_guards_go_off():
     assert process.exitcode < 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "options"),
     [("iree-cpu", {}), ("linalg", {}), ("linalg", {"strategy": "gather"}), ("tosa", {})],

@@ -23,6 +23,7 @@ CHIPS = {"cuda": "sm_80", "hip": "gfx942", "vulkan": "rdna3"}
 SMALL = AtenCase.of_interpolate((1, 2, 4, 4), "bilinear", (7, 7))
 
 
+@pytest.mark.slow
 def test_the_form_is_right_on_a_cpu():
     assert run_batch(2, "linalg", Counter(), strategy="gpu") == []
 
