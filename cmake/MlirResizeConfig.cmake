@@ -1,7 +1,8 @@
 # mlir_resize_add_model(<name> MODEL <file> [IR <file>] [VMFB <file>]
 #                       [TARGET iree-cpu|linalg|tosa] [STRATEGY <name>] [CPU <name>]
 #                       [TRIPLE <triple>] [DIMS <name>=<length>...] [DEPENDS <file>...]
-#                       [DEVICE cuda|hip|vulkan] [CHIP <name>] [FLAGS <flag of iree-compile>...])
+#                       [DEVICE cuda|hip|vulkan] [CHIP <name>] [FLAGS <flag of iree-compile>...]
+#                       [NPU ethos-u55|ethos-u85] [CHANNELS_LAST])
 #
 # Adds the target <name>, built by default, which turns a .onnx, .pt2 or .mlir model into lowered
 # IR, a compiled module or both.
@@ -16,7 +17,8 @@ endif()
 
 function(mlir_resize_add_model name)
   cmake_parse_arguments(
-    PARSE_ARGV 1 arg "" "MODEL;IR;VMFB;TARGET;STRATEGY;CPU;TRIPLE;DEVICE;CHIP" "DIMS;DEPENDS;FLAGS")
+    PARSE_ARGV 1 arg "CHANNELS_LAST" "MODEL;IR;VMFB;TARGET;STRATEGY;CPU;TRIPLE;DEVICE;CHIP;NPU"
+    "DIMS;DEPENDS;FLAGS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "mlir_resize_add_model: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -37,12 +39,15 @@ function(mlir_resize_add_model name)
       list(APPEND outputs "${arg_${kind}}")
     endif()
   endforeach()
-  foreach(option TARGET STRATEGY CPU TRIPLE DEVICE CHIP)
+  foreach(option TARGET STRATEGY CPU TRIPLE DEVICE CHIP NPU)
     if(arg_${option})
       string(TOLOWER ${option} flag)
       list(APPEND flags "--${flag}=${arg_${option}}")
     endif()
   endforeach()
+  if(arg_CHANNELS_LAST)
+    list(APPEND flags --channels-last)
+  endif()
   list(TRANSFORM arg_FLAGS PREPEND --iree-flag=)
   list(APPEND flags ${arg_FLAGS})
   if(arg_DIMS)

@@ -72,11 +72,12 @@ def find_runs(step: Step, element: Element, max_period: int) -> list[Run]:
             f"the weights of axis {step.dimension} ({table.in_length} to {table.out_length}) "
             f"do not repeat with a period of at most {max_period} outputs"
         )
-    before, after = (
-        [Run(_rows(table, np.array([output])), 1, 1) for output in outputs]
-        for outputs in (range(start), range(stop, table.out_length))
-    )
-    return [*before, *([run] if run else []), *after]
+    before, after = range(start), range(stop, table.out_length)
+    return [*runs_of_one(table, before), *([run] if run else []), *runs_of_one(table, after)]
+
+
+def runs_of_one(table: Table, outputs: range) -> list[Run]:
+    return [Run(_rows(table, np.array([output])), 1, 1) for output in outputs]
 
 
 def candidate_ratios(step: StaticStep, max_period: int) -> list[Fraction]:

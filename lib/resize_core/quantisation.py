@@ -9,6 +9,7 @@ import numpy as np
 from resize_core.tables import Array
 
 INT8_VALUES = np.arange(-128, 128)
+_MAX_SHIFT = 62
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -24,6 +25,13 @@ class Encoding:
     """
     real: np.dtype[Any] = _FLOAT32
     """The type of the scale, and so of the tensor that is resized."""
+
+    @staticmethod
+    def covering(low: float, high: float) -> "Encoding":
+        """The encoding that a quantiser would calibrate for this range, in which 0 is exact."""
+        low, high = min(low, 0.0), max(high, 0.0)
+        scale = float(np.float32((high - low) / 255)) or 1.0
+        return Encoding(scale, round(-128 - low / scale))
 
     def decode(self, stored: Array) -> Array:
         product = (stored - self.zero_point).astype(np.float32) * np.float32(self.scale)
@@ -55,7 +63,8 @@ class Requantisation:
 def multiplier_and_shift(factor: float) -> tuple[int, int]:
     """factor ≈ multiplier / 2^shift, with a multiplier of 31 bits."""
     mantissa, exponent = math.frexp(factor)
-    return min(round(mantissa * 2**31), 2**31 - 1), 31 - exponent
+    shift = min(31 - exponent, _MAX_SHIFT)
+    return min(round(math.ldexp(mantissa, exponent + shift)), 2**31 - 1), shift
 
 
 def fixed_point(weights: Array, bits: int) -> Array:

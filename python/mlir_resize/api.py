@@ -36,16 +36,26 @@ def lower(
     form: str = "auto",
     convolutions: bool = True,
     samplers: bool = True,
+    npu: str | None = None,
+    channels_last: bool = False,
 ) -> list[Outcome]:
-    """Runs the pipeline of `target` in place, and says what became of each resize."""
+    """Runs the pipeline of `target` in place, and says what became of each resize.
+
+    `npu` names a chip, for which a whole quantised model becomes integer-only TOSA.
+    """
     options = {"strategy": strategy, "lanes": lanes, "strict": strict, "cpu": cpu, "triple": triple}
     scope = {"fuse": fuse, "convolutions": convolutions, "samplers": samplers}
-    return _pipeline(target, form=form, **options, **scope).run(module)
+    chip = {"npu": npu, "channels_last": channels_last}
+    return _pipeline(target, form=form, **options, **scope, **chip).run(module)
 
 
 def _pipeline(target: str, **options: Any) -> Pipeline:
     """The target's pipeline, which gets those of the options that it has."""
     check_choice("target", target, list(PIPELINES))
+    if options.get("npu") or options.get("channels_last"):
+        if target == "linalg":
+            raise ValueError("an npu takes TOSA, and not the target linalg")
+        target = "tosa"
     for name in ("strategy", "form"):
         check_choice(name, options.get(name, "auto"), choices_of(target, name))
     own = {each.name for each in fields(PIPELINES[target])}
@@ -53,7 +63,7 @@ def _pipeline(target: str, **options: Any) -> Pipeline:
 
 
 def _pipeline_for(platform: Platform, target: str, /, **options: Any) -> Pipeline:
-    if platform.device != "cpu":
+    if platform.device != "cpu" and not options.get("npu"):
         # The default target has nothing for a GPU.
         target = "linalg" if target == "iree-cpu" else target
         if target == "linalg" and options.get("strategy", "auto") == "auto":
@@ -86,20 +96,24 @@ def compile_module(
     samplers: bool = True,
     time_limit: float | None = TIME_LIMIT,
     threads: int | None = None,
+    npu: str | None = None,
+    channels_last: bool = False,
 ) -> CompiledModel:
     """Lowers `module` in place and compiles it: for an LLVM CPU, or for a GPU and its `chip`.
 
     `flags` go to `iree-compile`. The driver `local-sync` runs on the calling thread alone. What is
     not a module of torch-mlir goes through `import_mlir` first. `iree-compile` is stopped after
     `time_limit` seconds, unless that is 0 or `None`. The model runs on `threads` threads, or by
-    default on one for each core that the process may use.
+    default on one for each core that the process may use. With `npu`, it is that chip's TOSA that
+    runs, on int8 arrays.
     """
     check_threads(threads)
     module = module if isinstance(module, ir.Module) else import_mlir(module)
     with disk_cache.switched(cache):
         platform = platform_of(device, cpu, triple, chip, flags)
         scope = {"fuse": fuse, "convolutions": convolutions, "samplers": samplers}
-        build = Build(module, target, platform, strategy=strategy, form=form, **scope)
+        forms = {"strategy": strategy, "form": form, "npu": npu, "channels_last": channels_last}
+        build = Build(module, target, platform, **forms, **scope)
         return build.compile(driver, parameters, time_limit, threads)
 
 
@@ -141,6 +155,8 @@ class Build:
         if any(op.name == "stream.executable" for op in ops):
             raise ResizeError("the module holds CPU kernels; lower the original for the GPU")
         self.outcomes = _pipeline_for(platform, target, **options).run(module) if target else []
+        if options.get("npu"):
+            self._functions = public_functions(module)
 
     def compile(
         self,

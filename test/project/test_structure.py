@@ -16,6 +16,8 @@ RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedul
 RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
 CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "kernel"]
 SAMPLER = ["schedule", "table", "points", "channels", "kernel", "boxes"]
+NPU = ["chips", "copies", "layout", "convolve", "mappings", "values", "functions", "elementwise"]
+NPU += ["moves", "layers", "pools", "resizes", "rules", "function"]
 CPU = [
     "machine",
     "costs",
@@ -53,6 +55,7 @@ LAYERS = [
             "targets.sampling",
             "targets.linalg",
             "targets.tosa",
+            *(f"targets.npu.{room}" for room in NPU),
             *(f"targets.cpu.{room}" for room in CPU),
             "targets",
             "roots",

@@ -236,7 +236,7 @@ def apply(stage: Stage, module: ir.Operation, setting: Setting) -> list[Outcome]
 
 
 def apply_to(names: Collection[str], module: ir.Operation) -> None:
-    """Mends only the named ops, which the PyTorch importer keeps from PyTorch's decompositions."""
+    """Applies only the mends that take no other ops than these, and that every target needs."""
     mends = [each for each in MENDS if set(each.ops) <= set(names)]
     if refused := _apply(mends, module, Setting(False, True, False, False, {})):
         raise LoweringError(map(Diagnostic.of, refused))

@@ -36,6 +36,8 @@ DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(("mode", "approximate", "auto_pad", "round_mode"), text),
     **dict.fromkeys(("padding_mode", "coordinate_transformation_mode"), text),
     **dict.fromkeys(("output_height", "output_width", "sampling_ratio", "num_outputs"), integer),
+    **dict.fromkeys(("ceil_mode", "count_include_pad", "storage_order", "transA", "transB"), flag),
+    **dict.fromkeys(("block_size", "output_dtype", "precision"), integer),
     "align_corners": flag,
     "spatial_scale": real,
     "split": integers,

@@ -197,6 +197,65 @@ class Sum:
     keeps_axes: bool
 
 
+# The records from here on are read only for an NPU, which takes a whole quantised model.
+
+
+@dataclass(frozen=True)
+class Quantiser:
+    """Turns reals into whole numbers or, if it `restores`, whole numbers into reals."""
+
+    input: ir.Value
+    scale: ir.Value
+    zero_point: ir.Value | None
+    restores: bool
+    axis: int = 0
+    """The axis along which the scale varies, if it does."""
+    bounds: tuple[int, int] | None = None
+    """The least and the greatest whole number, where they are not those of its type."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A pool over the last axes."""
+
+    input: ir.Value
+    takes_maximum: bool
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...] = ()
+    dilations: tuple[int, ...] = ()
+    pads: tuple[int, ...] | str = ()
+    """The pads before each axis and then those after, or ONNX's name of a rule."""
+    rounds_up: bool = False
+    counts_pads: bool = False
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The result's type says whether the axes are kept."""
+
+    input: ir.Value
+    axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Product:
+    """A product with a matrix along the last axis, plus a bias."""
+
+    input: ir.Value
+    weights: ir.Value
+    bias: ir.Value | None = None
+    outputs_first: bool = False
+
+
+@dataclass(frozen=True)
+class Take:
+    """Picks places along some axes. The result's type gives the final shape."""
+
+    input: ir.Value
+    places: tuple[tuple[int, tuple[int, ...]], ...]
+    """Each axis with its places."""
+
+
 View: TypeAlias = Transpose | Reshape | Slice
 Record: TypeAlias = (
     Elementwise
@@ -216,4 +275,9 @@ Record: TypeAlias = (
     | Stack
     | Range
     | Sum
+    | Quantiser
+    | Pool
+    | Mean
+    | Product
+    | Take
 )

@@ -57,24 +57,27 @@ def is_listed(op: ir.Operation) -> bool:
 
 
 def read(op: ir.Operation) -> Record:
-    row = _row_of(op)
-    schema, values = Schema.of(row), [None if is_none(each) else each for each in op.operands]
-    # Only ONNX leaves its last operands out.
-    may_lack = op_name(op) in onnx_ops.ROWS
-    count = len(values) if schema.is_variadic else len(schema.operands)
-    if len(values) > count or (len(values) < count and not may_lack):
-        raise MatchFailure(f"it has {len(values)} operands, where {count} are known")
-    names = schema.operands * count if schema.is_variadic else schema.operands
-    given = attributes.decoded(op, {name: onnx_ops.DECODERS[name] for name in schema.attributes})
-    record = row(
-        *(Operand(name, value) for name, value in zip_longest(names, values)),
-        **{schema.attributes[name].name: value for name, value in given.items()},
-    )
+    record = read_by(row_of(op), op)
     results = len(record.gives) if isinstance(record, Extremum) else 1
     results = len(record.lengths) if isinstance(record, Split) else results
     if len(op.results) != results or not all(map(TensorType.of, op.results)):
         raise MatchFailure("its results are not the tensors that are known")
     return record
+
+
+def read_by(row: Row, op: ir.Operation) -> Record:
+    schema, values = Schema.of(row), [None if is_none(each) else each for each in op.operands]
+    # Only ONNX leaves its last operands out.
+    may_lack = op_name(op).startswith("onnx.")
+    count = len(values) if schema.is_variadic else len(schema.operands)
+    if len(values) > count or (len(values) < count and not may_lack):
+        raise MatchFailure(f"it has {len(values)} operands, where {count} are known")
+    names = schema.operands * count if schema.is_variadic else schema.operands
+    given = attributes.decoded(op, {name: onnx_ops.DECODERS[name] for name in schema.attributes})
+    return row(
+        *(Operand(name, value) for name, value in zip_longest(names, values)),
+        **{schema.attributes[name].name: value for name, value in given.items()},
+    )
 
 
 def find(op: ir.Operation | None, kind: type[R]) -> R | None:
@@ -88,13 +91,16 @@ def find(op: ir.Operation | None, kind: type[R]) -> R | None:
     return record if isinstance(record, kind) else None
 
 
-def _row_of(op: ir.Operation) -> Row:
+def row_of(op: ir.Operation) -> Row:
     name = op_name(op)
     if name in aten_ops.ROWS:
         return aten_ops.ROWS[name]
     if name not in onnx_ops.ROWS:
         raise MatchFailure(f"this {'overload' if is_listed(op) else 'op'} is not known")
-    by_opset = onnx_ops.ROWS[name]
+    return row_in_opset(onnx_ops.ROWS[name], op)
+
+
+def row_in_opset(by_opset: Mapping[int, Row], op: ir.Operation) -> Row:
     version = attributes.opset(op) or max(by_opset)
     if version < min(by_opset):
         raise MatchFailure(f"it is not known in opset {version}")

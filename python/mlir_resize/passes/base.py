@@ -103,4 +103,5 @@ def warn_if_refused(outcome: Outcome) -> None:
 
 def check_choice(option: str, value: object, choices: Sequence[object]) -> None:
     if value not in choices:
-        raise ValueError(f"unknown {option} {value!r}; use one of {', '.join(map(str, choices))}")
+        known = ", ".join(str(each) for each in choices if each is not None)
+        raise ValueError(f"unknown {option} {value!r}; use one of {known}")

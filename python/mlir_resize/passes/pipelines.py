@@ -115,7 +115,8 @@ class Pipeline(TargetLowering):
 
     def convert(self, module: ir.Module | ir.Operation, report: Report | None = None) -> bool:
         """Says whether no op was refused."""
-        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        shared = {each.name for each in fields(self)} & {x.name for x in fields(self.CONVERSION)}
+        options = {name: getattr(self, name) for name in shared}
         outcomes = self.CONVERSION(pools=True, **options).run(module, report)
         return not any(outcome.refused for outcome in outcomes)
 

@@ -1,8 +1,13 @@
 """The one list of targets, each with its options, its pass and its pipeline."""
 
+import warnings
 from dataclasses import dataclass
 
+from torch_mlir import ir
+
 from mlir_resize.compiler.platforms import Platform
+from mlir_resize.outcome import Report, ResizeWarning
+from mlir_resize.passes import npu
 from mlir_resize.passes.base import Lowering, TargetLowering, one_of
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
@@ -11,6 +16,8 @@ from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu.machine import LANES, Machine
 from mlir_resize.targets.cpu.resize.choose import FORMS
+from mlir_resize.targets.npu.chips import CHIPS
+from mlir_resize.torch_ir.bridge import load_dialects
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +97,27 @@ class ResizeToTosaPipeline(Pipeline, _ForTosa):
 
     NAME = "resize-to-tosa-pipeline"
     CONVERSION = ConvertResizeToTosa
+
+    npu: str | None = one_of((None, *CHIPS), None)
+    """The chip for which a whole quantised model becomes integer-only, with int8 edges."""
+    channels_last: bool = False
+    """With `npu`, the inputs and outputs of rank 4 are NHWC."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.channels_last and not self.npu:
+            raise ValueError("channels_last needs an npu")
+        if self.npu and self.strategy != "auto":
+            raise ValueError("an npu chooses its own forms, so it takes no strategy")
+
+    def _apply(self, op: ir.Operation, report: Report) -> None:
+        if self.npu:
+            load_dialects(op.context)
+            npu.lower(op, CHIPS[self.npu], self.channels_last, self.strict, report)
+            return
+        if npu.has_quantised_convolutions(op):
+            warnings.warn(npu.FLOAT_CONVOLUTIONS, ResizeWarning, stacklevel=4)
+        super()._apply(op, report)
 
 
 _PIPELINES = (ResizeToIreeCpuPipeline, ResizeToLinalgPipeline, ResizeToTosaPipeline)

@@ -43,12 +43,19 @@ def is_settled(op: ir.Operation) -> bool:
 
 @contextmanager
 def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[None]:
-    """Renames some ONNX ops for a while, so that torch-mlir's own conversion passes them by."""
+    """Hides the ONNX ops that we lower ourselves."""
     hidden = [*_label_ops_in(module), *_hidden_roots_in(module)]
     hidden += _shuffles_in(module) if target.convolves else []
     for resize in filter(frontends.is_resize, list(hidden)):
         if target.takes_quantised and (found := quantisers_around(resize)):
             hidden += [found.quantize, _own_copy(found.dequantize, resize)]
+    with hiding(module, hidden):
+        yield
+
+
+@contextmanager
+def hiding(module: ir.Operation, hidden: Sequence[ir.Operation]) -> Iterator[None]:
+    """Renames some ONNX ops for a while, so that torch-mlir's own conversion passes them by."""
     for op in hidden:
         if op.name == "torch.operator":
             op.attributes["name"] = ir.StringAttr.get(_HIDDEN + op.attributes["name"].value)

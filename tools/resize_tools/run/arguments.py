@@ -9,6 +9,7 @@ from mlir_resize.api import choices_of
 from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT
 from mlir_resize.passes.registry import PIPELINES
 from mlir_resize.runtime.device import MOST_THREADS
+from mlir_resize.targets.npu.chips import CHIPS
 from resize_tools.command_line import Parser, positive, whole
 
 
@@ -61,7 +62,9 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="FILE",
         help="a .npy file or a picture to save an output in; repeat it for the next ones",
     )
-    add("--target", choices=PIPELINES, default="iree-cpu", help="the lowering (default iree-cpu)")
+    add("--target", choices=PIPELINES, help="the lowering (default iree-cpu)")
+    add("--npu", choices=CHIPS, help="lower a quantised model to this chip's integer-only TOSA")
+    add("--channels-last", action="store_true", help="for --npu: take and give NHWC")
     strategies = dict.fromkeys(
         each for target in PIPELINES for each in choices_of(target, "strategy")
     )
@@ -103,6 +106,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add(
         "--rtol", type=_not_negative, help="for --check: the error to allow, relative to each value"
     )
+    add(
+        "--reference",
+        metavar="MODEL",
+        help="for --check of a quantised model: the float model that it was made from",
+    )
     add("--benchmark", action="store_true", help="time the compiled model")
     add("--explain", action="store_true", help="say how each op was lowered, and why")
     add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
@@ -120,6 +128,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if unknown := [each for each in others if not each.startswith("--iree-")]:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     arguments.iree_flag += others
+    _settle_target(parser, arguments)
     if (arguments.threads or 0) > MOST_THREADS:
         parser.error(f"--threads takes at most {MOST_THREADS}")
     if arguments.chip and arguments.device == "cpu":
@@ -130,6 +139,14 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
             parser.error(f"--target {arguments.target} has no {option} {value}, only {known}")
     if arguments.compile_only and (arguments.check or arguments.benchmark or arguments.output):
         parser.error("--compile-only leaves nothing for --check, --benchmark or --output")
-    if not arguments.check and (arguments.atol, arguments.rtol) != (None, None):
-        parser.error("--atol and --rtol need --check")
+    if not arguments.check and (arguments.atol, arguments.rtol, arguments.reference) != (None,) * 3:
+        parser.error("--atol, --rtol and --reference need --check")
     return arguments
+
+
+def _settle_target(parser: Parser, arguments: argparse.Namespace) -> None:
+    if arguments.channels_last and not arguments.npu:
+        parser.error("--channels-last needs --npu")
+    if arguments.npu and (arguments.target not in (None, "tosa") or arguments.strategy != "auto"):
+        parser.error("--npu implies --target tosa, and chooses its own strategy")
+    arguments.target = arguments.target or ("tosa" if arguments.npu else "iree-cpu")

@@ -12,6 +12,8 @@ from resize_tools.run.oracles import Oracle
 from resize_tools.run.slack import Op, Slack
 from resize_tools.tolerance import allowed_model_error, coordinate_drift, mismatch
 
+_MAX_ERROR_RATIO = 1.15
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -19,6 +21,10 @@ class Comparison:
     inputs: Sequence[Array]
     atol: float | None = None
     rtol: float | None = None
+    reference: Oracle | None = None
+    """The float model from which a quantised one was made."""
+    steps: Sequence[float] | None = None
+    """The scale of each output, where an NPU gives them as int8."""
 
     def problem(self, number: int, got: Array) -> str | None:
         """Says how this output is wrong, if it is."""
@@ -31,6 +37,8 @@ class Comparison:
         is_whole = expected.dtype.kind in "iub"
         if slack.choice or (is_whole and not slack.levels):
             return self._as_labels(got, expected, slack)
+        if slack.is_deep or self.steps or self.reference:
+            return self._on_average(number, got, expected, slack)
         if is_whole:
             return mismatch(got, expected, slack.levels)
         return self._as_floats(got, expected, slack)
@@ -48,6 +56,31 @@ class Comparison:
 
     def _level(self, slack: Slack) -> float:
         return float(self._value(slack.scale).max()) if slack.scale else 1
+
+    def _on_average(self, number: int, got: Array, expected: Array, slack: Slack) -> str | None:
+        """In a whole int8 model, no bound holds for single elements."""
+        if self.reference:
+            with failing_as(f"{self.reference.name} cannot run the reference"):
+                exact = self.reference.outputs(self.inputs)[number].astype(np.float64)
+            if exact.shape != got.shape:
+                return f"the reference gives {exact.shape}, and not {got.shape}"
+            ours, theirs = (float(np.abs(each - exact).mean()) for each in (got, expected))
+            if ours <= _MAX_ERROR_RATIO * theirs:
+                return None
+            return (
+                f"its mean error against the reference is {ours:g}, over {_MAX_ERROR_RATIO} times "
+                f"{self.oracle.name}'s {theirs:g}"
+            )
+        # An output that no quantiser follows has the step that one would have given it.
+        step = max(self._level(slack) if slack.scale else 0, float(np.ptp(expected)) / 255)
+        step = max(step, self.steps[number] if self.steps else expected.dtype.kind in "iu")
+        distance = float(np.abs(got.astype(np.float64) - expected).mean())
+        if distance <= step:
+            return None
+        return (
+            f"off by {distance:g} on average, over one quantisation step of {step:g}; "
+            "--reference judges by the error against the float model instead"
+        )
 
     def _as_floats(self, got: Array, expected: Array, slack: Slack) -> str | None:
         rounding = allowed_model_error(self.inputs, expected)

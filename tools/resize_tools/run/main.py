@@ -12,18 +12,20 @@ from torch_mlir import ir
 from mlir_resize import CompiledModel, LoweringError, ResizeError, load
 from mlir_resize.api import Build, platform_of
 from mlir_resize.compiler import cache
+from mlir_resize.compiler.interface import public_functions
 from mlir_resize.runtime.signature import show
 from resize_core.tables import Array
 from resize_tools import files, reporting
 from resize_tools.run import pictures
 from resize_tools.run.arguments import parse_arguments
 from resize_tools.run.check import Comparison
+from resize_tools.run.edges import Edges
 from resize_tools.run.inputs import gather_inputs, read_array
 from resize_tools.run.models import Model, load_model
 from resize_tools.run.progress import stage
 from resize_tools.timing import median_seconds
 
-_PIPELINE_OPTIONS = ("strategy", "fuse", "form", "convolutions", "samplers")
+_PIPELINE_OPTIONS = ("strategy", "fuse", "form", "convolutions", "samplers", "npu", "channels_last")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -46,6 +48,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     if model.has_types:
         _check_count(model.output_names, arguments.output)
     oracle = model.make_oracle() if arguments.check else None
+    reference = load_model(arguments.reference).make_oracle() if arguments.reference else None
     lacks_rank = not all(each.has_rank for each in model.inputs)
     is_static = model.has_types and (arguments.static or arguments.target == "tosa" or lacks_rank)
     inputs, shapes = [], {}
@@ -58,22 +61,30 @@ def _run(arguments: argparse.Namespace) -> bool:
             )
     if is_static:
         shapes = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=True)}
-    compiled = _build(model.to_mlir, shapes, arguments) if model.to_mlir else _loaded(arguments)
+    saved = [*arguments.output, arguments.save_ir or "", arguments.save_vmfb or ""]
+    tell = reporting.say if any(map(files.is_stdout, saved)) else print
+    compiled, edges = (
+        _build(model.to_mlir, shapes, arguments) if model.to_mlir else (_loaded(arguments), None)
+    )
+    for line in edges.described() if edges else ():
+        tell(line)
     if compiled is None or arguments.compile_only:
         return True
 
-    saved = [*arguments.output, arguments.save_ir or "", arguments.save_vmfb or ""]
-    tell = reporting.say if any(map(files.is_stdout, saved)) else print
     with _showing_warnings(arguments.model), stage("running"):
-        call = compiled.bind(*inputs)
+        call = compiled.bind(*(edges.encoded(inputs) if edges else inputs))
         results = call.results()
-    outputs = results if isinstance(results, tuple) else (results,)
+    outputs = list(results) if isinstance(results, tuple) else [results]
+    if edges:
+        inputs, outputs = edges.rounded(inputs), edges.decoded(outputs)
     names = model.output_names or [f"output{number}" for number in range(len(outputs))]
     _check_count(names, arguments.output)
     for name, array in zip(names, outputs, strict=True):
         tell(f"{name}: {show(array.shape)} {array.dtype}")
     if oracle:
-        if not _matches(Comparison(oracle, inputs, arguments.atol, arguments.rtol), model, outputs):
+        steps = [each.scale for each in edges.outputs] if edges else None
+        check = Comparison(oracle, inputs, arguments.atol, arguments.rtol, reference, steps)
+        if not _matches(check, model, outputs):
             return False
         tell(f"check: matches {oracle.name}")
     with _showing_warnings(arguments.model):
@@ -109,7 +120,8 @@ def _encoded(path: str, array: Array) -> bytes:
 
 
 def _loaded(arguments: argparse.Namespace) -> CompiledModel:
-    if arguments.compile_only or arguments.save_ir or arguments.save_vmfb or arguments.explain:
+    saves = arguments.save_ir or arguments.save_vmfb
+    if saves or arguments.compile_only or arguments.explain or arguments.npu:
         raise ResizeError(f"{arguments.model} is compiled already, so it can only be run")
     driver = None if arguments.device == "cpu" else arguments.device
     return load(
@@ -124,10 +136,11 @@ def _build(
     to_mlir: Callable[[Any], ir.Module],
     shapes: dict[str, tuple[int, ...]],
     arguments: argparse.Namespace,
-) -> CompiledModel | None:
-    """Gives nothing if only the IR is wanted."""
+) -> tuple[CompiledModel | None, Edges | None]:
+    """Compiles nothing if only the IR is wanted."""
     with stage("importing"):
         module = to_mlir(shapes)
+        original = next(iter(public_functions(module).values()))
     with _showing_warnings(arguments.model), stage("lowering"):
         machine = arguments.device, arguments.cpu, arguments.triple, arguments.chip
         platform = platform_of(*machine, arguments.iree_flag)
@@ -149,7 +162,7 @@ def _build(
         files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
     if compiled and arguments.save_vmfb:
         files.write_atomically(arguments.save_vmfb, compiled.vmfb)
-    return compiled
+    return compiled, Edges(original, module) if arguments.npu else None
 
 
 def _matches(check: Comparison, model: Model, outputs: Sequence[Array]) -> bool:

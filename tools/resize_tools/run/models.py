@@ -83,6 +83,8 @@ def _onnx(path: str) -> Model:
 
 def _exported_program(path: str) -> Model:
     torch = require("torch", "torch")
+    # A PT2E program calls quantisers that PyTorch registers only when this module is imported.
+    require("torch.ao.quantization.fx._decomposed", "torch")
     logging.getLogger("torch.export").setLevel(logging.ERROR)
     # PyTorch warns about its own internals.
     with warnings.catch_warnings(action="ignore"):

@@ -34,6 +34,8 @@ def of_onnx(path: str, input_names: Sequence[str]) -> Oracle:
         options = onnxruntime.SessionOptions()
         # Its optimiser swaps quantised patterns for integer kernels, which round in other ways.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # Without this, its sums of uint8 × int8 saturate on AVX2.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         key = "session.model_external_initializers_file_folder_path"
         options.add_session_config_entry(key, str(Path(path).absolute().parent))
         session = onnxruntime.InferenceSession(source, options)

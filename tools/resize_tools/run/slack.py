@@ -11,7 +11,16 @@ from typing import Any, Literal, TypeAlias
 _MAX_STEPS = 4
 
 Kind: TypeAlias = Literal[
-    "move", "linear", "cubic", "argmax", "argmin", "compare", "quantise", "dequantise", "other"
+    "move",
+    "linear",
+    "cubic",
+    "argmax",
+    "argmin",
+    "compare",
+    "quantise",
+    "dequantise",
+    "layer",
+    "other",
 ]
 
 
@@ -31,12 +40,14 @@ class Slack:
     is_float: bool = False
     levels: int = 0
     """The whole levels by which rounding may move a value."""
-    scale: str | None = None
-    """The value that says how large a level is, if it is not 1."""
+    scale: str | float | None = None
+    """The value or the number that says how large a level is, if it is not 1."""
     choice: Op | None = None
     """The argmax or the comparison of floats that made these labels."""
     quantisers: int = 0
     """The most on one path from an input."""
+    is_deep: bool = False
+    """Whether a layer sums quantised values on the way, so that one tie that turns moves many."""
 
 
 def follow(inputs: Mapping[str, bool], ops: Iterable[Op]) -> dict[str, Slack]:
@@ -45,7 +56,8 @@ def follow(inputs: Mapping[str, bool], ops: Iterable[Op]) -> dict[str, Slack]:
     for op in ops:
         given = [found[each] for each in op.operands if isinstance(each, str) and each in found]
         worst = max(given, key=lambda each: (each.levels, bool(each.choice)), default=Slack())
-        found[op.result] = replace(_after(op, worst, given), is_float=op.is_float)
+        is_deep = any(x.is_deep or (op.kind == "layer" and x.levels > 0) for x in given)
+        found[op.result] = replace(_after(op, worst, given), is_float=op.is_float, is_deep=is_deep)
     return found
 
 
@@ -58,7 +70,7 @@ def _after(op: Op, worst: Slack, given: list[Slack]) -> Slack:
         levels = min(max(worst.quantisers, 1), _MAX_STEPS)
         return Slack(levels=levels, quantisers=worst.quantisers + 1)
     if op.kind == "dequantise":
-        return replace(given[0], scale=str(op.operands[1]))
+        return replace(given[0] if given else worst, scale=op.operands[1])
     if op.is_float:
         return worst if op.kind == "move" or worst.scale else Slack(choice=worst.choice)
     if op.kind in ("linear", "cubic"):
@@ -77,12 +89,16 @@ _ONNX_KINDS = _kinds(
     compare="Greater GreaterOrEqual Less LessOrEqual",
     quantise="QuantizeLinear",
     dequantise="DequantizeLinear",
+    layer="Conv ConvTranspose MatMul Gemm QLinearConv QLinearMatMul QGemm",
 )
 _ATEN_KINDS = _kinds(
     move="to _to_copy clone contiguous permute transpose view reshape squeeze unsqueeze slice cat",
     argmax="argmax",
     argmin="argmin",
     compare="gt ge lt le",
+    quantise="quantize_per_tensor",
+    dequantise="dequantize_per_tensor",
+    layer="convolution conv1d conv2d conv_transpose1d conv_transpose2d linear addmm mm matmul",
 )
 _INDEXED = _kinds(argmax="aten.max.dim", argmin="aten.min.dim")
 
@@ -109,7 +125,11 @@ def of_onnx(graph: Any) -> dict[str, Slack]:
                 gives_floats = is_float(
                     values.get("to") or getattr(values.get("value"), "data_type", 0)
                 )
-            elif kind in ("argmax", "argmin", "compare", "quantise") or node.op_type == "Equal":
+            elif (
+                kind in ("argmax", "argmin", "compare", "quantise")
+                or node.op_type == "Equal"
+                or node.op_type.startswith(("QLinear", "QGemm"))
+            ):
                 gives_floats = False
             else:
                 gives_floats = kind == "dequantise" or any(floats.get(name) for name in operands)
@@ -122,7 +142,8 @@ def of_onnx(graph: Any) -> dict[str, Slack]:
 
 def of_fx(graph: Any) -> dict[str, Slack]:
     def op(node: Any) -> Op:
-        name = str(node.target).removeprefix("aten.").partition(".")[0]
+        name = str(node.target).removeprefix("aten.").removeprefix("quantized_decomposed.")
+        name = name.partition(".")[0]
         kind, operands = _ATEN_KINDS.get(name, "other"), [n.name for n in node.all_input_nodes]
         if "upsample" in name:
             kind = "move" if "nearest" in name else "linear" if "linear" in name else "cubic"
@@ -131,7 +152,8 @@ def of_fx(graph: Any) -> dict[str, Slack]:
         if name == "getitem" and rest == [1] and str(node.args[0].target) in _INDEXED:
             x, axis, *_ = node.args[0].args
             kind, operands = _INDEXED[str(node.args[0].target)], [x.name]
-        numbers = [each for each in rest if kind == "compare" and isinstance(each, int | float)]
+        has_numbers = kind in ("compare", "dequantise")
+        numbers = [each for each in rest if has_numbers and isinstance(each, int | float)]
         dtype = getattr(node.meta.get("val"), "dtype", None)
         return Op(
             kind, (*operands, *numbers), node.name, bool(dtype and dtype.is_floating_point), axis

@@ -26,6 +26,10 @@ def finish(module: ir.Operation) -> None:
     )
     _refuse_other_dialects(module)
     _narrow_labels(module)
+    validate(module)
+
+
+def validate(module: ir.Operation) -> None:
     has_bfloat = any("bf16" in str(value.type) for op in ops_in(module) for value in op.operands)
     run_passes(
         module,

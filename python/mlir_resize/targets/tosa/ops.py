@@ -124,26 +124,32 @@ def clamped(x: Tensor, low: float, high: float) -> Tensor:
     return op("clamp", [x], x.shape, x.element, **bounds)
 
 
-def rescaled(x: Tensor, factor: float, input_zero: int, output_zero: int) -> Tensor:
-    """int8 of `(x − input_zero) · factor + output_zero`, rounded half up and saturated."""
-    int8 = int_type(8)
-    multiplier, shift = multiplier_and_shift(factor)
+def rescaled(
+    x: Tensor, factor: float | Array, input_zero: int, output_zero: int, bits: int = 8
+) -> Tensor:
+    """`(x − input_zero) · factor + output_zero`, rounded half up and saturated to `bits`.
+
+    An array holds a factor for each channel.
+    """
+    factors = np.ravel(factor)
+    factors = factors[:1] if (factors == factors[0]).all() else factors
+    multipliers, shifts = zip(*map(multiplier_and_shift, factors), strict=True)
     operands = [
         x,
-        splat(multiplier, int_type(32)),
-        splat(shift, int8),
+        const(np.array(multipliers, np.int32)),
+        const(np.array(shifts, np.int8)),
         splat(input_zero, x.element),
-        splat(output_zero, int8),
+        splat(output_zero, int_type(bits)),
     ]
     no = ir.BoolAttr.get(False)
     return op(
         "rescale",
         operands,
         x.shape,
-        int8,
+        int_type(bits),
         scale32=ir.BoolAttr.get(True),
         rounding_mode=enum("rounding_mode", "SINGLE_ROUND"),
-        per_channel=no,
+        per_channel=ir.BoolAttr.get(len(factors) > 1),
         input_unsigned=no,
         output_unsigned=no,
     )

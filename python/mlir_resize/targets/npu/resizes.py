@@ -1,0 +1,180 @@
+"""A resize as the chip's own where it has one, and otherwise as convolutions from its tap table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.targets.npu import copies, moves
+from mlir_resize.targets.npu.chips import Chip
+from mlir_resize.targets.npu.convolve import Span, by_phases, fits
+from mlir_resize.targets.npu.layout import Image, Stored, with_lengths
+from mlir_resize.targets.npu.values import Pending, Real
+from mlir_resize.targets.tosa import integer, native
+from mlir_resize.targets.tosa.native import NativeResize, Scaling
+from resize_core.elements import ELEMENTS
+from resize_core.failure import MatchFailure
+from resize_core.kernels import INT8_SPREAD, Kernel, whole_weights
+from resize_core.periods import Run, find_runs, runs_of_one
+from resize_core.quantisation import Encoding, Requantisation
+from resize_core.quantities import known
+from resize_core.spec import Resize
+from resize_core.steps import StaticStep, split_into_steps, static
+from resize_core.tables import Array, Table
+
+_INT8 = ELEMENTS["si8"]
+_MAX_PERIOD = 32
+_MAX_JOINT_PHASES = 256
+# Each output of an axis that has no period is an op of its own, and Vela's time grows with those.
+_MAX_APERIODIC_OUTPUTS = 1024
+
+
+def resized(x: Real, resize: Resize, chip: Chip) -> tuple[Real, str]:
+    """The result, and the name of the form that gives it."""
+    steps = sorted(map(static, split_into_steps(resize)), key=lambda step: step.dimension)
+    result, form = _resampled(x, steps, chip) if steps else (x, "identity")
+    for dimension, axis in resize.cropped_axes.items():
+        inside, length = axis.inside_range(), known(axis.out_length)
+        if len(inside) < length:
+            kept = moves.taken(result, dimension, np.array(inside or [0]))
+            pads = [(0, 0)] * len(x.shape)
+            pads[dimension] = (inside.start, length - inside.stop) if inside else (length, -1)
+            result = moves.padded(kept, pads, resize.fill)
+    return result, form
+
+
+def _resampled(x: Real, steps: Sequence[StaticStep], chip: Chip) -> tuple[Real, str]:
+    shape = with_lengths(x.shape, {step.dimension: step.table.out_length for step in steps})
+    own, axes = _native(steps, chip), [step.dimension for step in steps]
+    if own and own.nearest:
+
+        def repeat(stored: Stored) -> Stored:
+            image = Image.over(stored, axes)
+            return image.restored(own.apply(image.tensor, image.tensor.element))
+
+        return moves.moved(x, shape, repeat), "int8 resize"
+    if all(step.is_selection for step in steps):
+        for step in steps:
+            x = moves.taken(x, step.dimension, step.table.first)
+        return x, "int8 copies"
+    passes = _passes(steps)
+
+    def at(target: Encoding) -> Stored:
+        stored = x.at(source := x.encoding or target)
+        if own:
+            image, change = Image.over(stored, axes), Requantisation(source, target)
+            integer.check_gain(change)
+            return image.restored(integer.bilinear(own, change, image.tensor))
+        for runs in passes:
+            result = target if runs is passes[-1] else _holding(source, runs)
+            image, change = Image.over(stored, list(runs)), Requantisation(source, result)
+            stored, source = image.restored(_convolved(image, runs, change, chip)), result
+        return stored
+
+    encoding = x.encoding
+    for runs in passes:
+        encoding = encoding and _holding(encoding, runs)
+    return Pending(shape, at, encoding), "int8 resize" if own else "int8 phases"
+
+
+def _native(steps: Sequence[StaticStep], chip: Chip) -> NativeResize | None:
+    """The `tosa.resize` of an image, if there is one that the chip takes."""
+    try:
+        found = native.plan(tuple(steps), _INT8)
+    except MatchFailure:
+        return None
+    scalings = found.scalings
+    if len(scalings) != 2 or any(each.in_length == 1 for each in scalings):
+        return None
+    if chip.resizes_freely:
+        is_a_shift = found.denominator.bit_count() == 1
+        takes = all(each.offset < each.n for each in scalings) and (found.nearest or is_a_shift)
+    else:
+        takes = found.nearest and any(all(map(partial(_repeats, n), scalings)) for n in (2, 4, 8))
+    return replace(found, dimension=1) if takes else None
+
+
+def _repeats(times: int, scaling: Scaling) -> bool:
+    length = scaling.in_length
+    return scaling == Scaling(length, length * times, 2 * times, 2, 1 - times)
+
+
+def _passes(steps: Sequence[StaticStep]) -> list[dict[int, list[Run]]]:
+    """The runs of each axis, for each pass. Two axes in one pass are rounded only once."""
+    runs = {step.dimension: _runs(step) for step in steps}
+    if len(steps) == 2 and steps[1].dimension == steps[0].dimension + 1:
+        rows, columns = (each[0] for each in runs.values())
+        is_regular = all(len(each) == 1 for each in runs.values())
+        is_small = fits(*(_window(each)[1].shape[1] for each in (rows, columns)))
+        if is_regular and is_small and rows.period * columns.period <= _MAX_JOINT_PHASES:
+            return [runs]
+    ordered = sorted(steps, key=lambda step: step.growth)
+    return [{step.dimension: runs[step.dimension]} for step in ordered]
+
+
+def _runs(step: StaticStep) -> list[Run]:
+    try:
+        return find_runs(step, _INT8, _MAX_PERIOD)
+    except MatchFailure as failure:
+        if step.table.out_length > _MAX_APERIODIC_OUTPUTS:
+            raise MatchFailure(f"{failure}; resize by a ratio of smaller numbers") from None
+        return runs_of_one(step.table, range(step.table.out_length))
+
+
+def _holding(source: Encoding, runs: dict[int, list[Run]]) -> Encoding:
+    """An encoding for the result of a pass, which is wider where negative weights overshoot."""
+    each = [max(np.abs(r.phases.weights).sum(axis=1).max() for r in own) for own in runs.values()]
+    if (excess := (float(np.prod(each)) - 1) / 2) < 1e-3:
+        return source
+    low, high = map(float, source.decode(np.array([-128, 127])))
+    return Encoding.covering(low - (high - low) * excess, high + (high - low) * excess)
+
+
+def _window(run: Run) -> tuple[int, Array]:
+    """Where the window of all phases starts, and the weights of each phase in it."""
+    phases = run.phases
+    first = int(phases.first.min())
+    weights = np.zeros((run.period, int(phases.last.max()) - first + 1))
+    np.add.at(weights, (np.arange(run.period)[:, None], phases.indices - first), phases.weights)
+    return first, weights
+
+
+def _convolved(
+    image: Image, runs: dict[int, list[Run]], change: Requantisation, chip: Chip
+) -> Tensor:
+    x = image.tensor
+    each = {n: [_unchanged(length)] for n, length in enumerate(copies.lengths_of(x)[1:3], 1)}
+    each |= {image.dimensions[axis]: own for axis, own in runs.items()}
+    bands = [[_block(x, (r, c), change, chip) for c in each[2]] for r in each[1]]
+    return copies.joined([copies.joined(band, 2) for band in bands], 1)
+
+
+def _unchanged(length: int) -> Run:
+    return Run(Table(length, np.zeros(1, int), np.ones(1, int), np.ones((1, 1))), 1, length)
+
+
+def _block(x: Tensor, runs: Sequence[Run], change: Requantisation, chip: Chip) -> Tensor:
+    spans, weights = [], []
+    for dimension, run in enumerate(runs, 1):
+        first, own = _window(run)
+        places = first + np.arange((run.repeats - 1) * run.stride + own.shape[1])
+        # A convolution pads with zeros, where a resize reads the edge again.
+        x = copies.taken(x, dimension, places.clip(0, run.phases.in_length - 1))
+        spans.append(Span(run.length, 0, max(run.stride, 1)))
+        weights.append(own)
+    joint = np.einsum("py,qx->pqyx", *weights)
+    # The phases may share a convolution, and so one zero point. Keeping a sum can add 1 at each end.
+    largest = (INT8_SPREAD - 2) * joint.max() / (joint.max() - min(joint.min(), 0))
+    peak, channels = joint.max(), copies.lengths_of(x)[3]
+    kernels = [
+        [
+            Kernel.depthwise(
+                *whole_weights(each, largest * np.abs(each).max() / peak, True), channels
+            )
+            for each in row
+        ]
+        for row in joint
+    ]
+    return by_phases(x, kernels, spans, change, chip)
