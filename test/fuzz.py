@@ -12,8 +12,19 @@ from collections import Counter
 from functools import partial
 
 import mlir_resize
+from mlir_resize.targets.npu.chips import CHIPS
 from resize_tools.bench.workloads.resizes import allocate
-from support import batch, generate, graphs, layers, long_rows, probes, samplers, spellings
+from support import (
+    batch,
+    generate,
+    graphs,
+    int8_graphs,
+    layers,
+    long_rows,
+    probes,
+    samplers,
+    spellings,
+)
 from support.onnx_node import NO_KERNEL
 
 BATCH, GRAPH_BATCH, PROBE_BATCH = 25, 20, 10
@@ -176,6 +187,20 @@ def run_long_rows(seed, target, counts, size=1, **options):
     return list(filter(None, faults))
 
 
+def run_int8(seed, counts, size=1, **_):
+    """The chips take turns. A refusal is a fault too, but for a limit that the chip states."""
+    rng, chip, faults = random.Random(seed), list(CHIPS)[seed % 2], []
+    for graph in (int8_graphs.Graph(rng) for _ in range(size)):
+        try:
+            problem = graph.problem(chip)
+            counts["graphs"] += 1
+        except mlir_resize.ResizeError as error:
+            problem = None if f"{chip} takes" in str(error) else error
+            counts["refused"] += 1
+        faults += [f"{graph}: {problem}"] * bool(problem)
+    return faults
+
+
 KINDS = {
     "resizes": (run_batch, BATCH),
     "areas": (partial(run_batch, make=generate.area_case), BATCH),
@@ -186,6 +211,7 @@ KINDS = {
     "samplers": (run_samplers, GRAPH_BATCH),
     "overloads": (run_probes, PROBE_BATCH),
     "rows": (run_long_rows, 1),
+    "int8": (run_int8, 1),
 }
 
 

@@ -1,8 +1,5 @@
 """Opt-in: our TOSA on Arm's reference model, and through Vela for Ethos-U."""
 
-import re
-import subprocess
-import venv
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -10,8 +7,8 @@ import numpy as np
 import pytest
 
 import mlir_resize
-from resize_tools.files import print_mlir
 from resize_tools.tolerance import allowed_error, mismatch
+from support import arm
 from support.models import onnx_text
 from support.node_tests import node_tests
 from support.onnx_node import OnnxCase
@@ -19,37 +16,24 @@ from support.quantised import QuantisedCase
 
 pytestmark = pytest.mark.arm
 
-PACKAGES = ["tosa-tools~=2026.11.0", "ethos-u-vela~=5.2.0"]
-
 
 @pytest.fixture(scope="module")
 def tools(root):
-    """They pin an older NumPy than ours, so they live apart."""
-    folder = root / "build" / "arm-venv"
-    venv.create(folder, with_pip=True)
-    subprocess.run([folder / "bin/pip", "install", "--quiet", *PACKAGES], check=True)
-    return folder / "bin"
+    return arm.install(root)
 
 
 def serialize(tools, model, folder):
     module = mlir_resize.import_onnx(model)
     mlir_resize.lower(module, "tosa")
-    (folder / "model.mlir").write_text(print_mlir(module))
-    command = [tools / "tosa-translate", "--serialize", "model.mlir", "-o", "model.tosa"]
-    subprocess.run(command, cwd=folder, check=True)
+    return arm.Serialised(tools, module, folder)
 
 
 def run_reference_model(tools, case, folder):
-    serialize(tools, case.model, folder)
     (x,) = case.inputs()
-    np.save(folder / "x.npy", x)
-    command = [tools / "tosa_reference_model", "--tosa_file=model.tosa"]
-    command += ["--ifm_name=TosaInput_0", "--ifm_file=x.npy"]
-    command += ["--ofm_name=TosaOutput_0", "--ofm_file=y.npy"]
-    subprocess.run(command, cwd=folder, check=True)
+    got = serialize(tools, case.model, folder).on_the_reference_model(x)
     expected = case.expected(x)
     allowed = allowed_error("copy" if case.copies else case.mode, x, expected)
-    return mismatch(np.load(folder / "y.npy"), expected, allowed)
+    return mismatch(got, expected, allowed)
 
 
 @pytest.mark.parametrize("test", node_tests(), ids=repr)
@@ -85,13 +69,7 @@ def test_the_reference_model_agrees_on_int8(tools, mode, target, tmp_path):
 @pytest.mark.parametrize("target", [(0.05, -3), (0.031, 17)], ids=["same", "rescaled"])
 @pytest.mark.parametrize(
     ("npu", "mode"),
-    [("ethos-u85-256", "nearest"), ("ethos-u85-256", "linear"), ("ethos-u55-128", "nearest")],
+    [("ethos-u85", "nearest"), ("ethos-u85", "linear"), ("ethos-u55", "nearest")],
 )
 def test_vela_puts_int8_doubling_wholly_on_the_npu(tools, npu, mode, target, tmp_path):
-    serialize(tools, doubling(mode, target).model, tmp_path)
-    command = [tools / "vela", "model.tosa", "--accelerator-config", npu]
-    log = subprocess.run(
-        command, cwd=tmp_path, check=True, text=True, stdout=subprocess.PIPE
-    ).stdout
-    assert "CPU operators = 0 " in log
-    assert re.search(r"NPU operators = [1-9]", log)
+    assert serialize(tools, doubling(mode, target).model, tmp_path).cycles(npu) > 0

@@ -44,6 +44,7 @@ def describe_passes() -> str:
             others = ("true", "false") if isinstance(field.default, bool) else ("NAME",)
             values = lowering.choices().get(field.name, others)
             values = ("NAME",) if len(values) > _MAX_LISTED else values
+            values = tuple(each for each in values if each is not None)
             spelling = f"{_spelt(field)}={'|'.join(map(str, values))}"
             lines.append(f"      {spelling:36}(default {str(field.default).lower()})")
     lines += [
@@ -53,6 +54,7 @@ def describe_passes() -> str:
         "With fuse, so are the neighbours of a resize that gain by it.",
         "With convolutions, so are those convolutions that the target has a better form for.",
         "With samplers, so are grid samplers, affine grids and RoiAlign.",
+        "With npu, a whole quantised model becomes integer-only TOSA for that chip.",
         "A form is copy, shuffle, plane, lookup, dot, computed or columns. All but the last may",
         "end in an order: -blended or -cached, and then -staged.",
         "Any other flag names a pass of MLIR or torch-mlir, such as --canonicalize.",

@@ -40,7 +40,11 @@ def quantised(x: Real, scale: Array, zero: Array, dtype: Any, bounds: tuple[int,
     encoding = _encoding(scale, zero, own)
     if not (isinstance(x, Levels) and x.is_uniform):
         x = Levels.of(x.at(encoding), encoding)
-    steps = x.table(encoding).clip(*(bound + own.zero_point for bound in bounds)).astype(np.int8)
+    steps = (
+        x.table(encoding)
+        .clip(bounds[0] + own.zero_point, bounds[1] + own.zero_point)
+        .astype(np.int8)
+    )
     whole = (steps.astype(int) - own.zero_point).astype(dtype)
     return Levels(x.base, whole.reshape(x.values.shape), own, steps)
 
@@ -193,8 +197,9 @@ def _arithmetic(name: str, a: Real, b: Real, shape: tuple[int, ...]) -> Pending:
 def _extreme(name: str, a: Real, b: Real, shape: tuple[int, ...]) -> Pending:
     def at(target: Encoding) -> Stored:
         x, y, order = _aligned(a.at(target), b.at(target), shape)
-        lengths = [shape[axis] for axis in order]
-        return Stored(ops.op(f"{name}imum", [x, y], lengths, x.element), shape, order)
+        wide = [ops.rescaled(each, 1.0, 0, 0, bits=32) for each in (x, y)]
+        best = ops.op(f"{name}imum", wide, [shape[axis] for axis in order], int_type(32))
+        return Stored(ops.rescaled(best, 1.0, 0, 0), shape, order)
 
     return Pending(shape, at, a.encoding if a.encoding == b.encoding else None)
 

@@ -79,7 +79,7 @@ class IntegerTwin:
         types = [tensor_type(shape, int_type(8)) for shape in shapes]
         block = twin.regions[0].blocks.append(*types, arg_locs=[twin.location] * len(types))
         with ir.InsertionPoint(block):
-            anchor = ir.Operation.create("func.return")
+            anchor = ir.Operation.create("builtin.unrealized_conversion_cast")
         with constants_before(anchor), ir.InsertionPoint(block), twin.location:
             for given, argument, shape in zip(old.arguments, block.arguments, shapes, strict=True):
                 self._take_input(given, Tensor(Value(argument), shape))
@@ -153,7 +153,8 @@ class IntegerTwin:
             self._values[result] = self._blamed(found, op)
 
     def _results(self, op: ir.Operation) -> Sequence[Held]:
-        description = None
+        description = form = None
+        results: list[Held]
         if op.name == "torch.tensor_static_info_cast":
             return [self._held(op.operands[0])]
         if frontends.is_resize(op):

@@ -88,7 +88,7 @@ class Image:
 
     tensor: Tensor
     dimensions: dict[int, int]
-    """For each of the model's axes that was asked for, whether it is the height (1) or width (2)."""
+    """For each axis that was asked for, whether it is the height (1) or the width (2)."""
     shape: tuple[int, ...]
     order: tuple[int, ...]
 

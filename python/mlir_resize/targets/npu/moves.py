@@ -92,9 +92,8 @@ def concatenated(parts: Sequence[Real], axis: int) -> Pending:
 def shuffled(x: Real, shuffle: PixelShuffle, chip: Chip) -> Pending:
     """Each row of a block is a choice of channels, which a convolution can compute directly."""
     block, (batch, depth, height, width) = shuffle.block, x.shape
-    channels, numbers = depth // block**2, np.arange(depth)
-    if shuffle.channels_first:
-        numbers = numbers.reshape(channels, -1).T
+    channels = depth // block**2
+    numbers = np.arange(depth).reshape(-1, channels, order="F" if shuffle.channels_first else "C")
     shape = batch, channels, height * block, width * block
 
     def at(encoding: Encoding) -> Stored:

@@ -159,13 +159,15 @@ def _block(x: Tensor, runs: Sequence[Run], change: Requantisation, chip: Chip) -
     spans, weights = [], []
     for dimension, run in enumerate(runs, 1):
         first, own = _window(run)
-        places = first + np.arange((run.repeats - 1) * run.stride + own.shape[1])
+        size = own.shape[1]
+        places = np.arange((run.repeats - 1) * (stride := run.stride or size) + size)
+        places = first + (places if run.stride else places % size)
         # A convolution pads with zeros, where a resize reads the edge again.
         x = copies.taken(x, dimension, places.clip(0, run.phases.in_length - 1))
-        spans.append(Span(run.length, 0, max(run.stride, 1)))
+        spans.append(Span(run.length, 0, stride))
         weights.append(own)
     joint = np.einsum("py,qx->pqyx", *weights)
-    # The phases may share a convolution, and so one zero point. Keeping a sum can add 1 at each end.
+    # The phases may share a convolution, and so a zero point. Keeping a sum may add 1 at each end.
     largest = (INT8_SPREAD - 2) * joint.max() / (joint.max() - min(joint.min(), 0))
     peak, channels = joint.max(), copies.lengths_of(x)[3]
     kernels = [

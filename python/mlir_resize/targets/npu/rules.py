@@ -11,6 +11,7 @@ from mlir_resize.mends.windows import windows_of
 from mlir_resize.ops import records
 from mlir_resize.ops.operand import element_of
 from mlir_resize.ops.records import Call, Factor, Record, Term
+from mlir_resize.runtime.signature import ArrayType
 from mlir_resize.targets.npu import elementwise, layers, moves, pools
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.values import Constant, Held, Labels, Real
@@ -23,7 +24,7 @@ NO_FORM = "it has no int8 form; write it with other ops, or cut the model before
 
 
 def dtype_of(value: ir.Value) -> Any:
-    return element_of(value).dtype
+    return ArrayType((), element_of(value)).dtype
 
 
 @dataclass(frozen=True)

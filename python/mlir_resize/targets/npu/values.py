@@ -39,7 +39,7 @@ class Constant:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values.shape
+        return tuple(self.values.shape)
 
     @property
     def encoding(self) -> Encoding:

@@ -1,0 +1,94 @@
+"""Opt-in: whole int8 models through Vela, and on Arm's reference model."""
+
+import random
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnxruntime.quantization.shape_inference import quant_pre_process
+from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
+
+import mlir_resize
+from mlir_resize.compiler.interface import public_functions
+from resize_tools.bench.workloads import zoo
+from resize_tools.run.edges import Edges
+from support import arm, int8_graphs, int8_models
+from support.onnx_node import run_onnxruntime
+
+pytestmark = [pytest.mark.arm, pytest.mark.filterwarnings("ignore:the weights of a transposed")]
+
+# Thousands of cycles, as docs/targets.md lists them. The estimates move a little with the weights.
+CYCLES = {
+    "unet": {"ethos-u85": 3919, "ethos-u55": 6454},
+    "segmenter": {"ethos-u85": 2200, "ethos-u55": 3781},
+    "detector": {"ethos-u85": 1369, "ethos-u55": 2846},
+    "upscaler": {"ethos-u85": 2889, "ethos-u55": 4795},
+}
+
+
+@pytest.fixture(scope="module")
+def tools(root):
+    return arm.install(root)
+
+
+def serialised(tools, module, chip, folder):
+    (original,) = public_functions(module).values()
+    mlir_resize.lower(module, npu=chip, channels_last=True)
+    return arm.Serialised(tools, module, folder), Edges(original, module)
+
+
+def assert_as_close(model, edges, x, theirs, exact):
+    (stored,) = edges.encoded([x])
+    (ours,) = edges.decoded([model.on_the_reference_model(stored)])
+    assert np.abs(ours - exact).mean() <= 1.15 * np.abs(theirs - exact).mean()
+
+
+@pytest.mark.parametrize("form", int8_models.FORMATS)
+@pytest.mark.parametrize("name", int8_models.MODELS)
+def test_a_model_is_wholly_on_each_chip_and_as_close_to_floats(tools, name, form, tmp_path):
+    network, (x, *examples) = int8_models.trained(name)
+    int8_models.export(network, x, tmp_path / "f32.onnx")
+    int8_models.quantise(tmp_path / "f32.onnx", tmp_path / "int8.onnx", examples, form)
+    quantised, exact = onnx.load(tmp_path / "int8.onnx"), network(x).detach().numpy()
+    (theirs,) = run_onnxruntime(quantised, [x.numpy()])
+    for chip, thousands in CYCLES[name].items():
+        model, edges = serialised(tools, mlir_resize.import_onnx(quantised), chip, tmp_path)
+        cycles = model.cycles(chip)
+        assert form != "int8" or cycles <= 1050 * thousands
+        assert_as_close(model, edges, x.numpy(), theirs, exact)
+
+
+@pytest.mark.parametrize("chip", arm.SYSTEMS)
+def test_a_pt2e_program_is_wholly_on_the_chip_and_as_close_to_floats(tools, chip, tmp_path):
+    network, (x, *examples) = int8_models.trained("segmenter")
+    program = int8_models.quantised_program(network, tuple(examples))
+    with torch.no_grad():
+        exact, theirs = network(x).numpy(), program.module()(x).numpy()
+    model, edges = serialised(tools, mlir_resize.import_torch(program), chip, tmp_path)
+    assert model.cycles(chip) > 0
+    assert_as_close(model, edges, x.numpy(), theirs, exact)
+
+
+def test_a_published_text_detector_is_wholly_on_the_u85(tools, tmp_path):
+    published = zoo.MODELS["text-detector-4"]
+    model, page = published.load(), published.page()
+    make_input_shape_fixed(model.graph, "x", page.shape)
+    model = onnx.version_converter.convert_version(model, 13)
+    quant_pre_process(model, tmp_path / "f32.onnx", skip_symbolic_shape=True)
+    int8_models.quantise(tmp_path / "f32.onnx", tmp_path / "int8.onnx", [page])
+    module = mlir_resize.import_onnx(tmp_path / "int8.onnx")
+    assert serialised(tools, module, "ethos-u85", tmp_path)[0].cycles("ethos-u85") > 0
+
+
+@pytest.mark.parametrize("chip", arm.SYSTEMS)
+@pytest.mark.parametrize("seed", range(60))
+def test_vela_takes_a_fuzzed_graph(tools, seed, chip, tmp_path):
+    module, options = int8_graphs.Graph(random.Random(seed)).lowered(
+        chip, shows_steps=seed % 3 == 0
+    )
+    outcomes = mlir_resize.lower(module, strict=False, **options)
+    if refusals := [each.reason for each in outcomes if each.refused]:
+        assert all(f"{chip} takes" in each for each in refusals)
+    else:
+        assert arm.Serialised(tools, module, tmp_path).cycles(chip) >= 0
