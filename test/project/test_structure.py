@@ -11,13 +11,14 @@ from resize_core.quantities import Deferred, substitute
 pytestmark = pytest.mark.quick
 
 CHAINS = ["users", "quantised", "chain", "forward", "elementwise", "views", "traced"]
-FRAME = ["dispatch", "sweep", "tiles", "access", "source", "endings", "kernel"]
+FRAME = ["executables", "dispatch", "sweep", "tiles", "access", "source", "endings", "kernel"]
 RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedule"]
 RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
 CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "kernel"]
 SAMPLER = ["schedule", "table", "points", "channels", "kernel", "boxes"]
 NPU = ["chips", "copies", "layout", "convolve", "mappings", "values", "functions", "elementwise"]
 NPU += ["moves", "layers", "pools", "resizes", "rules", "function"]
+NETWORK = ["layers", "routines", "forms", "weights", "blocks", "bands", "steps", "emit"]
 CPU = [
     "machine",
     "costs",
@@ -28,6 +29,7 @@ CPU = [
     "convolution",
     *(f"sampler.{n}" for n in SAMPLER),
     "sampler",
+    *(f"network.{n}" for n in NETWORK),
 ]
 LAYERS = [
     "resize_core",
@@ -58,6 +60,7 @@ LAYERS = [
             *(f"targets.npu.{room}" for room in NPU),
             *(f"targets.cpu.{room}" for room in CPU),
             "targets",
+            "networks",
             "roots",
             "standings",
             "passes",

@@ -8,6 +8,7 @@ from torch_mlir.rewrite import PatternRewriter, RewritePatternSet
 
 from mlir_resize import frontends
 from mlir_resize.chains.walker import FusionScope
+from mlir_resize.networks import rewrite as networks
 from mlir_resize.ops.table import is_claimed
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.passes import rewrite
@@ -53,6 +54,13 @@ class ConversionPass(TargetLowering):
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         options, graph, refusals = self._prepare(op.context), RegionGraph(), []
+        is_whole = self.fuse and self.convolutions and options.form in ("auto", "direct")
+        if is_whole and self.TARGET.convolves:
+            for function in [each for each in ops_in(op) if each.name == "func.func"]:
+                for outcome in networks.lower(
+                    function, options.cpu, options.form == "direct", _described
+                ):
+                    report(outcome)
         with graph.planning():
             found = list(self._plan(op, options, graph))
             # A root that got no plan of its own may have joined the chain of a later one.
@@ -96,3 +104,13 @@ def _match(op: ir.Operation, kind: Kind, options: Options, fuses: bool) -> rewri
     roots = lambda each: kind_of(each) is not None, [each.read for each in KINDS]
     scope = FusionScope(target.takes_quantised, fuses, target.fuses, *roots, resize.taken(options))
     return rewrite.match(op, kind, options, scope)
+
+
+def _described(op: ir.Operation) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    kind = kind_of(op)
+    assert kind is not None
+    return (
+        kind.describe(op),
+        (*rewrite.notes_on(op, "fused"),),
+        (*rewrite.notes_on(op, "declined"),),
+    )

@@ -60,6 +60,7 @@ class Pipeline(TargetLowering):
         for warning in filter(None, [unknown, self._warning_about_roots(op, is_fresh)]):
             warnings.warn(warning, ResizeWarning, stacklevel=4)
         shapes.fold_static(op)
+        shapes.state_pads(op)
         if is_onnx and not refused and (target.finish or not _can_stay_onnx(op)):
             self._convert_other_onnx_ops(op, mend)
         self.move_convolutions(op)

@@ -55,9 +55,9 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
             Place.of(each.location),
             description if each == op else kind.describe(each),
             plan.form,
-            (*_notes(each, "declined"), *declined),
+            (*notes_on(each, "declined"), *declined),
             caveat=plan.caveat,
-            fused=(*_notes(each, "fused"), *(op_name(n) for n in chain.ops if n != each)),
+            fused=(*notes_on(each, "fused"), *(op_name(n) for n in chain.ops if n != each)),
         )
         for each in roots
     ]
@@ -66,11 +66,11 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
 
 def add_note(op: ir.Operation, field: str, text: str) -> None:
     """Leaves a line on a resize, for that field of its `Outcome`."""
-    lines = [ir.StringAttr.get(line) for line in (*_notes(op, field), text)]
+    lines = [ir.StringAttr.get(line) for line in (*notes_on(op, field), text)]
     op.attributes[f"resize.{field}"] = ir.ArrayAttr.get(lines)
 
 
-def _notes(op: ir.Operation, field: str) -> list[str]:
+def notes_on(op: ir.Operation, field: str) -> list[str]:
     lines = op.attributes.get(f"resize.{field}")
     lines = lines if isinstance(lines, ir.ArrayAttr) else ()
     return [line.value for line in lines if isinstance(line, ir.StringAttr)]

@@ -14,6 +14,7 @@ from torch_mlir import ir
 
 from mlir_resize import frontends
 from mlir_resize.chains.quantised import quantisers_around
+from mlir_resize.frontends.onnx.attributes import PREFIX
 from mlir_resize.ops import records, table
 from mlir_resize.roots import kind_of
 from mlir_resize.targets.target import Target
@@ -167,3 +168,14 @@ def narrow(result: ir.Value, lengths: Sequence[Any]) -> bool:
     result.replace_all_uses_except(cast.result, cast)
     result.set_type(refined.to_ir())
     return True
+
+
+def state_pads(module: ir.Operation) -> None:
+    """At stride 1 the pads of SAME are constants, but torch-mlir computes them from the lengths."""
+    for op in (each for each in ops_in(module) if op_name(each) == "onnx.Conv"):
+        rule = op.attributes.get(f"{PREFIX}auto_pad")
+        if rule is not None and (record := table.find(op, records.Convolution)):
+            del op.attributes[f"{PREFIX}auto_pad"]
+            pads = [each.pads[side] for side in (0, 1) for each in record.taps]
+            items = [ir.IntegerAttr.get(ir.IntegerType.get_signed(64), each) for each in pads]
+            op.attributes[f"{PREFIX}pads"] = ir.ArrayAttr.get(items)

@@ -142,3 +142,32 @@ MOST_PREFETCHED = 256
 """The input elements that the row nest fetches for one output vector, at most."""
 BORDER_ELEMENTS_AHEAD = 1024
 """How far ahead the border of a pad is fetched."""
+
+# Networks, whose channels lie in blocks. Fitted: `resize-bench published`.
+FEWEST_CONNECTED, DEEP_CHANNELS = 3, 256
+"""A network pays for the transposes at its ends from so many convolutions, or with one so deep."""
+TYPICAL_PICTURE = 448
+"""What the side of a picture is taken for where it is known only at run time."""
+NETWORK_SUMS = {16: {2: 6, 1: 10}, 32: {4: 6, 3: 8, 2: 10, 1: 10}}
+"""By the number of registers: for each number of output blocks, the pixels of the microkernel."""
+WINDOW_PIXELS = {16: 8, 32: 10}
+"""The pixels that a depthwise convolution makes at once, by the number of registers."""
+MOST_STEPS_IN_REGISTERS = 6
+"""A longer epilogue is a pass of its own over the band, since unrolling it would only spill."""
+STEPS = dict.fromkeys(
+    ("exp", "expm1", "erf", "tanh", "log1p", "elu", "sigmoid", "silu", "softplus", "mish", "gelu"),
+    16,
+) | {"gelu_tanh": 16, "hardswish": 4, "hardsigmoid": 3}
+"""The instructions of the functions that take more than one. Counted."""
+BAND_FLOATS, FEWEST_BAND_PIXELS = 48 * 1024, 64
+"""The maps of a band fit a small L2 cache, as long as each weight still serves so many pixels."""
+FEWEST_TILES, MOST_TILES = 18, 60
+"""The bounds on the tiles that Winograd's form transforms at once."""
+MOST_BLOCK_WEIGHTS = 96 * 1024
+"""Convolutions share a dispatch while their weights stay in the L2 cache beside a band."""
+MOST_REPEATED_DEPTH = 96
+"""Two threads both make the rows between them, so a layer with more inputs stays before a halo."""
+SPREAD, COLLECT = 4, 4
+"""The cycles of Winograd's two transforms, for each vector of a product."""
+STREAMED_WEIGHT = 0.25
+"""The cycles for fetching a weight from beyond the L2 cache, once in each call."""

@@ -119,7 +119,9 @@ class IntegerTwin:
                 stored, encoding = found.stored, SIGNED
             else:
                 stored = found.at(encoding := encoding_of(found))
-            return stored.arranged(self._edges.order(len(found.shape))), encoding
+            result = stored.arranged(self._edges.order(len(found.shape)))
+            # Vela takes no output that no op writes.
+            return result if producer(result.value.raw) else ops.rescaled(result, 1, 0, 0), encoding
         return ops.splat(0, int_type(8)), SIGNED
 
     def _held(self, value: ir.Value) -> Held:

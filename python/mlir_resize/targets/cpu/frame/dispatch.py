@@ -1,11 +1,5 @@
-"""IREE's `stream.executable` and `flow.dispatch`, built as unregistered ops.
+"""IREE's `flow.dispatch`, which runs a kernel on tensors and hands it its run-time values."""
 
-An executable, unlike an inline dispatch region, sees its operands as memory, and so can prefetch.
-The attributes are plain ones: as properties they would survive text but not bytecode.
-"""
-
-import hashlib
-import io
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +8,6 @@ from typing import TypeVar
 
 from torch_mlir import ir
 
-from mlir_resize.builder.control import region
 from mlir_resize.builder.tensors import Tensor, dynamic
 from mlir_resize.builder.value import (
     DYNAMIC,
@@ -32,7 +25,8 @@ from mlir_resize.builder.value import (
     tensor_type,
 )
 from mlir_resize.builder.vectors import Buffer, bitcast, from_lanes, lane
-from mlir_resize.torch_ir.upstream import ops_in
+from mlir_resize.targets.cpu.frame import executables
+from mlir_resize.targets.cpu.frame.executables import Define
 from resize_core.quantities import Quantity, is_known, maximum, substitute
 
 T = TypeVar("T")
@@ -82,6 +76,7 @@ def dispatch(
     body: Callable[[Workgroup, T], None],
     into: Tensor | None = None,
     scratch: Quantity | None = None,
+    define: Define = executables.define,
 ) -> Tensor:
     """Makes a tensor of `shape`, or changes `into`. `body` gets its own copy of `captures`.
 
@@ -118,7 +113,7 @@ def dispatch(
 
     binding = ir.Type.parse("!stream.binding")
     types = [*[binding] * len(inputs), *(each.type for each in numbers), *[binding] * len(results)]
-    name = _define(types, kernel)
+    entry_point = define(types, kernel)
     tied = [into] if into else []
     operands = [*(x.value for x in inputs), *numbers, *(x.value for x in tied)]
     in_lengths = [length for x in (*inputs, *tied) for length in dynamic(x.shape)]
@@ -128,7 +123,7 @@ def dispatch(
         "flow.dispatch",
         [index(workgroups), *operands, *in_lengths, *out_lengths],
         [tensor_type(*each) for each in results],
-        entry_points=ir.ArrayAttr.get([ir.SymbolRefAttr.get([name, name])]),
+        entry_points=ir.ArrayAttr.get([entry_point]),
         tied_operands=ir.ArrayAttr.get([integer(each, index_type()) for each in ties]),
         **segments(1, len(operands), len(in_lengths), len(out_lengths)),
     )
@@ -174,40 +169,3 @@ def _reloaded(binding: Value, spilled: Sequence[Value]) -> tuple[Value, ...]:
 def _buffer(binding: Value, length: Quantity, element: Type) -> Buffer:
     type_ = ir.MemRefType.get([length if is_known(length) else DYNAMIC], element)
     return Buffer(emit("stream.binding.subspan", [binding, index(0), *dynamic([length])], type_))
-
-
-def _define(types: Sequence[Type], kernel: Callable[..., None]) -> str:
-    """Adds an executable to the enclosing module. It is named by its content, so twins share it."""
-    # Bytecode is written ten times as fast as text, but has locations. So those are added last.
-    nowhere = ir.Location.unknown()
-    executable = ir.Operation.create("stream.executable", regions=1, loc=nowhere, ip=False)
-    with nowhere, region(executable, 0):
-        export = create("stream.executable.export", regions=1)
-        with region(export, 0, [index_type()]) as (count,):
-            one = emit("arith.constant", [], index_type(), value=integer(1, index_type()))
-            create("stream.return", [count, one, one])
-        with region(create("builtin.module", regions=1), 0):
-            type_ = ir.TypeAttr.get(ir.FunctionType.get(list(types), []))
-            unnamed = ir.StringAttr.get("kernel")
-            function = create("func.func", regions=1, function_type=type_, sym_name=unnamed)
-            with region(function, 0, types) as arguments:
-                kernel(*arguments)
-                create("func.return")
-        create("stream.executable.end")
-
-    executable.write_bytecode(content := io.BytesIO())
-    name = f"resize_{hashlib.sha256(content.getvalue()).hexdigest()[:16]}"
-    for op in (executable, export, function):
-        op.attributes["sym_name"] = ir.StringAttr.get(name)
-    export.attributes["function_ref"] = ir.FlatSymbolRefAttr.get(name)
-    executable.attributes["sym_visibility"] = ir.StringAttr.get("private")
-    user = ir.InsertionPoint.current.block.owner.operation
-    while user.parent.name != "builtin.module":
-        user = user.parent
-    if name not in (symbols := ir.SymbolTable(user.parent)):
-        for op in ops_in(executable):
-            op.location = ir.Location.current
-        ir.InsertionPoint(user).insert(executable)
-    elif user.is_before_in_block(symbols[name]):
-        symbols[name].move_before(user)
-    return name

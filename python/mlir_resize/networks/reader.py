@@ -1,0 +1,307 @@
+"""Walks a function in order, and reads each op that it can as a layer or as a view."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize import frontends
+from mlir_resize.chains import forward
+from mlir_resize.chains.elementwise import operands_of
+from mlir_resize.networks import constants
+from mlir_resize.networks.doublings import doublings_of
+from mlir_resize.networks.epilogues import EpilogueReader, Found
+from mlir_resize.networks.graph import Graph, Node, View
+from mlir_resize.ops import npu_ops, records, table
+from mlir_resize.ops.convolutions import out_shape
+from mlir_resize.targets.cpu.network import layers
+from mlir_resize.targets.cpu.network.forms import winograd_tile
+from mlir_resize.targets.cpu.network.layers import Epilogue, Extent, Layer, Map, blocks_of
+from mlir_resize.torch_ir.types import TensorType, op_name
+from resize_core.convolutions import ConvolutionAxis
+from resize_core.failure import MatchFailure
+from resize_core.quantities import is_int
+from resize_core.tables import Array
+
+_POOLS = ("aten.max_pool2d", "aten.mean.dim", "onnx.ReduceMean")
+# The code for a window grows with its reach, and the memory of a band with the number of taps.
+_MAX_REACH, _MAX_STRIDE, _MAX_TAPS = 31, 4, 121
+
+Taps = tuple[ConvolutionAxis, ...]
+
+
+class Reader:
+    def __init__(self, lanes: int, is_direct: bool) -> None:
+        self.graph, self._lanes, self._is_direct = Graph(lanes), lanes, is_direct
+        self._fixed = cache(constants.fixed)
+        self._claimed: set[ir.Operation] = set()
+        self._waiting: dict[ir.Operation, Callable[[], None]] = {}
+
+    def read(self, block: ir.Block) -> Graph:
+        for op in (each.operation for each in block):
+            with suppress(MatchFailure):
+                if op not in self._claimed:
+                    self._read(op)
+                # A layer is added at the end of its epilogue, whose operands may come after its op.
+                if op in self._waiting:
+                    self._waiting.pop(op)()
+        return self.graph
+
+    def _read(self, op: ir.Operation) -> None:
+        if op_name(op) in _POOLS:
+            record = npu_ops.read(op)
+        elif frontends.is_resize(op):
+            return self._resize(op)
+        else:
+            record = table.read(op) if table.is_listed(op) else None
+        match record:
+            case records.Convolution():
+                self._convolution(op, record)
+            case records.Pool():
+                self._max_pool(op, record)
+            case records.Mean(x, (2, 3)) if len(TensorType.ranked(op.result).shape) == 4:
+                self._mean(op, x)
+            case records.Elementwise(term):
+                self._elementwise(op, list(operands_of(term)))
+            case records.BatchNorm(x):
+                self._elementwise(op, [x])
+            case records.Concat(parts, 1):
+                self._concat(op, parts)
+            case records.Split(x, 1, lengths):
+                ends = list(accumulate(lengths))
+                self._add_views(op, *map(partial(self._sliced, x), [0, *ends], ends))
+            case records.Slice(x, ((1, start, stop),)) if is_int(start) and is_int(stop):
+                self._add_views(op, self._sliced(x, start, stop))
+            case records.Pad(x, ((0, 0), (0, 0), rows, columns), fill) if min(*rows, *columns) >= 0:
+                self._add_views(op, replace(self._inside(x), pads=(rows, columns), fill=fill))
+        return None
+
+    def _inside(self, value: ir.Value) -> View:
+        if (view := self.graph.view(value)) is None or view.is_padded:
+            raise MatchFailure("it takes nothing from a network")
+        return view
+
+    def _add_views(self, op: ir.Operation, *views: View) -> None:
+        self.graph.views |= dict(zip(op.results, views, strict=True))
+        self.graph.view_ops.append(op)
+
+    def _resize(self, op: ir.Operation) -> None:
+        view = self._inside(op.operands[0])
+        down, across = doublings = doublings_of(frontends.read(op))
+        pieces = [
+            replace(each, doublings=(each.doublings[0] + down, each.doublings[1] + across))
+            for each in view.pieces
+        ]
+        extent = self.graph.doubled(view.extent, doublings)
+        self._add_views(op, replace(view, pieces=tuple(pieces), extent=extent))
+
+    def _concat(self, op: ir.Operation, parts: tuple[ir.Value, ...]) -> None:
+        if not any(map(self.graph.view, parts)):
+            raise MatchFailure("it takes nothing from a network")
+        views = [self.graph.blocked(each, op, regular=False) for each in parts]
+        extent = views[0].extent
+        checks = (x.checks + self.graph.alike(extent, x.extent, op) for x in views)
+        pieces = tuple(piece for each in views for piece in each.pieces)
+        self._add_views(op, View(pieces, extent, checks=sum(checks, ())))
+
+    def _sliced(self, x: ir.Value, start: int, stop: int) -> View:
+        view = self._inside(x)
+        ends = [0, *accumulate(view.blocks)]
+        start, stop, _ = slice(start, stop).indices(ends[-1])
+        if start >= stop or start not in ends or stop not in ends:
+            raise MatchFailure("it cuts through a block")
+        first, last, pieces = ends.index(start), ends.index(stop), []
+        for each in view.pieces:
+            if (count := min(last, each.count) - max(first, 0)) > 0:
+                pieces.append(replace(each, first=each.first + max(first, 0), count=count))
+            first, last = first - each.count, last - each.count
+        return replace(view, pieces=tuple(pieces))
+
+    def _windowed(self, x: ir.Value, taps: Taps, fill: float) -> tuple[View | None, Taps]:
+        """The input if it is in the network, and the taps with the pad that it may have."""
+        view = self.graph.view(x)
+        if view and view.is_padded and view.fill == fill:
+            taps = tuple(
+                replace(axis, pads=(axis.pads[0] + before, axis.pads[1] + after))
+                for axis, (before, after) in zip(taps, view.pads, strict=True)
+            )
+            view = replace(view, pads=((0, 0), (0, 0)))
+        is_small = all(
+            max(x.reach, *x.pads) <= _MAX_REACH and x.stride <= _MAX_STRIDE for x in taps
+        )
+        if not is_small or math.prod(each.count for each in taps) > _MAX_TAPS:
+            raise MatchFailure("its window is too large")
+        return (view if view and not view.is_padded else None), taps
+
+    def _regular(self, x: ir.Value, taps: Taps, fill: float, op: ir.Operation) -> tuple[View, Taps]:
+        view, joined = self._windowed(x, taps, fill)
+        if view and self.graph.is_regular(view):
+            return view, joined
+        return self.graph.blocked(x, op), taps
+
+    def _max_pool(self, op: ir.Operation, pool: records.Pool) -> None:
+        lists = pool.sizes, pool.dilations, pool.strides
+        if pool.rounds_up or not self.graph.view(pool.input) or set(map(len, lists)) != {2}:
+            raise MatchFailure("it rounds up, or takes nothing from a network")
+        pads = [(int(each),) * 2 for each in pool.pads[:2]]
+        taps = tuple(map(ConvolutionAxis, pool.sizes, pool.dilations, pads, pool.strides))
+        view, taps = self._regular(pool.input, taps, -math.inf, op)
+        self._windows(op, layers.MaxPool, view, taps, sum(view.blocks), "")
+
+    def _mean(self, op: ir.Operation, x: ir.Value) -> None:
+        if (
+            not self.graph.is_regular(view := self._inside(x))
+            or TensorType.ranked(op.result).element != "f32"
+        ):
+            raise MatchFailure("its input has spare lanes between its channels")
+        result = Map(Extent(view.extent.batch, 1, 1, (1, 1)), view.blocks)
+        layer = layers.Mean((self.graph.piece(view, op),), result)
+        self._add(Node(layer, op, view.checks, (op,), op.result))
+
+    def _elementwise(self, op: ir.Operation, operands: list[ir.Value]) -> None:
+        for x in (each for each in operands if self.graph.view(each)):
+            view = self._inside(x)
+            found = self._epilogue(x, view.extent, sum(view.blocks), [op], is_weighted=False)
+            if found.ops and not found.formula.steps:
+                self._claimed.update(found.ops)
+                for each in found.ops:
+                    self._add_views(each, view)
+                return
+            if found.ops and self.graph.is_regular(view):
+                layer = layers.Elementwise((), Map(view.extent, view.blocks))
+                self._finish(Node(layer, op, view.checks), view, found)
+                return
+
+    def _convolution(self, op: ir.Operation, record: records.Convolution) -> None:
+        inputs, outputs, taps = record.in_channels, record.out_channels, record.taps
+        weights = self._fixed(record.weights) if len(taps) == 2 and not taps[0].transposed else None
+        bias = np.zeros(outputs, np.float32) if record.bias is None else self._fixed(record.bias)
+        if weights is None or bias is None or TensorType.ranked(op.result).element != "f32":
+            raise MatchFailure("it is no plain convolution of images in f32 with constant weights")
+        out_shape(record, op.result)
+        if record.groups == inputs == outputs > 1:
+            view, taps = self._regular(record.input, taps, 0, op)
+            self._windows(
+                op, layers.Depthwise, view, taps, outputs, "depthwise", weights=weights, bias=bias
+            )
+            return
+        is_thin = 2 * outputs < self._lanes and weights[0, 0].size > 1
+        if record.groups > 1 or is_thin or _has_a_better_ending(op):
+            raise MatchFailure("a kernel of its own does better")
+        view, taps = self._windowed(record.input, taps, 0)
+        if view is None:
+            taps, is_stem = record.taps, inputs < self._lanes
+            view = (
+                self.graph.planar(record.input) if is_stem else self.graph.blocked(record.input, op)
+            )
+        if sum(view.blocks) != inputs:
+            raise MatchFailure("its input has the wrong number of channels")
+        self._dense(op, view, taps, weights, bias)
+
+    def _dense(self, op: ir.Operation, view: View, taps: Taps, weights: Array, bias: Array) -> None:
+        outputs, inputs, *_ = weights.shape
+        is_planar, (extent, checks) = (
+            view.pieces[0].map.is_planar,
+            self.graph.convolved(view.extent, taps),
+        )
+        may_transform = not (is_planar or self._is_direct) and bool(np.isfinite(weights).all())
+        if may_transform and (
+            tile := winograd_tile(taps, (inputs, outputs), extent.typical, self._lanes)
+        ):
+            form = f"Winograd {tile}×{tile}"
+            self._windows(
+                op,
+                layers.Winograd,
+                view,
+                taps,
+                outputs,
+                form,
+                weights=weights,
+                bias=bias,
+                tile=tile,
+            )
+            return
+        if not all(each.is_pointwise for each in taps):
+            count = weights[0, 0].size
+            blocks = blocks_of(inputs * count, self._lanes) if is_planar else view.blocks * count
+            gather = layers.Gather(view.pieces, Map(extent, blocks, is_planar), taps)
+            self.graph.nodes.append(Node(gather, op, view.checks + checks))
+            view, weights = (
+                View.of(gather.result),
+                np.moveaxis(weights, 1, 3).reshape(outputs, -1, 1, 1),
+            )
+        self._windows(
+            op,
+            layers.Product,
+            view,
+            layers.POINTWISE,
+            outputs,
+            "direct",
+            weights=weights,
+            bias=bias,
+        )
+
+    def _windows(
+        self,
+        op: ir.Operation,
+        kind: type[Layer],
+        view: View,
+        taps: Taps,
+        outputs: int,
+        form: str,
+        **own: Any,
+    ) -> None:
+        """Adds a layer that takes windows of its input, with its epilogue. `own` are its fields."""
+        extent, checks = self.graph.convolved(view.extent, taps)
+        found = self._epilogue(op.result, extent, outputs, forward.consumers(op), bool(own))
+        if own:
+            with np.errstate(all="ignore"):
+                own["weights"] = own["weights"] * found.gain[:, None, None, None]
+                own["bias"] = own["bias"] * found.gain + found.offset
+        layer = kind((), Map(extent, blocks_of(outputs, self._lanes)), taps, **own)
+        self._finish(Node(layer, op, view.checks + checks, (op,), form=form), view, found)
+
+    def _epilogue(
+        self,
+        value: ir.Value,
+        extent: Extent,
+        channels: int,
+        first: list[ir.Operation],
+        is_weighted: bool,
+    ) -> Found:
+        is_a_pixel = all(is_int(each) and each == 1 for each in (extent.height, extent.width))
+        reader = EpilogueReader(value, channels, self._fixed, is_weighted, is_a_pixel)
+        return reader.read(first, self._claimed)
+
+    def _finish(self, node: Node, view: View, found: Found) -> None:
+        ops, graph = (*node.ops, *found.ops), self.graph
+
+        def add() -> None:
+            others, checks = [graph.blocked(each, ops[-1]) for each in found.tensors], node.checks
+            for other, is_gate in zip(others, found.formula.gates, strict=True):
+                checks += other.checks + graph.alike(
+                    node.layer.result.extent, other.extent, ops[-1], is_gate
+                )
+            pieces = tuple(graph.piece(each, ops[-1]) for each in others)
+            epilogue = Epilogue(found.formula, pieces, found.constants)
+            layer = replace(node.layer, pieces=(graph.piece(view, ops[-1]),), epilogue=epilogue)
+            self._add(Node(layer, ops[-1], checks, ops, found.result, node.form))
+
+        self._claimed.update(found.ops)
+        self._waiting[ops[-1]] = add
+
+    def _add(self, node: Node) -> None:
+        self.graph.nodes.append(node)
+        self.graph.views[node.value] = View.of(node.layer.result)
+
+
+def _has_a_better_ending(op: ir.Operation) -> bool:
+    """Whether a pixel shuffle follows, which the kernel for one convolution does as it stores."""
+    ends = (each[-1] for each in forward.ends_after(op, lambda _: None))
+    return any(table.find(each, records.Shuffle) for each in ends)

@@ -1,0 +1,224 @@
+"""Keeps the networks that pay, emits their blocks, and erases the ops that they stand for."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch_mlir import ir
+
+from mlir_resize import frontends
+from mlir_resize.builder import tensors
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import coerce, constants_before, create, float_type, int_type
+from mlir_resize.chains.chain import erase_unused
+from mlir_resize.chains.users import ASSERTION
+from mlir_resize.networks.graph import Graph, Node
+from mlir_resize.networks.reader import Reader
+from mlir_resize.ops import table
+from mlir_resize.ops.convolutions import is_fixed
+from mlir_resize.outcome import Outcome, Place
+from mlir_resize.targets.cpu import costs
+from mlir_resize.targets.cpu.machine import Machine
+from mlir_resize.targets.cpu.network import layers
+from mlir_resize.targets.cpu.network.blocks import Block, grouped, pieces_of
+from mlir_resize.targets.cpu.network.emit import Emitter
+from mlir_resize.targets.cpu.network.layers import Map, Piece
+from mlir_resize.torch_ir import bridge
+from mlir_resize.torch_ir.types import op_name, producer
+from mlir_resize.torch_ir.upstream import blaming
+from resize_core.elements import ELEMENTS
+from resize_core.quantities import Deferred
+
+_READS_A_LENGTH = ("aten.size.int", "aten._shape_as_tensor", "onnx.Shape")
+_GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
+_F32 = ELEMENTS["f32"]
+
+Describe = Callable[[ir.Operation], tuple[str, tuple[str, ...], tuple[str, ...]]]
+"""Gives a root's description, and the notes on what was fused into it and what was declined."""
+
+
+def lower(
+    function: ir.Operation, machine: Machine, is_direct: bool, describe: Describe
+) -> list[Outcome]:
+    if len(function.regions[0].blocks) != 1:
+        return []
+    graph = Reader(machine.lanes(), is_direct).read(function.regions[0].blocks[0])
+    if not (nodes := _paying(graph.nodes)):
+        return []
+    return _Rewrite(graph, nodes, machine).run(describe)
+
+
+def _paying(nodes: list[Node]) -> list[Node]:
+    """The nodes of the connected networks that are worth the transposes at their ends."""
+    networks: dict[Map, list[Node]] = {}
+    for node in nodes:
+        joined = [node]
+        for other in {
+            id(x): x for p in pieces_of(node.layer) if (x := networks.get(p.map))
+        }.values():
+            joined += other
+        networks |= dict.fromkeys((each.layer.result for each in joined), joined)
+
+    def pays(network: list[Node]) -> bool:
+        weights = [x.layer.weights for x in network if isinstance(x.layer, layers.Weighted)]
+        is_deep = any(min(each.shape[:2]) >= costs.DEEP_CHANNELS for each in weights)
+        return is_deep or len(weights) >= costs.FEWEST_CONNECTED
+
+    kept = {key for key, each in {id(x): x for x in networks.values()}.items() if pays(each)}
+    return [node for node in nodes if id(networks[node.layer.result]) in kept]
+
+
+class _Rewrite:
+    def __init__(self, graph: Graph, nodes: list[Node], machine: Machine) -> None:
+        self._graph, self._machine = graph, machine
+        maps = {node.layer.result for node in nodes}
+        self._views = [
+            op
+            for op in graph.view_ops
+            if all(x.map in maps for x in graph.views[op.results[0]].pieces)
+        ]
+        self._gone = {op for node in nodes for op in node.ops}
+        imported = [graph.tensors.get(x.map) for node in nodes for x in node.layer.pieces]
+        self._imported = {each for each in imported if each is not None}
+        for op in reversed(self._views):
+            if not any(map(self._is_needed, op.results)):
+                self._gone.add(op)
+        self._nodes = _live([each for node in nodes for each in self._with_export(node)])
+        self._entry, self._sources = nodes[0].anchor.block, list[ir.Value]()
+        self._values = bridge.RunTimeValues(self._sources, {})
+        self._made: dict[Map, Tensor] = {}
+        self._checked: set[int] = set()
+
+    def _is_needed(self, value: ir.Value) -> bool:
+        """Whether an op that stays reads the elements of this value."""
+        users = (use.owner.operation for use in value.uses)
+        return value in self._imported or any(
+            any(map(self._is_needed, op.results))
+            if op.name in _GLUE
+            else op not in self._gone and op_name(op) not in _READS_A_LENGTH
+            for op in users
+        )
+
+    def _with_export(self, node: Node) -> Iterator[Node]:
+        yield node
+        if node.value is not None and self._is_needed(node.value):
+            made = node.layer.result
+            layer = layers.Transposition((Piece.of(made),), Map(made.extent, made.blocks, True))
+            yield Node(layer, node.anchor, value=node.value)
+
+    def run(self, describe: Describe) -> list[Outcome]:
+        by_layer = {node.layer: node for node in self._nodes}
+        blocks = [(each, [by_layer[x] for x in each.layers]) for each in grouped(list(by_layer))]
+        outcomes = [x for _, nodes in blocks for x in _outcomes(nodes, describe)]
+        for op in (op for op in self._views if op in self._gone and frontends.is_resize(op)):
+            description, fused, declined = describe(op)
+            form = "kernel (network, read in place)"
+            outcomes.append(
+                Outcome(
+                    op_name(op), Place.of(op.location), description, form, declined, fused=fused
+                )
+            )
+        if blocks:
+            self._emit(blocks)
+        self._erase()
+        return outcomes
+
+    def _emit(self, blocks: list[tuple[Block, list[Node]]]) -> None:
+        """Values are replaced only at the end, since the plans hold the old ones."""
+        entry, exports = self._entry, []
+        places = {op.operation: number for number, op in enumerate(entry)}
+        with ir.InsertionPoint.at_block_begin(entry):
+            anchor = create("builtin.unrealized_conversion_cast")
+        with constants_before(anchor):
+            with ir.InsertionPoint(anchor), blocks[0][1][-1].anchor.location:
+                emitter = Emitter(self._machine, self._values)
+            for block, nodes in sorted(blocks, key=lambda each: places[each[1][-1].anchor]):
+                last = nodes[-1]
+                locations = [op.location for node in nodes for op in node.ops]
+                location = ir.Location.fused(locations or [last.anchor.location])
+                with blaming(last.anchor), location, ir.InsertionPoint(last.anchor):
+                    result = self._emit_block(emitter, block, nodes)
+                    if block.result.is_planar and last.value is not None:
+                        exports.append((last.value, bridge.to_torch(result, _F32, last.value.type)))
+            for value, replacement in exports:
+                value.replace_all_uses_with(replacement)
+            self._keep_lengths(dict(exports))
+        anchor.erase()
+
+    def _emit_block(self, emitter: Emitter, block: Block, nodes: list[Node]) -> Tensor:
+        for check in (x for node in nodes for x in node.checks if id(x) not in self._checked):
+            self._checked.add(id(check))
+            holds = coerce(self._values(check.holds), int_type(1))
+            create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
+        for each in (x for x in block.inputs if x not in self._made):
+            self._sources.append(self._graph.tensors[each])
+            self._made[each] = self._values.source(len(self._sources) - 1)
+        self._made[block.result] = emitter.emit(block, [self._made[x] for x in block.inputs])
+        return self._made[block.result]
+
+    def _keep_lengths(self, exports: dict[ir.Value, ir.Value]) -> None:
+        """An op that reads only the shape of a value that is gone gets an empty tensor."""
+        for value, view in self._graph.views.items():
+            op = value.owner.operation
+            if op in self._gone and value not in exports and self._has_other_users(value):
+                with op.location, ir.InsertionPoint(op):
+                    # The lengths are emitted anew, since those of a later block come too late.
+                    values = bridge.RunTimeValues([], {})
+                    planned = view.extent.batch, view.extent.height, view.extent.width
+                    batch, *lengths = (values(_current(each, exports)) for each in planned)
+                    padded = (n + sum(pads) for n, pads in zip(lengths, view.pads, strict=True))
+                    empty = tensors.empty((batch, sum(view.blocks), *padded), float_type())
+                    value.replace_all_uses_with(bridge.to_torch(empty, _F32, value.type))
+
+    def _has_other_users(self, value: ir.Value) -> bool:
+        users = (use.owner.operation for use in value.uses)
+        return any(
+            any(map(self._has_other_users, op.results))
+            if op.name in _GLUE
+            else op not in self._gone
+            for op in users
+        )
+
+    def _erase(self) -> None:
+        """The weights go too, since they have been packed."""
+        entry = self._entry
+        ops = [op.operation for op in entry]
+        wanted = set(self._gone)
+        for op in reversed(ops):
+            if op in wanted or op.name in _GLUE:
+                makers = filter(None, map(producer, op.operands))
+                wanted.update(x for x in makers if x.block == entry and _only_makes_a_constant(x))
+        erase_unused(tuple(op for op in ops if op in wanted), lambda op: op.erase())
+
+
+def _only_makes_a_constant(op: ir.Operation) -> bool:
+    if op_name(op) in ("vtensor.literal", "onnx.Constant"):
+        return True
+    return table.is_listed(op) and is_fixed(op.results[0])
+
+
+def _current(length: Any, exports: dict[ir.Value, ir.Value]) -> Any:
+    """A planned length, read from the tensors that have replaced those of the plan."""
+    if isinstance(length, Deferred):
+        return Deferred(length.name, *(_current(each, exports) for each in length.operands))
+    return exports.get(length, length) if isinstance(length, ir.Value) else length
+
+
+def _live(nodes: list[Node]) -> list[Node]:
+    """The nodes that an export depends on. A view that stays outside leaves others behind."""
+    needed, live = set[Map](), []
+    for node in reversed(nodes):
+        is_export = isinstance(node.layer, layers.Transposition) and node.layer.result.is_planar
+        if is_export or node.layer.result in needed:
+            needed.update(each.map for each in pieces_of(node.layer))
+            live.append(node)
+    return live[::-1]
+
+
+def _outcomes(nodes: list[Node], describe: Describe) -> Iterator[Outcome]:
+    roots = [node for node in nodes if node.form]
+    company = f", band by band with {len(roots) - 1} more" * (len(roots) > 1)
+    for node in roots:
+        op, *others = node.ops
+        description, fused, declined = describe(op)
+        form, fused = f"kernel (network, {node.form}{company})", (*fused, *map(op_name, others))
+        yield Outcome(op_name(op), Place.of(op.location), description, form, declined, fused=fused)

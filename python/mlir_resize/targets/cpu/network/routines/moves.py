@@ -1,0 +1,148 @@
+"""The routines that multiply by no weights: copies, transposes, means and bare epilogues."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlir_resize.builder.control import Variable, branch, loop
+from mlir_resize.builder.vectors import Buffer, every, interleaved
+from mlir_resize.targets.cpu.frame.sweep import Span, sweep
+from mlir_resize.targets.cpu.network.layers import Formula
+from mlir_resize.targets.cpu.network.routines.memory import Operands, Plane, Range, Strip, filled
+from mlir_resize.targets.cpu.network.routines.windows import Taps, inside
+from resize_core.quantities import Quantity, cast, maximum, minimum, select
+
+
+@dataclass(frozen=True)
+class Windows:
+    rows: Taps
+    columns: Taps
+    band: Range
+    width: Quantity
+    """The rows and the width of the result."""
+
+
+def gather(
+    lanes: int,
+    source: Plane,
+    target: Strip,
+    windows: Windows,
+    blocks: Quantity,
+    blocks_per_tap: Quantity,
+    doublings: tuple[Quantity, Quantity],
+) -> None:
+    rows, columns, band, width = windows.rows, windows.columns, windows.band, windows.width
+    zeros, (down, across) = filled(0, lanes), doublings
+    with loop(0, blocks) as block, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
+        top = y * rows.stride - rows.before + row * rows.dilation
+        is_inside = (top >= 0) & (top < source.height << down)
+        inputs = source.row(maximum(top, 0) >> down, lanes).block(block)
+        with loop(0, columns.count) as column:
+            left = column * columns.dilation - columns.before
+            span = inside(left, columns.stride, width, select(is_inside, source.width << across, 0))
+            output = target.block((row * columns.count + column) * blocks_per_tap + block)
+            output = output.at((y - band.start) * width * lanes)
+            for start, stop in ((0, span.start), (span.stop, width)):
+                with loop(start, stop) as x:
+                    output.store(x * lanes, zeros)
+            with loop(span.start, span.stop) as x:
+                place = (left + x * columns.stride) >> across
+                output.store(x * lanes, inputs.load(place * lanes, lanes))
+
+
+def gather_planes(
+    variant: tuple[int, int],
+    source: Plane,
+    target: Strip,
+    windows: Windows,
+    channels: Quantity,
+    line: Buffer,
+) -> None:
+    """The variant is the lanes and the stride. A row overruns into the next, which comes later."""
+    (lanes, stride), rows, columns, band = variant, windows.rows, windows.columns, windows.band
+    zeros, end = filled(0, lanes), columns.before + source.width
+    length = windows.width * stride + columns.count * columns.dilation
+    with loop(0, channels) as channel, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
+        top = y * rows.stride - rows.before + row * rows.dilation
+
+        def fill(start: Quantity, stop: Quantity) -> None:
+            with loop(start, stop, lanes) as x:
+                line.store(x, zeros)
+
+        def copy() -> None:
+            fill(0, columns.before)
+            inputs = source.row(top, 1).block(channel)
+            sweep(
+                Span(0, source.width), lanes, inputs.load, line.at(columns.before).store, unroll=1
+            )
+            fill(end, length)
+
+        branch((top >= 0) & (top < source.height), copy, lambda: fill(0, length))
+        with loop(0, columns.count) as column:
+            output = target.block((row * columns.count + column) * channels + channel)
+            output = output.at((y - band.start) * windows.width)
+            with loop(0, windows.width, lanes) as x:
+                run = line.load(x * stride + column * columns.dilation, lanes * stride)
+                output.store(x, every(run, 0, stride))
+
+
+def transpose(
+    variant: tuple[int, bool],
+    blocked: Strip,
+    planar: Strip,
+    count: Quantity,
+    blocks: Range,
+    channels: Quantity,
+) -> None:
+    """The variant is the lanes, and whether the planar map is the target."""
+    lanes, to_planes = variant
+    with loop(blocks.start, blocks.stop) as block:
+        pixels, first = blocked.block(block), block * lanes
+
+        def squares() -> None:
+            # A lane past the last channel stands for that channel, which is stored after it.
+            planes = [planar.block(minimum(first + n, channels - 1)) for n in range(lanes)]
+            with loop(0, count, lanes) as step:
+                square = pixels.at((x := minimum(step, count - lanes)) * lanes)
+                if to_planes:
+                    rows = interleaved([square.load(n * lanes, lanes) for n in range(lanes)])
+                    for plane, vector in reversed(list(zip(planes, rows, strict=True))):
+                        plane.store(x, vector)
+                else:
+                    for n, vector in enumerate(interleaved([p.load(x, lanes) for p in planes])):
+                        square.store(n * lanes, vector)
+
+        def singly() -> None:
+            with loop(0, count) as x, loop(0, minimum(channels - first, lanes)) as lane:
+                ends = pixels.at(x * lanes + lane), planar.block(first + lane).at(x)
+                ends[to_planes].store(0, ends[not to_planes].load(0, 1))
+
+        branch(count >= lanes, squares, singly)
+
+
+def finish(
+    variant: tuple[int, Formula],
+    source: Strip,
+    target: Strip,
+    count: Quantity,
+    blocks: Range,
+    operands: Operands,
+) -> None:
+    lanes, formula = variant
+    with loop(blocks.start, blocks.stop) as block:
+        function = operands.finisher(formula, block, lanes)
+        inputs, output = source.block(block), target.block(block)
+        with loop(0, count * lanes, lanes) as offset:
+            output.store(offset, function(inputs.load(offset, lanes), offset))
+
+
+def average(lanes: int, source: Plane, target: Strip, blocks: Range) -> None:
+    """Each row has a sum of its own, which keeps the rounding small."""
+    with loop(blocks.start, blocks.stop) as block:
+        total = Variable(filled(0, lanes))
+        with loop(0, source.height, carrying=[total]) as y:
+            inputs, row = source.row(y, lanes).block(block), Variable(filled(0, lanes))
+            with loop(0, source.width * lanes, lanes, carrying=[row]) as offset:
+                row.value = row.value + inputs.load(offset, lanes)
+            total.value = total.value + row.value
+        target.block(block).store(0, total.value / cast(source.height * source.width, np.float32))
