@@ -79,7 +79,8 @@ def define(types: Sequence[Type], kernel: Callable[..., None]) -> ir.Attribute:
     executable.op.write_bytecode(content := io.BytesIO())
     digest, user = ir.StringAttr.get(hashlib.sha256(content.getvalue()).hexdigest()[:16]), _user()
     siblings = (each.operation for each in user.block)
-    if twin := next((op for op in siblings if op.attributes.get(_DIGEST) == digest), None):
+    kernels = (op for op in siblings if _DIGEST in op.attributes)
+    if twin := next((op for op in kernels if op.attributes[_DIGEST] == digest), None):
         if user.is_before_in_block(twin):
             twin.move_before(user)
         return ir.SymbolRefAttr.get([twin.attributes["sym_name"].value] * 2)

@@ -1,7 +1,7 @@
 """Emits one dispatch for each block. Each thread gets one workgroup, and walks down its rows."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
@@ -11,7 +11,7 @@ from mlir_resize.targets.cpu.frame.executables import Library
 from mlir_resize.targets.cpu.frame.tiles import share
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.bands import Bands, pitch_of
-from mlir_resize.targets.cpu.network.blocks import Block
+from mlir_resize.targets.cpu.network.blocks import Block, pieces_of
 from mlir_resize.targets.cpu.network.layers import Layer, Map
 from mlir_resize.targets.cpu.network.routines.memory import Plane, Range, Strip
 from mlir_resize.targets.cpu.network.steps import Step, Workspace, group_size
@@ -79,7 +79,7 @@ class _Kernel:
     def emit(self, library: Library, workgroups: Quantity) -> None:
         block, bands, number = self._block, self._bands, self._workgroup.number
         space = Workspace(library, self._machine, bands, self._scratch, self._workgroup.inputs[-1])
-        batch, height, width = map(self._length, _lengths_of(block.result))
+        batch, height, _ = map(self._length, _lengths_of(block.result))
         per_image, parts = ceil_div(height, bands.unit), self._channel_parts(workgroups)
         # Workgroups that an uneven split leaves over get no rows.
         first, stop = share(number // parts, workgroups // parts, batch * per_image)
@@ -124,7 +124,8 @@ class _Kernel:
         layers: Sequence[Layer],
         band: Range,
     ) -> None:
-        plane_of = cache(partial(self._plane, image, band))
+        maps = (m for each in layers for m in (each.result, *(x.map for x in pieces_of(each))))
+        planes = {each: self._plane(image, band, each) for each in dict.fromkeys(maps)}
         shared: Range | None = None
         for layer in layers:
             blocks, size = len(layer.result.blocks), group_size(layer, self._machine)
@@ -138,7 +139,7 @@ class _Kernel:
                 space,
                 layer,
                 self._places[layer],
-                plane_of,
+                planes,
                 band,
                 groups,
                 shared or Range(0, blocks),

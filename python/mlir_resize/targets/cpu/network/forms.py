@@ -1,4 +1,4 @@
-"""Picks the algorithm of a convolution and the shape of its microkernel, by their estimated time."""
+"""Picks the algorithm of a convolution and the shape of its microkernel, by estimated time."""
 
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import Machine

@@ -1,6 +1,6 @@
 """Emits the calls that make some rows of one layer."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mlir_resize.builder.control import loop
@@ -44,7 +44,7 @@ class Step:
     space: Workspace
     layer: Layer
     places: Places
-    plane_of: Callable[[Map], Plane]
+    planes: Mapping[Map, Plane]
     band: Range
     groups: Range
     blocks: Range
@@ -56,14 +56,14 @@ class Step:
 
     @property
     def _width(self) -> Quantity:
-        return self.plane_of(self.layer.result).width
+        return self.planes[self.layer.result].width
 
     @property
     def _count(self) -> Quantity:
         return (self.band.stop - self.band.start) * self._width
 
     def _plane(self, piece: Piece) -> Plane:
-        whole = self.plane_of(piece.map)
+        whole = self.planes[piece.map]
         strip = (
             Strip(whole.strip.block(piece.first), whole.strip.pitch) if piece.first else whole.strip
         )
@@ -178,7 +178,7 @@ class Step:
             sums = Transformed(inputs.strip.at(sizes[0] * products), sizes[1])
             patch = Patch(self.band.start - top, first * tile - left, rows, columns)
             arguments = self._plane(layer.source), inputs, patch, layer.source.count, lines
-            space.library.call(transforms.spread, Transform(lanes, tile), *arguments)
+            space.library.call(transforms.spread, Transform(lanes, tile, Formula()), *arguments)
             with loop(0, products) as n:
                 ends = inputs.strip.at(n * inputs.pitch), sums.strip.at(n * sums.pitch)
                 self._multiply(*ends, rows * columns, Formula(), n)

@@ -63,7 +63,7 @@ class Operands:
     def finisher(
         self, formula: Formula, block: Quantity, lanes: int
     ) -> Callable[[Value, Quantity], Value]:
-        """Gives the formula as a function of the layer's own value, and of its offset in a block."""
+        """The formula as a function of the layer's own value, and of its offset in a block."""
         first = block * (formula.constants * lanes)
         constants = [
             self.constants.load(first + n * lanes, lanes) for n in range(formula.constants)

@@ -16,8 +16,8 @@ class Microkernel:
     pixels: int
     vectors: int
     """It keeps sums for so many pixels by so many blocks of output channels, which are a group."""
-    reads_planes: bool = False
-    formula: Formula = Formula()
+    reads_planes: bool
+    formula: Formula
 
 
 @dataclass(frozen=True)

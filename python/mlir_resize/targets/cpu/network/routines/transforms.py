@@ -25,7 +25,7 @@ from resize_core.winograd import minimal_filter
 class Transform:
     lanes: int
     tile: int
-    formula: Formula = Formula()
+    formula: Formula
 
     @property
     def points(self) -> int:
