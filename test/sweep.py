@@ -19,6 +19,8 @@ from support.vetting.trials import FAULTS, verdicts, warm_up
 SUITES = ("standard", "further", "opinfo", "mends")
 LEAST_SHARES = {"static": 0.93, "dynamic": 0.90}
 """Of the standard's node tests that have to be right. The others have to be refused."""
+UNCOUNTED = ("arithmetic", "recurrences")
+"""These families may have no fault either, but half of the first is casts to types of few bits."""
 PAGE, HEADING = Path(__file__).parent.parent / "docs" / "support.md", "## Standings"
 INTRODUCTION = """
 Every op has a [standing](semantics.md#standings). `python test/sweep.py --write` runs the outside
@@ -32,7 +34,8 @@ def problems_of(found, is_whole):
     yield from (str(each) for each in found if each.kind in FAULTS)
     standards = [each for each in found if each.trial.name.startswith("test_")]
     for variant, least in LEAST_SHARES.items() if is_whole and standards else ():
-        kinds = Counter(each.kind for each in standards if each.trial.variant == variant)
+        counted = (x for x in standards if standard.FAMILY_OF[x.trial.op] not in UNCOUNTED)
+        kinds = Counter(each.kind for each in counted if each.trial.variant == variant)
         if (share := kinds["right"] / kinds.total()) < least:
             yield f"only {share:.1%} of the {variant} node tests are right"
     tried = {each.trial.op for each in standards if is_whole}

@@ -60,8 +60,11 @@ def _filled(x: TorchTensor, pads: _Pads, fill: TorchTensor | None) -> TorchTenso
     if fill is None or number is not None:
         assert number is not None
         return x.padded(pairs, float(number) if ELEMENTS[x.element].is_float else int(number))
-    is_inside = TorchTensor.full(x.lengths, 1, "si32").padded(pairs) > 0
-    return where(is_inside, x.padded(pairs), fill)
+    y = x.padded(pairs)
+    for axis, (before, _) in pads.items():
+        places = (TorchTensor.counting(y.length(axis)) - before).along(axis, x.rank)
+        y = where((places < 0) | (places >= x.length(axis)), fill, y)
+    return y
 
 
 @formula

@@ -158,7 +158,6 @@ MENDS = (
             "Reshape": reshapes.empty,
             "GatherND": indexing.gather_nd,
             "ScatterND": indexing.scatter_nd,
-            "Scatter": indexing.scatter_elements,
             "ScatterElements": indexing.scatter_elements,
             "ReduceProd": reductions.product,
             "Softsign": functions.softsign,

@@ -58,6 +58,11 @@ class Window:
             return self.count == (self.length + 2 * self.before - self.reach) // self.stride + 1
         return is_even and not (self.rounds_up and (self.stride > 1 or pad))
 
+    def places(self) -> TorchTensor:
+        """The elements of the padded axis that each window reads, as [window, tap]."""
+        starts = TorchTensor.counting(self.count) * self.stride
+        return starts.unsqueezed(1) + TorchTensor.counting(self.size) * self.dilation
+
     def taps(self, padded: TorchTensor) -> Iterator[TorchTensor]:
         """The first element of every window, then the second, and so on."""
         count = self.count
@@ -114,6 +119,10 @@ def _by_aten(
     is_plain = all(each.is_plain for each in windows)
     pads = [static(each.before) or 0 if is_plain else 0 for each in windows]
     x = x if is_plain else _padded(x, windows, fill)
+    for each in windows if len(windows) == 3 else ():
+        # IREE fails on a pool over three axes whose input has elements that no window reaches.
+        if (count := static(each.count)) and not pads[each.axis - windows[0].axis]:
+            x = x.sliced(each.axis, 0, (count - 1) * each.stride + each.reach)
     if all(isinstance(each.length, int) and each.count == 1 for each in windows):
         # IREE takes a pool with one window for a global one, whatever its size and its pads are.
         for each in windows:
@@ -178,10 +187,13 @@ def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
     if len(windows) <= 3 and all(each.dilation == 1 for each in windows):
         return _by_aten("avg", x, windows, 0.0, False, True, *[None] * (len(windows) > 1))
     x = _padded(x, windows, 0.0)
-    for window in windows:
-        first, *others = window.taps(x)
-        x = sum(others, first)
-    return x / size_of(windows)
+    for each in windows:
+        # As a sum of slices, this would make IREE keep the whole input on the stack.
+        places = each.places().reshaped([each.count * each.size])
+        lengths = [*x.lengths[: each.axis], each.count, each.size, *x.lengths[each.axis + 1 :]]
+        x = x.taken(each.axis, places).reshaped(lengths)
+        x = x.reduced("mean", [each.axis + 1]).squeezed(each.axis + 1)
+    return x
 
 
 def averages(x: TorchTensor, windows: Sequence[Window], counts_pads: bool) -> TorchTensor:
@@ -191,8 +203,7 @@ def averages(x: TorchTensor, windows: Sequence[Window], counts_pads: bool) -> To
         if each.overhang or not (counts_pads or static(each.before) == static(each.after) == 0):
             first = 0 if counts_pads else each.before
             end = each.before + each.length + (each.after if counts_pads else 0)
-            starts = TorchTensor.counting(each.count) * each.stride
-            places = starts.unsqueezed(1) + TorchTensor.counting(each.size) * each.dilation
+            places = each.places()
             inside = (places >= first).to(y.element) * (places < end).to(y.element)
             share = inside.reduced("sum", [1]).squeezed(1) / each.size
             y = y / share.along(each.axis, y.rank)

@@ -61,6 +61,32 @@ def _constants(*numbers: int, name: str) -> Callable[[ir.Operation, dict[str, An
     return rule
 
 
+def _is_an_input(value: ir.Value | None) -> bool:
+    """Whether a value comes from the elements of an input, so that no folding can tell it."""
+    waiting, seen = [] if value is None else [value], set()
+    while waiting:
+        if (op := producer(waiting.pop())) is None:
+            return True
+        if op not in seen and op_name(op) not in ("onnx.Shape", "onnx.Size"):
+            seen.add(op)
+            waiting += op.operands
+    return False
+
+
+def _no_input(number: int, name: str) -> Callable[[ir.Operation, dict[str, Any]], str | None]:
+    """A rule for an operand that torch-mlir may fold, but cannot leave to the run."""
+    reason = f"`{name}` is known only at run time; make it a constant"
+    return lambda op, _: reason if _is_an_input(_operand(op, number)) else None
+
+
+def _reduction(op: ir.Operation, options: dict[str, Any]) -> str | None:
+    """torch-mlir leaves axes to the run only in a sum along one axis, which is kept."""
+    count, is_a_sum = _shape(_operand(op, 1)), op_name(op) in _SUMS
+    if count == (0,) or (is_a_sum and count == (1,) and options.get("keepdims", 1)):
+        return None
+    return _no_input(1, "axes")(op, options)
+
+
 def _shape_at(number: int) -> Callable[[ir.Operation, dict[str, Any]], str | None]:
     def rule(op: ir.Operation, _: dict[str, Any]) -> str | None:
         if None not in _shape(_operand(op, number)):
@@ -114,12 +140,18 @@ def _roll(op: ir.Operation, _: dict[str, Any]) -> str | None:
     return "torch-mlir needs its `dims`; flatten the tensor, and name axis 0" if is_flat else None
 
 
+_SUMS = [f"onnx.Reduce{name}" for name in ["Sum", "SumSquare", "L1", "L2", "LogSum", "LogSumExp"]]
 _ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather"
 _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     **dict.fromkeys(("onnx.LSTM", "onnx.GRU", "onnx.RNN"), _recurrence),
     **dict.fromkeys(("onnx.ScatterElements", "onnx.ScatterND"), _scatter),
     **{f"aten.{name}": _needs_an_axis for name in _ALONG_AN_AXIS.split()},
+    **dict.fromkeys(_SUMS, _reduction),
+    **{f"onnx.Reduce{name}": _reduction for name in ("Mean", "Prod", "Min", "Max")},
     "aten.roll": _roll,
+    "onnx.CumSum": _no_input(1, "axis"),
+    "onnx.Dropout": _no_input(2, "training_mode"),
+    "onnx.Slice": _no_input(3, "axes"),
     "onnx.BatchNormalization": _batch_norm,
     "onnx.ConstantOfShape": _shape_at(0),
     "onnx.Expand": _shape_at(1),

@@ -144,9 +144,6 @@ def _own_cases():
         "empty last operands": _with_an_empty_operand(),
         "old opsets": _early_in_mlir(),
         "ScatterND": one("static", "ScatterND", x, whole(0, 1, 2, 3)[None], noise(1)),
-        "Scatter": one(
-            "static", "Scatter", noise(3, 4), whole(2)[None], noise(1, 1), axis=1, opset=9
-        ),
         "LRN": one("dynamic", "LRN", x * 9, size=3),
         "GatherND": one("dynamic", "GatherND", x, whole(-1, 0).reshape(2, 1), batch_dims=1),
         "Softsign": one("static", "Softsign", x, opset=17),

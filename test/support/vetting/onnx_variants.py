@@ -26,7 +26,7 @@ def prepared(model, arrays, expected, variant):
     if variant == "variable" and len(arrays) < 2:
         return None
     if variant == "f16":
-        if (narrowed := _in_f16(model, arrays)) is None:
+        if (narrowed := _in_f16(model, arrays, expected)) is None:
             return None
         arrays, expected = narrowed
     expected = _outputs(model, arrays) if expected is None else expected
@@ -50,11 +50,19 @@ def _outputs(model, arrays):
     try:
         return run_onnxruntime(model, arrays)
     except Exception:
-        feeds = {info.name: x for info, x in zip(model.graph.input, arrays, strict=True)}
-        return list(map(np.asarray, ReferenceEvaluator(model).run(None, feeds)))
+        return _by_reference(model, arrays)
 
 
-def _in_f16(model, arrays):
+def _by_reference(model, arrays):
+    feeds = {info.name: x for info, x in zip(model.graph.input, arrays, strict=True)}
+    return list(map(np.asarray, ReferenceEvaluator(model).run(None, feeds)))
+
+
+def _agree(a, b):
+    return a.shape == b.shape and np.allclose(a.astype(float), b.astype(float), 1e-2, 1e-3, True)
+
+
+def _in_f16(model, arrays, expected):
     """Changes `model`. Gives its inputs, and the outputs that f32 makes of them, rounded once."""
     if not arrays or arrays[0].dtype != np.float32:
         return None
@@ -62,8 +70,15 @@ def _in_f16(model, arrays):
     def narrow(x):
         return x.astype(np.float16) if x.dtype == np.float32 else x
 
-    arrays = list(map(narrow, arrays))
     wide = onnx.ModelProto.FromString(model.SerializeToString())
+    oracle = _outputs
+    if expected is not None and not all(map(_agree, _outputs(wide, arrays), expected)):
+        # onnxruntime fails the standard's own test, so only the standard's reference can judge.
+        oracle = _by_reference
+    largest = np.finfo(np.float16).max
+    is_finite = [x.dtype == np.float32 and np.isfinite(x).all() for x in arrays]
+    pairs = zip(arrays, is_finite, strict=True)
+    arrays = [narrow(np.clip(x, -largest, largest) if clips else x) for x, clips in pairs]
     inputs = [
         x.astype(np.float32) if info.type.tensor_type.elem_type == TensorProto.FLOAT else x
         for info, x in zip(model.graph.input, arrays, strict=True)
@@ -75,4 +90,4 @@ def _in_f16(model, arrays):
         onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
     except onnx.shape_inference.InferenceError:
         return None
-    return arrays, list(map(narrow, _outputs(wide, inputs)))
+    return arrays, list(map(narrow, oracle(wide, inputs)))

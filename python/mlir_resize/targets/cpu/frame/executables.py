@@ -33,8 +33,7 @@ from mlir_resize.torch_ir.upstream import ops_in
 Define: TypeAlias = Callable[[Sequence[Type], Callable[..., None]], ir.Attribute]
 """Takes the types of a kernel's arguments and the emitter of its body. Gives its entry point."""
 
-_DIGEST = "resize.digest"
-_MAX_NAME = 48
+_MAX_NAME, _DIGEST_LENGTH = 48, 12
 
 
 class Executable:
@@ -77,16 +76,17 @@ def define(types: Sequence[Type], kernel: Callable[..., None]) -> ir.Attribute:
         executable = Executable()
         function = executable.function("kernel", types, kernel)
     executable.op.write_bytecode(content := io.BytesIO())
-    digest, user = ir.StringAttr.get(hashlib.sha256(content.getvalue()).hexdigest()[:16]), _user()
-    siblings = (each.operation for each in user.block)
-    kernels = (op for op in siblings if _DIGEST in op.attributes)
-    if twin := next((op for op in kernels if op.attributes[_DIGEST] == digest), None):
+    digest, user = hashlib.sha256(content.getvalue()).hexdigest()[:_DIGEST_LENGTH], _user()
+    others = (op.operation for op in user.block if op.operation.name == "stream.executable")
+    if twin := next(
+        (op for op in others if op.attributes["sym_name"].value.endswith(digest)), None
+    ):
         if user.is_before_in_block(twin):
             twin.move_before(user)
         return ir.SymbolRefAttr.get([twin.attributes["sym_name"].value] * 2)
-    function.attributes["sym_name"] = ir.StringAttr.get(name := _new_name(user))
+    # With its digest, a name stays unique where modules are merged.
+    function.attributes["sym_name"] = ir.StringAttr.get(name := f"{_node_name()}_{digest}")
     executable.export(name)
-    executable.op.attributes[_DIGEST] = digest
     for op in ops_in(executable.op):
         op.location = ir.Location.current
     executable.insert(name, user)
@@ -97,13 +97,18 @@ class Library:
     """One executable whose kernels share their routines, each of which is compiled only once."""
 
     def __init__(self) -> None:
-        self._executable, self._name = Executable(), _new_name(_user())
-        self._executable.insert(self._name, _user())
+        self._executable, user = Executable(), _user()
+        self._name = f"{user.attributes['sym_name'].value}_network"
+        while self._name in ir.SymbolTable(user.parent):
+            self._name += "_again"
+        self._executable.insert(self._name, user)
+        # IREE links all executables into one, so their functions need different names too.
+        self._number = len(user.block.operations)
         self._routines: dict[Hashable, str] = {}
         self._kernels = 0
 
     def define(self, types: Sequence[Type], kernel: Callable[..., None]) -> ir.Attribute:
-        name = f"{_node_name()}_{self._name.rpartition('_')[2]}_{self._kernels}"
+        name = f"{_node_name()}_{self._number}_{self._kernels}"
         self._kernels += 1
         self._executable.function(name, types, kernel)
         self._executable.export(name)
@@ -128,7 +133,7 @@ class Library:
 
         _with_leaves(arguments, flatten)
         if (routine, variant) not in self._routines:
-            name = f"{routine.__name__}_{self._name.rpartition('_')[2]}_{len(self._routines)}"
+            name = f"{routine.__name__}_{self._number}_{len(self._routines)}"
             self._routines[routine, variant] = name
 
             def body(*given: Value) -> None:
@@ -174,11 +179,3 @@ def _node_name() -> str:
     words = re.findall("[A-Za-z0-9]+", text if place != UNKNOWN_LOCATION else "")
     name = "_".join(words)[-_MAX_NAME:].lstrip("_")
     return name if name[:1].isalpha() else f"node_{name}".rstrip("_")
-
-
-def _new_name(user: ir.Operation) -> str:
-    """The number also keeps a node such as `tanh` from taking the name of a function of C."""
-    symbols, number = ir.SymbolTable(user.parent), len(user.block.operations)
-    while (name := f"{_node_name()}_{number}") in symbols:
-        number += 1
-    return name
