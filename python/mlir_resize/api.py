@@ -13,6 +13,7 @@ from mlir_resize.compiler.interface import public_functions, reflecting
 from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT, Platform
 from mlir_resize.importers.mlir_module import import_mlir
 from mlir_resize.outcome import Outcome, ResizeError
+from mlir_resize.passes import remembered
 from mlir_resize.passes.base import check_choice
 from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.passes.registry import PIPELINES
@@ -113,7 +114,7 @@ def compile_module(
         platform = platform_of(device, cpu, triple, chip, flags)
         scope = {"fuse": fuse, "convolutions": convolutions, "samplers": samplers}
         forms = {"strategy": strategy, "form": form, "npu": npu, "channels_last": channels_last}
-        build = Build(module, target, platform, **forms, **scope)
+        build = Build(module, target, platform, remembers=True, **forms, **scope)
         return build.compile(driver, parameters, time_limit, threads)
 
 
@@ -146,15 +147,29 @@ class Build:
     """A module that is lowered for a platform, and not yet compiled. The tools step in between."""
 
     def __init__(
-        self, module: ir.Module, target: str | None, platform: Platform, **options: Any
+        self,
+        module: ir.Module,
+        target: str | None,
+        platform: Platform,
+        remembers: bool = False,
+        **options: Any,
     ) -> None:
-        """Lowers `module` with these options of `lower`, or with no target leaves it as it is."""
-        self.module, self._platform = module, platform
+        """Lowers `module` with these options of `lower`, or with no target leaves it as it is.
+
+        A build that `remembers` takes the lowered module from the cache, and nobody may change it.
+        """
+        self.module, self.platform = module, platform
         self._functions, self._origins = public_functions(module), origins_in(module.operation)
         ops = ops_in(module.operation) if platform.device != "cpu" else []
         if any(op.name == "stream.executable" for op in ops):
             raise ResizeError("the module holds CPU kernels; lower the original for the GPU")
-        self.outcomes = _pipeline_for(platform, target, **options).run(module) if target else []
+        self.outcomes: list[Outcome] = []
+        self._identity: str | None = None
+        if target and remembers and disk_cache.is_on():
+            pipeline = _pipeline_for(platform, target, **options)
+            self.outcomes, self._identity = remembered.run(pipeline, module)
+        elif target:
+            self.outcomes = _pipeline_for(platform, target, **options).run(module)
         if options.get("npu"):
             self._functions = public_functions(module)
 
@@ -165,12 +180,12 @@ class Build:
         time_limit: float | None = TIME_LIMIT,
         threads: int | None = None,
     ) -> CompiledModel:
-        hardware, functions = self._platform.hardware, self._functions
+        hardware, functions = self.platform.hardware, self._functions
         notes = {
             name: saved.described(n, functions[name], hardware) for n, name in enumerate(functions)
         }
         with reflecting(self.module, saved.KEY, notes), kept_unchanged(self.module):
-            vmfb = self._platform.compile(self.module, self._origins, time_limit)
+            vmfb = self.platform.compile(self.module, self._origins, time_limit, self._identity)
         driver = driver if hardware.device == "cpu" else hardware.device
         return CompiledModel(
             vmfb,

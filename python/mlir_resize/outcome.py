@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -127,3 +130,22 @@ class ResizeWarning(UserWarning):
 
     Or a pipeline found no resize at all.
     """
+
+
+_told: ContextVar[list[str]] = ContextVar("warnings")
+
+
+def warn(message: str) -> None:
+    """Warns the caller of a pipeline."""
+    _told.get([]).append(message)
+    warnings.warn(message, ResizeWarning, stacklevel=5)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Lists what `warn` is told meanwhile, so that a result from the cache can warn again."""
+    token = _told.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _told.reset(token)

@@ -1,4 +1,4 @@
-"""Keeps what `iree-compile` made on disk, so that the next process need not start it.
+"""Keeps what a pipeline or `iree-compile` made on disk, so that the next process need not run it.
 
 An entry is one file: the SHA-256 of its content, and then that content. It is written under another
 name and renamed, so a reader sees all of it or nothing. The least recently used entries go first.
@@ -31,9 +31,13 @@ def switched(is_on: bool) -> Iterator[None]:
         _is_on.reset(token)
 
 
+def is_on() -> bool:
+    return _is_on.get() and _limit() > 0
+
+
 def cached(make: Callable[[], bytes], *key: bytes | str) -> bytes:
     """A cache that cannot be read or written only costs time, so that is no error."""
-    if not (_is_on.get() and (limit := _limit())):
+    if not is_on():
         return make()
     parts = (_digest(each.encode() if isinstance(each, str) else each) for each in key)
     path = _folder() / (_digest(b"".join(parts)).hex() + _SUFFIX)
@@ -44,7 +48,7 @@ def cached(make: Callable[[], bytes], *key: bytes | str) -> bytes:
                 os.utime(path)
             return content
     content = make()
-    if len(content) + _DIGEST_BYTES <= limit:
+    if len(content) + _DIGEST_BYTES <= (limit := _limit()):
         with suppress(OSError, ResizeError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(path, _digest(content) + content)

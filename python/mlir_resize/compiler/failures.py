@@ -82,6 +82,14 @@ def _computes_in_f64(op: ir.Operation, function: str) -> bool:
     return is_named and any("f64" in str(result.type) for result in op.results)
 
 
+def places_in(location: str) -> list[Place]:
+    """All the places of a location as MLIR prints it."""
+    found = re.findall(r'"([^"]+)"(?::(\d+):(\d+))?', location)
+    return [
+        Place(name, int(row), int(column)) if row else Place(name) for name, row, column in found
+    ]
+
+
 def _place_in(line: str) -> Place:
     if (found := _PLACE.search(line)) is None:
         return UNKNOWN_LOCATION

@@ -36,6 +36,10 @@ _KEEP_CHECKS = "--iree-opt-strip-assertions=false"
 # IREE masks every vector of a dynamic row, and AVX2's masked stores are slow.
 _PEEL = "--iree-llvmcpu-vector-pproc-strategy=peel"
 _FUSE_LESS = "--iree-dispatch-creation-enable-aggressive-fusion=false"
+_WITH_LOCATIONS = (
+    *("--mlir-print-debuginfo", "--mlir-print-local-scope"),
+    *(f"--mlir-elide-{each}-if-larger=8" for each in ("elementsattrs", "resource-strings")),
+)
 _HAS_EFFECTS = re.compile(
     r"^@|[/\\]|dump|print|timing|statistics|file|path|export|import|library|bitcode"
 )
@@ -134,14 +138,19 @@ class Platform:
         module: ir.Module,
         origins: Mapping[Place, str] | None = None,
         seconds: float | None = TIME_LIMIT,
+        identity: str | None = None,
     ) -> bytes:
-        """`origins` has the ops that the user's model had before it was lowered."""
+        """`origins` has the ops that the user's model had before it was lowered.
+
+        `identity` stands for the module in the cache's key, since a module that is read back from
+        the cache names its weights anew.
+        """
         if self.device == "vulkan":
             vulkan.prepare(module.operation)
         source, tuned = bytecode(module), self._tuned_for(module)
         make = partial(tuned._compile, source, module.operation, seconds)
         try:
-            made = _through_cache(make, tuned.flags, self._target, source)
+            made = _through_cache(make, tuned.flags, self._target, identity or source)
         except _NotToKeep as result:
             (made,) = result.args
         except ToolFailure as failure:
@@ -152,12 +161,18 @@ class Platform:
             warnings.warn(warning.decode(), ResizeWarning, stacklevel=4)
         return vmfb
 
+    def scheduled(self, module: ir.Module, seconds: float | None = TIME_LIMIT) -> str:
+        """The module once IREE has put its dispatches in order, as text with locations."""
+        flags = [*self._tuned_for(module).flags, *_WITH_LOCATIONS, "--compile-to=stream"]
+        return _iree_tool("iree-compile", bytecode(module), flags, seconds).decode(errors="replace")
+
     def _stuck_ops(self, source: bytes, seconds: float | None) -> list[Place]:
         """Compiles again, and reads the module as it is when the conversion fails."""
-        printing = ["print-ir-after-failure", "print-debuginfo", "print-local-scope"]
-        flags = [*self.flags, *(f"--mlir-{each}" for each in printing), "--compile-to=input"]
-        flags += [
-            f"--mlir-elide-{each}-if-larger=8" for each in ("elementsattrs", "resource-strings")
+        flags = [
+            *self.flags,
+            *_WITH_LOCATIONS,
+            "--mlir-print-ir-after-failure",
+            "--compile-to=input",
         ]
         try:
             _iree_tool("iree-compile", source, flags, seconds)

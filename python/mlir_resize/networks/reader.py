@@ -67,6 +67,8 @@ class Reader:
                 self._max_pool(op, record)
             case records.Mean(x, (2, 3)) if len(TensorType.ranked(op.result).shape) == 4:
                 self._mean(op, x)
+            case records.Extremum(_, 1, _, ("index",)):
+                self._labels(op, record)
             case records.Elementwise(term):
                 self._elementwise(op, list(operands_of(term)))
             case records.BatchNorm(x):
@@ -164,6 +166,13 @@ class Reader:
         layer = layers.Mean((self.graph.piece(view, op),), result)
         self._add(Node(layer, op, view.checks, (op,), op.result))
 
+    def _labels(self, op: ir.Operation, best: records.Extremum) -> None:
+        if not self.graph.is_regular(view := self._inside(best.input)):
+            raise MatchFailure("its input has spare lanes between its channels")
+        pieces, result = (self.graph.piece(view, op),), Map(view.extent, (1,), is_planar=True)
+        layer = layers.Labels(pieces, result, beats=best.beats, nan_wins=best.nan_wins)
+        self.graph.nodes.append(Node(layer, op, view.checks, (op,), op.result))
+
     def _elementwise(self, op: ir.Operation, operands: list[ir.Value]) -> None:
         for x in (each for each in operands if self.graph.view(each)):
             view = self._inside(x)
@@ -192,7 +201,9 @@ class Reader:
             )
             return
         is_thin = 2 * outputs < self._lanes and weights[0, 0].size > 1
-        if record.groups > 1 or is_thin or _has_a_better_ending(op):
+        is_thin = is_thin and not _is_followed_by(op, records.Extremum)
+        # The kernel for one convolution shuffles as it stores, and leaves no lanes idle.
+        if record.groups > 1 or is_thin or _is_followed_by(op, records.Shuffle):
             raise MatchFailure("a kernel of its own does better")
         view, taps = self._windowed(record.input, taps, 0)
         if view is None:
@@ -301,7 +312,5 @@ class Reader:
         self.graph.views[node.value] = View.of(node.layer.result)
 
 
-def _has_a_better_ending(op: ir.Operation) -> bool:
-    """Whether a pixel shuffle follows, which the kernel for one convolution does as it stores."""
-    ends = (each[-1] for each in forward.ends_after(op, lambda _: None))
-    return any(table.find(each, records.Shuffle) for each in ends)
+def _is_followed_by(op: ir.Operation, kind: type) -> bool:
+    return any(table.find(ops[-1], kind) for ops in forward.ends_after(op, lambda _: None))

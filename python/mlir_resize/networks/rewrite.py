@@ -23,14 +23,13 @@ from mlir_resize.targets.cpu.network.blocks import Block, grouped, pieces_of
 from mlir_resize.targets.cpu.network.emit import Emitter
 from mlir_resize.targets.cpu.network.layers import Map, Piece
 from mlir_resize.torch_ir import bridge
-from mlir_resize.torch_ir.types import op_name, producer
+from mlir_resize.torch_ir.types import TensorType, op_name, producer
 from mlir_resize.torch_ir.upstream import blaming
 from resize_core.elements import ELEMENTS
 from resize_core.quantities import Deferred
 
 _READS_A_LENGTH = ("aten.size.int", "aten._shape_as_tensor", "onnx.Shape")
 _GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
-_F32 = ELEMENTS["f32"]
 
 Describe = Callable[[ir.Operation], tuple[str, tuple[str, ...], tuple[str, ...]]]
 """Gives a root's description, and the notes on what was fused into it and what was declined."""
@@ -61,7 +60,8 @@ def _paying(nodes: list[Node]) -> list[Node]:
     def pays(network: list[Node]) -> bool:
         weights = [x.layer.weights for x in network if isinstance(x.layer, layers.Weighted)]
         is_deep = any(min(each.shape[:2]) >= costs.DEEP_CHANNELS for each in weights)
-        return is_deep or len(weights) >= costs.FEWEST_CONNECTED
+        has_labels = any(isinstance(x.layer, layers.Labels) for x in network)
+        return is_deep or has_labels or len(weights) >= costs.FEWEST_CONNECTED
 
     kept = {key for key, each in {id(x): x for x in networks.values()}.items() if pays(each)}
     return [node for node in nodes if id(networks[node.layer.result]) in kept]
@@ -86,7 +86,7 @@ class _Rewrite:
         self._entry, self._sources = nodes[0].anchor.block, list[ir.Value]()
         self._values = bridge.RunTimeValues(self._sources, {})
         self._made: dict[Map, Tensor] = {}
-        self._checked: set[int] = set()
+        self._checks = {id(each): each for node in self._nodes for each in node.checks}
 
     def _is_needed(self, value: ir.Value) -> bool:
         """Whether an op that stays reads the elements of this value."""
@@ -100,7 +100,11 @@ class _Rewrite:
 
     def _with_export(self, node: Node) -> Iterator[Node]:
         yield node
-        if node.value is not None and self._is_needed(node.value):
+        if (
+            node.value is not None
+            and not node.layer.result.is_planar
+            and self._is_needed(node.value)
+        ):
             made = node.layer.result
             layer = layers.Transposition((Piece.of(made),), Map(made.extent, made.blocks, True))
             yield Node(layer, node.anchor, value=node.value)
@@ -138,17 +142,18 @@ class _Rewrite:
                 with blaming(last.anchor), location, ir.InsertionPoint(last.anchor):
                     result = self._emit_block(emitter, block, nodes)
                     if block.result.is_planar and last.value is not None:
-                        exports.append((last.value, bridge.to_torch(result, _F32, last.value.type)))
+                        exports.append((last.value, _as_declared(result, last.value)))
             for value, replacement in exports:
                 value.replace_all_uses_with(replacement)
             self._keep_lengths(dict(exports))
         anchor.erase()
 
     def _emit_block(self, emitter: Emitter, block: Block, nodes: list[Node]) -> Tensor:
-        for check in (x for node in nodes for x in node.checks if id(x) not in self._checked):
-            self._checked.add(id(check))
-            holds = coerce(self._values(check.holds), int_type(1))
-            create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
+        # IREE submits the work between two checks by itself, so each comes as early as it can.
+        for key, check in list(self._checks.items()):
+            if _is_known_before(check.holds, nodes[-1].anchor):
+                holds = coerce(self._values(self._checks.pop(key).holds), int_type(1))
+                create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
         for each in (x for x in block.inputs if x not in self._made):
             self._sources.append(self._graph.tensors[each])
             self._made[each] = self._values.source(len(self._sources) - 1)
@@ -167,7 +172,7 @@ class _Rewrite:
                     batch, *lengths = (values(_current(each, exports)) for each in planned)
                     padded = (n + sum(pads) for n, pads in zip(lengths, view.pads, strict=True))
                     empty = tensors.empty((batch, sum(view.blocks), *padded), float_type())
-                    value.replace_all_uses_with(bridge.to_torch(empty, _F32, value.type))
+                    value.replace_all_uses_with(_as_declared(empty, value))
 
     def _has_other_users(self, value: ir.Value) -> bool:
         users = (use.owner.operation for use in value.uses)
@@ -190,10 +195,24 @@ class _Rewrite:
         erase_unused(tuple(op for op in ops if op in wanted), lambda op: op.erase())
 
 
+def _as_declared(tensor: Tensor, value: ir.Value) -> ir.Value:
+    """Labels may lack the axis of the channels."""
+    type_ = TensorType.ranked(value)
+    shape = tensor.shape if len(type_.shape) == 4 else tensor.shape_with(1)
+    return bridge.to_torch(tensors.reshaped(tensor, shape), ELEMENTS[type_.element], value.type)
+
+
 def _only_makes_a_constant(op: ir.Operation) -> bool:
     if op_name(op) in ("vtensor.literal", "onnx.Constant"):
         return True
     return table.is_listed(op) and is_fixed(op.results[0])
+
+
+def _is_known_before(length: Any, op: ir.Operation) -> bool:
+    if isinstance(length, Deferred):
+        return all(_is_known_before(each, op) for each in length.operands)
+    maker = producer(length) if isinstance(length, ir.Value) else None
+    return maker is None or maker.is_before_in_block(op)
 
 
 def _current(length: Any, exports: dict[ir.Value, ir.Value]) -> Any:
@@ -207,7 +226,7 @@ def _live(nodes: list[Node]) -> list[Node]:
     """The nodes that an export depends on. A view that stays outside leaves others behind."""
     needed, live = set[Map](), []
     for node in reversed(nodes):
-        is_export = isinstance(node.layer, layers.Transposition) and node.layer.result.is_planar
+        is_export = node.layer.result.is_planar and node.value is not None
         if is_export or node.layer.result in needed:
             needed.update(each.map for each in pieces_of(node.layer))
             live.append(node)
@@ -217,8 +236,9 @@ def _live(nodes: list[Node]) -> list[Node]:
 def _outcomes(nodes: list[Node], describe: Describe) -> Iterator[Outcome]:
     roots = [node for node in nodes if node.form]
     company = f", band by band with {len(roots) - 1} more" * (len(roots) > 1)
+    unrooted = [op for node in nodes if not node.form for op in node.ops]
     for node in roots:
-        op, *others = node.ops
+        op, *others = *node.ops, *(unrooted if node is roots[-1] else ())
         description, fused, declined = describe(op)
         form, fused = f"kernel (network, {node.form}{company})", (*fused, *map(op_name, others))
         yield Outcome(op_name(op), Place.of(op.location), description, form, declined, fused=fused)

@@ -1,6 +1,5 @@
 """What every `resize-to-*-pipeline` does to a freshly imported module."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import ClassVar
@@ -13,11 +12,11 @@ from mlir_resize.mends import table as mends
 from mlir_resize.mends import unsigned
 from mlir_resize.mends.table import Setting, Stage
 from mlir_resize.ops import records, table
-from mlir_resize.outcome import NO_RESIZE, Diagnostic, LoweringError, Outcome, Report, ResizeWarning
+from mlir_resize.outcome import NO_RESIZE, Diagnostic, LoweringError, Outcome, Report, warn
 from mlir_resize.passes import convolutions, shapes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
-from mlir_resize.roots import kind_of, sampler
+from mlir_resize.roots import convolution, kind_of, sampler
 from mlir_resize.torch_ir.bridge import load_dialects
 from mlir_resize.torch_ir.types import most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, origins_in, run_passes
@@ -58,13 +57,17 @@ class Pipeline(TargetLowering):
         unknown = standings.warning_about_unknown_ops(op) if is_fresh else None
         mend(Stage.IMPORTED, *standings.refused_in(op))
         for warning in filter(None, [unknown, self._warning_about_roots(op, is_fresh)]):
-            warnings.warn(warning, ResizeWarning, stacklevel=4)
+            warn(warning)
         shapes.fold_static(op)
         shapes.state_pads(op)
         if is_onnx and not refused and (target.finish or not _can_stay_onnx(op)):
             self._convert_other_onnx_ops(op, mend)
         self.move_convolutions(op)
-        lowered_all = self.convert(op, report)
+        work = convolution.multiplications_in(op) if target.convolves and self.convolutions else {}
+        outcomes = self.convert(op, report)
+        lowered_all = not any(outcome.refused for outcome in outcomes)
+        for warning in convolution.warnings_about_slow_ones(outcomes, work):
+            warn(warning)
         mend(Stage.BEFORE_CONVERSION)
         mend(Stage.FUSED)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
@@ -114,12 +117,12 @@ class Pipeline(TargetLowering):
             with module.context, ir.Location.unknown():
                 convolutions.reorder(module.operation, self.TARGET.resizes_cheaply, machine)
 
-    def convert(self, module: ir.Module | ir.Operation, report: Report | None = None) -> bool:
-        """Says whether no op was refused."""
+    def convert(
+        self, module: ir.Module | ir.Operation, report: Report | None = None
+    ) -> list[Outcome]:
         shared = {each.name for each in fields(self)} & {x.name for x in fields(self.CONVERSION)}
         options = {name: getattr(self, name) for name in shared}
-        outcomes = self.CONVERSION(pools=True, **options).run(module, report)
-        return not any(outcome.refused for outcome in outcomes)
+        return self.CONVERSION(pools=True, **options).run(module, report)
 
 
 def _is_untouched(module: ir.Operation) -> bool:

@@ -1,12 +1,11 @@
 """The one list of targets, each with its options, its pass and its pipeline."""
 
-import warnings
 from dataclasses import dataclass
 
 from torch_mlir import ir
 
 from mlir_resize.compiler.platforms import Platform
-from mlir_resize.outcome import Report, ResizeWarning
+from mlir_resize.outcome import Report, warn
 from mlir_resize.passes import npu
 from mlir_resize.passes.base import Lowering, TargetLowering, one_of
 from mlir_resize.passes.conversions import ConversionPass
@@ -116,7 +115,7 @@ class ResizeToTosaPipeline(Pipeline, _ForTosa):
             npu.lower(op, CHIPS[self.npu], self.channels_last, self.strict, report)
             return
         if npu.has_quantised_convolutions(op):
-            warnings.warn(npu.FLOAT_CONVOLUTIONS, ResizeWarning, stacklevel=4)
+            warn(npu.FLOAT_CONVOLUTIONS)
         super()._apply(op, report)
 
 

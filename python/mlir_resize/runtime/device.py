@@ -10,13 +10,10 @@ from typing import Any
 import numpy as np
 
 from mlir_resize.outcome import ResizeError
+from mlir_resize.runtime import buffers
 from mlir_resize.runtime.arrays import address_of, as_array
 from resize_core.tables import Array
 
-# Without a cache, page faults on the fresh output cost more than the resize. Without a cap, it
-# would keep buffers for every image size that it has seen. IREE makes room only by bytes, and keeps
-# no new buffer once it holds its count of them. So that count, 64 by default, is put out of reach.
-_ALLOCATOR = f"caching:*=*;{128 * 2**20};{2**16}"
 # IREE's kernels take every buffer to be aligned so, and use instructions that trap if it is not.
 _ALIGNMENT = 64
 MOST_THREADS = 64
@@ -54,12 +51,14 @@ class Device:
         self.is_usable = True
         """A device is not usable in a child that was forked after it was opened."""
         # GPU drivers pool their memory themselves, and Vulkan's cannot allocate behind a cache.
-        allocators = [_ALLOCATOR] if self.is_host else []
+        allocators = [buffers.ALLOCATOR] if self.is_host else []
         try:
             self.hal = _driver(driver, threads).create_default_device(allocators=allocators)
         except IREE_ERRORS as error:
             raise ResizeError(f"there is no {driver} device here: {cause(error)}") from None
         self._allocator = self.hal.allocator
+        self.budget = buffers.Budget(self._allocator) if self.is_host else None
+        self.is_threaded = driver == "local-task"
         self._placement = int(rt.MemoryType.DEVICE_LOCAL), int(rt.BufferUsage.DEFAULT)
         self._element_types: dict[np.dtype[Any], int] = {}
 

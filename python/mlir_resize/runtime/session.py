@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from mlir_resize.outcome import ResizeError
+from mlir_resize.runtime.buffers import through_the_cache
 from mlir_resize.runtime.device import IREE_ERRORS, cause, device_for, keep_for_ever
 
 Parameters: TypeAlias = Mapping[str, str | os.PathLike[str]]
@@ -23,10 +24,13 @@ class Session:
         rt = self.device.rt
         instance = rt.VmInstance()
         try:
+            own: list[Any] = []
+            if self.device.is_threaded:
+                vmfb, own = through_the_cache(vmfb, rt, self.device.hal)
             self._module = rt.VmModule.copy_buffer(instance, vmfb)
             providers = [self._provider(scope, path) for scope, path in parameters.items()]
             modules = [rt.create_io_parameters_module(instance, *providers)]
-            modules += [rt.create_hal_module(instance, self.device.hal), self._module]
+            modules += [rt.create_hal_module(instance, self.device.hal), *own, self._module]
             self._context = rt.VmContext(instance, modules)
         except IREE_ERRORS as error:
             raise _load_error(error) from None
@@ -58,6 +62,8 @@ class Session:
         try:
             with self._lock:
                 self._context.invoke(self._functions[name], given, results)
+                if self.device.budget:
+                    self.device.budget.after_a_call()
             return [results.get_as_object(n, rt.HalBufferView) for n in range(len(results))]
         except IREE_ERRORS as error:
             raise ResizeError(f"the model failed at run time: {cause(error)}") from None

@@ -112,6 +112,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         help="for --check of a quantised model: the float model that it was made from",
     )
     add("--benchmark", action="store_true", help="time the compiled model")
+    add("--profile", action="store_true", help="list the time by the model's nodes, on one thread")
     add("--explain", action="store_true", help="say how each op was lowered, and why")
     add("--save-ir", metavar="FILE.mlir", help="save the lowered IR")
     add("--save-vmfb", metavar="FILE.vmfb", help="save the compiled module")
@@ -131,6 +132,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     _settle_target(parser, arguments)
     if (arguments.threads or 0) > MOST_THREADS:
         parser.error(f"--threads takes at most {MOST_THREADS}")
+    if arguments.profile and (arguments.compile_only or arguments.device != "cpu"):
+        parser.error("--profile runs the model, on the CPU")
     if arguments.chip and arguments.device == "cpu":
         parser.error("--chip needs a GPU as --device")
     for option in ("strategy", "form"):

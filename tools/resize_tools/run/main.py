@@ -16,13 +16,14 @@ from mlir_resize.compiler.interface import public_functions
 from mlir_resize.runtime.signature import show
 from resize_core.tables import Array
 from resize_tools import files, reporting
-from resize_tools.run import pictures
+from resize_tools.run import pictures, profile
 from resize_tools.run.arguments import parse_arguments
 from resize_tools.run.check import Comparison
 from resize_tools.run.edges import Edges
 from resize_tools.run.inputs import gather_inputs, read_array
 from resize_tools.run.models import Model, load_model
 from resize_tools.run.progress import stage
+from resize_tools.run.work import Work
 from resize_tools.timing import median_seconds
 
 _PIPELINE_OPTIONS = ("strategy", "fuse", "form", "convolutions", "samplers", "npu", "channels_last")
@@ -63,16 +64,20 @@ def _run(arguments: argparse.Namespace) -> bool:
         shapes = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=True)}
     saved = [*arguments.output, arguments.save_ir or "", arguments.save_vmfb or ""]
     tell = reporting.say if any(map(files.is_stdout, saved)) else print
-    compiled, edges = (
-        _build(model.to_mlir, shapes, arguments) if model.to_mlir else (_loaded(arguments), None)
-    )
+    if model.to_mlir:
+        given = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=False)}
+        work = Work(model.to_mlir(given)) if arguments.profile else None
+        build, edges = _lowered(model.to_mlir, shapes, arguments)
+        compiled = _compiled(build, arguments)
+    else:
+        compiled, edges, work = _loaded(arguments), None, None
     for line in edges.described() if edges else ():
         tell(line)
     if compiled is None or arguments.compile_only:
         return True
 
     with _showing_warnings(arguments.model), stage("running"):
-        call = compiled.bind(*(edges.encoded(inputs) if edges else inputs))
+        call = compiled.bind(*(fed := edges.encoded(inputs) if edges else inputs))
         results = call.results()
     outputs = list(results) if isinstance(results, tuple) else [results]
     if edges:
@@ -95,6 +100,10 @@ def _run(arguments: argparse.Namespace) -> bool:
         with stage("timing"):
             seconds = median_seconds({"model": call.run}, rounds=15)["model"]
         tell(f"time: {seconds * 1e3:.3f} ms (median, without host copies)")
+    if work:
+        with stage("profiling"):
+            lines = list(profile.report(build, compiled, fed, work, dict(arguments.parameters)))
+        tell("\n".join(lines))
     return True
 
 
@@ -121,7 +130,7 @@ def _encoded(path: str, array: Array) -> bytes:
 
 def _loaded(arguments: argparse.Namespace) -> CompiledModel:
     saves = arguments.save_ir or arguments.save_vmfb
-    if saves or arguments.compile_only or arguments.explain or arguments.npu:
+    if saves or arguments.compile_only or arguments.explain or arguments.npu or arguments.profile:
         raise ResizeError(f"{arguments.model} is compiled already, so it can only be run")
     driver = None if arguments.device == "cpu" else arguments.device
     return load(
@@ -132,12 +141,11 @@ def _loaded(arguments: argparse.Namespace) -> CompiledModel:
     )
 
 
-def _build(
+def _lowered(
     to_mlir: Callable[[Any], ir.Module],
     shapes: dict[str, tuple[int, ...]],
     arguments: argparse.Namespace,
-) -> tuple[CompiledModel | None, Edges | None]:
-    """Compiles nothing if only the IR is wanted."""
+) -> tuple[Build, Edges | None]:
     with stage("importing"):
         module = to_mlir(shapes)
         original = next(iter(public_functions(module).values()))
@@ -148,10 +156,16 @@ def _build(
             module,
             arguments.target,
             platform,
+            remembers=True,
             **{name: getattr(arguments, name) for name in _PIPELINE_OPTIONS},
         )
     for outcome in build.outcomes if arguments.explain else ():
         reporting.explain(outcome, arguments.model)
+    return build, Edges(original, module) if arguments.npu else None
+
+
+def _compiled(build: Build, arguments: argparse.Namespace) -> CompiledModel | None:
+    """Gives nothing if only the IR is wanted."""
     compiled = None
     if arguments.save_vmfb or not (arguments.compile_only and arguments.save_ir):
         with _showing_warnings(arguments.model), stage("compiling"):
@@ -159,10 +173,10 @@ def _build(
                 "local-task", dict(arguments.parameters), arguments.time_limit, arguments.threads
             )
     if arguments.save_ir:
-        files.write_atomically(arguments.save_ir, files.print_mlir(module).encode())
+        files.write_atomically(arguments.save_ir, files.print_mlir(build.module).encode())
     if compiled and arguments.save_vmfb:
         files.write_atomically(arguments.save_vmfb, compiled.vmfb)
-    return compiled, Edges(original, module) if arguments.npu else None
+    return compiled
 
 
 def _matches(check: Comparison, model: Model, outputs: Sequence[Array]) -> bool:

@@ -1,6 +1,8 @@
 """Convolutions, plain and transposed, as roots."""
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from torch_mlir import ir
@@ -14,12 +16,14 @@ from mlir_resize.language.expressions import Convolved
 from mlir_resize.ops import aten_ops, records, table
 from mlir_resize.ops.convolutions import applied, is_fixed, out_shape
 from mlir_resize.ops.operand import Operand, element_of
-from mlir_resize.outcome import Outcome
+from mlir_resize.outcome import Outcome, Place
 from mlir_resize.roots.convolution import split
 from mlir_resize.roots.kind import Kind, Options, joined
 from mlir_resize.targets.cpu import convolution as kernels
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.plan import Plan
-from mlir_resize.torch_ir.types import most_refined, op_name
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
+from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.failure import MatchFailure
 
 _NAMES = frozenset(
@@ -58,6 +62,33 @@ def _describe(op: ir.Operation) -> str:
     words += [f"in {record.groups} groups"] * (record.groups > 1)
     shapes = Operand("input", record.input).shape, out_shape(record, op.result)
     return f"{' '.join(words)}, {' → '.join(map(joined, shapes))}"
+
+
+def multiplications(op: ir.Operation, unknown: int) -> int:
+    """Counts those of the direct form. A dynamic side counts as `unknown`, and a batch as 1."""
+    if (record := table.find(op, records.Convolution)) is None:
+        return 0
+    wider = record.input if record.taps[0].transposed else op.result
+    batch, _, *sides = (TensorType.of(most_refined(wider)) or TensorType(None, "")).shape or (1, 1)
+    taps = math.prod(each.count for each in record.taps) * record.in_channels // record.groups
+    return (batch or 1) * math.prod(n or unknown for n in sides) * taps * record.out_channels
+
+
+def multiplications_in(module: ir.Operation) -> Counter[Place]:
+    found = Counter[Place]()
+    for op in filter(is_convolution, ops_in(module)):
+        found[Place.of(op.location)] += multiplications(op, costs.TYPICAL_LENGTHS[2])
+    return found
+
+
+def warnings_about_slow_ones(outcomes: Iterable[Outcome], work: Mapping[Place, int]) -> list[str]:
+    least = max(sum(work.values()) * costs.NOTABLE_SHARE, costs.NOTABLE_MULTIPLICATIONS)
+    return [
+        f"{each.op} at {each.location} is left to IREE, whose code is several times slower than a "
+        f"kernel, and has much of the model's work; the reason: {each.reason}"
+        for each in outcomes
+        if each.optional and each.reason and work.get(each.location, 0) > least
+    ]
 
 
 def _traced(walker: Walker, op: ir.Operation) -> Traced | None:

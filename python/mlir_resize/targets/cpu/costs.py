@@ -65,6 +65,8 @@ TILE_SHARES = (1, 0.75, 1.34)
 """The shares of that size that are tried, since another size may fit the map better."""
 TYPICAL_LENGTHS = {1: 4096, 2: 64, 3: 32}
 """What a length that is known only at run time is taken for, by the number of spatial axes."""
+NOTABLE_SHARE, NOTABLE_MULTIPLICATIONS = 0.1, 10**7
+"""A convolution without a kernel gets a warning if it has this much of a model's products."""
 
 # Moving a convolution across a resize, in IREE's multiplications. Fitted: `resize-bench blocks`.
 IREE_PRODUCTS_PER_CYCLE = 1

@@ -1,6 +1,5 @@
 """Convolutions, transposed or not, and products with a constant matrix."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.outcome import ResizeWarning
+from mlir_resize.outcome import warn
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.convolve import Span, by_phases, convolve, whole_spans
 from mlir_resize.targets.npu.layout import Image, Stored
@@ -118,7 +117,7 @@ def _kernel(
     if scales is not None and (scales == scales[:, :1, :1, :1]).all():
         own = np.abs(scales[:, 0, 0, 0].astype(np.float64))
     elif may_round:
-        warnings.warn(_ROUNDS_WEIGHTS, ResizeWarning, stacklevel=2)
+        warn(_ROUNDS_WEIGHTS)
         own = np.abs(weights).max(axis=(1, 2, 3)).astype(np.float64) / 127
     else:
         raise MatchFailure(

@@ -98,7 +98,7 @@ class Library:
 
     def __init__(self) -> None:
         self._executable, user = Executable(), _user()
-        self._name = f"{user.attributes['sym_name'].value}_network"
+        self._name = f"{_node_name()}_network"
         while self._name in ir.SymbolTable(user.parent):
             self._name += "_again"
         self._executable.insert(self._name, user)

@@ -60,7 +60,8 @@ class Block:
     def shared_by_channels(self) -> Layer | None:
         """The layer whose output channels the threads may share out, if the rest allows that."""
         *before, last = self.layers
-        if last.result.is_planar and before and last.source == Piece.of(before[-1].result):
+        is_export = isinstance(last, Transposition) and last.result.is_planar
+        if is_export and before and last.source == Piece.of(before[-1].result):
             *before, last = before
         is_cheap = all(isinstance(x, Gather | Transposition | Elementwise) for x in before)
         return last if is_cheap and isinstance(last, Product | Winograd | Mean) else None

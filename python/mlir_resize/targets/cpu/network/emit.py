@@ -5,14 +5,14 @@ from functools import partial
 
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import float_type
+from mlir_resize.builder.value import float_type, int_type
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch, threads
 from mlir_resize.targets.cpu.frame.executables import Library
 from mlir_resize.targets.cpu.frame.tiles import share
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.bands import Bands, pitch_of
 from mlir_resize.targets.cpu.network.blocks import Block, pieces_of
-from mlir_resize.targets.cpu.network.layers import Layer, Map
+from mlir_resize.targets.cpu.network.layers import Labels, Layer, Map
 from mlir_resize.targets.cpu.network.routines.memory import Plane, Range, Strip
 from mlir_resize.targets.cpu.network.steps import Step, Workspace, group_size
 from mlir_resize.targets.cpu.network.weights import Weights
@@ -46,7 +46,7 @@ class Emitter:
         return dispatch(
             [*inputs, Tensor.of(weights.array)],
             shape,
-            float_type(),
+            int_type(64) if isinstance(block.late[-1], Labels) else float_type(),
             self._threads,
             (self._threads, list(map(length, planned.values()))),
             body,

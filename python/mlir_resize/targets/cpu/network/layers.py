@@ -113,6 +113,14 @@ class Mean(Layer):
     """The mean of each channel of each image."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Labels(Layer):
+    """An argmax or an argmin over the channels. Its result is one plane of i64."""
+
+    beats: str
+    nan_wins: bool
+
+
 class MaxPool(Layer):
     """Its pads are lower than any number."""
 

@@ -98,6 +98,10 @@ class Step:
                 call(moves.transpose, (self._lanes, to_planes), *strips, *rest)
             case layers.Gather():
                 self._gather(target)
+            case layers.Labels():
+                ends, channels = (self._strip(layer.source), target), sum(layer.source.blocks)
+                rule = self._lanes, layer.beats, layer.nan_wins
+                call(moves.label, rule, *ends, self._count, channels)
             case layers.Mean():
                 call(moves.average, self._lanes, self._plane(layer.source), target, self.blocks)
             case layers.Product():

@@ -1,16 +1,25 @@
-"""The routines that multiply by no weights: copies, transposes, means and bare epilogues."""
+"""The routines that multiply by no weights: copies, transposes, means, labels and epilogues."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from mlir_resize.builder.control import Variable, branch, loop
-from mlir_resize.builder.vectors import Buffer, every, interleaved
+from mlir_resize.builder.value import coerce, constant, int_type, vector_type
+from mlir_resize.builder.vectors import Buffer, every, from_lanes, interleaved, lane
+from mlir_resize.language.functions import wins
 from mlir_resize.targets.cpu.frame.sweep import Span, sweep
 from mlir_resize.targets.cpu.network.layers import Formula
-from mlir_resize.targets.cpu.network.routines.memory import Operands, Plane, Range, Strip, filled
+from mlir_resize.targets.cpu.network.routines.memory import (
+    Operands,
+    Plane,
+    Range,
+    Strip,
+    filled,
+    mask_of,
+)
 from mlir_resize.targets.cpu.network.routines.windows import Taps, inside
-from resize_core.quantities import Quantity, cast, maximum, minimum, select
+from resize_core.quantities import Quantity, cast, ceil_div, maximum, minimum, select
 
 
 @dataclass(frozen=True)
@@ -113,8 +122,8 @@ def transpose(
                         square.store(n * lanes, vector)
 
         def singly() -> None:
-            with loop(0, count) as x, loop(0, minimum(channels - first, lanes)) as lane:
-                ends = pixels.at(x * lanes + lane), planar.block(first + lane).at(x)
+            with loop(0, count) as x, loop(0, minimum(channels - first, lanes)) as n:
+                ends = pixels.at(x * lanes + n), planar.block(first + n).at(x)
                 ends[to_planes].store(0, ends[not to_planes].load(0, 1))
 
         branch(count >= lanes, squares, singly)
@@ -146,3 +155,34 @@ def average(lanes: int, source: Plane, target: Strip, blocks: Range) -> None:
                 row.value = row.value + inputs.load(offset, lanes)
             total.value = total.value + row.value
         target.block(block).store(0, total.value / cast(source.height * source.width, np.float32))
+
+
+def label(
+    variant: tuple[int, str, bool],
+    source: Strip,
+    target: Strip,
+    count: Quantity,
+    channels: Quantity,
+) -> None:
+    """The variant is the lanes, and the rule of `wins`."""
+    lanes, beats, nan_wins = variant
+    with loop(0, count, lanes) as first:
+        places = [minimum(first + n, count - 1) * lanes for n in range(lanes)]
+        best = Variable(from_lanes([source.memory.scalar(each) for each in places]))
+        winner = Variable(constant(0, vector_type(lanes, int_type(32))))
+        with loop(0, ceil_div(channels, lanes), carrying=[best, winner]) as block:
+            square = [source.block(block).load(each, lanes) for each in places]
+            for n, scores in enumerate(interleaved(square)):
+                channel = block * lanes + n
+                leads = wins(scores, best.value, beats, nan_wins) & mask_of(
+                    channel < channels, lanes
+                )
+                best.value = select(leads, scores, best.value)
+                winner.value = select(leads, coerce(channel, winner.value.type), winner.value)
+        labels = winner.value.convert("arith.extui", int_type(64))
+
+        def singly() -> None:
+            with loop(0, count - first) as n:
+                target.memory.store_scalar(first + n, lane(labels, n))
+
+        branch(first + lanes <= count, lambda: target.memory.store(first, labels), singly)

@@ -1,0 +1,98 @@
+"""The least that some nodes of a model have to do, and how fast this machine could do that."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
+
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize import create_context
+from mlir_resize.api import Build
+from mlir_resize.builder import stream_dialect
+from mlir_resize.builder.control import Variable, loop
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import Value, constants_before, create, float_type
+from mlir_resize.builder.vectors import multiply_add
+from mlir_resize.compiler.platforms import Platform
+from mlir_resize.outcome import Place
+from mlir_resize.roots.convolution import multiplications
+from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch
+from mlir_resize.torch_ir.types import TensorType, most_refined
+from mlir_resize.torch_ir.upstream import is_users, ops_in
+from resize_core.elements import ELEMENTS
+from resize_tools.timing import median_seconds
+
+# So many independent sums hide the latency of an FMA, and fit the registers of every CPU.
+_SUMS, _TURNS = 12, 2**18
+
+
+class Work:
+    """Is read from a module before that is lowered. A dynamic length counts as 0."""
+
+    def __init__(self, module: ir.Module) -> None:
+        self._products: dict[Place, int] = defaultdict(int)
+        tensors: dict[ir.Value, tuple[Place | None, set[Place | None]]] = {}
+        for op in ops_in(module.operation):
+            place = Place.of(op.location) if is_users(op) else None
+            if place:
+                self._products[place] += multiplications(op, unknown=0)
+                tensors |= {each: (place, set()) for each in op.results}
+            for each in map(most_refined, op.operands if place or op.name == "func.return" else ()):
+                tensors.setdefault(each, (None, set()))[1].add(place)
+        self._tensors = [(_bytes_of(value), *ends) for value, ends in tensors.items()]
+
+    def products(self, places: Collection[Place]) -> int:
+        """The multiplications of their convolutions in the direct form."""
+        return sum(self._products.get(each, 0) for each in places)
+
+    def traffic(self, places: set[Place]) -> int:
+        """The bytes that enter these nodes from others, and that leave them."""
+        return sum(
+            size
+            for size, maker, users in self._tensors
+            if (not users or users - places if maker in places else users & places)
+        )
+
+
+def _bytes_of(value: ir.Value) -> int:
+    type_ = TensorType.of(value)
+    if not type_ or type_.shape is None or type_.element not in ELEMENTS:
+        return 0
+    return math.prod(length or 0 for length in type_.shape) * ELEMENTS[type_.element].bits // 8
+
+
+@cache
+def floor_seconds(size: int) -> float:
+    """The time of a copy that reads and writes so many bytes in all."""
+    source, target = np.ones((2, size // 2), np.uint8)
+    return median_seconds({"copy": lambda: np.copyto(target, source)}, rounds=1)["copy"]
+
+
+def peak_products(platform: Platform) -> float:
+    """The multiplications of one thread in a second, in a kernel that does nothing but FMAs."""
+    lanes, context = platform.lanes, create_context()
+    stream_dialect.declare(context)
+    type_ = f"tensor<{_SUMS * lanes}xf32>"
+    text = f"func.func @peak(%x: {type_}) -> {type_} {{ return %x : {type_} }}"
+    module = ir.Module.parse(text, context)
+    (end,) = module.body.operations[0].regions[0].blocks[0]
+
+    def body(workgroup: Workgroup, _: None) -> None:
+        sums = [Variable(workgroup.inputs[0].load(n * lanes, lanes)) for n in range(_SUMS)]
+        factor = sums[0].value
+        with loop(0, _TURNS, carrying=sums):
+            for each in sums:
+                each.value = multiply_add(factor, factor, each.value)
+        for n, each in enumerate(sums):
+            workgroup.output.store(n * lanes, each.value)
+
+    with context, ir.Location.unknown(), ir.InsertionPoint.at_block_begin(end.operation.block):
+        anchor = create("builtin.unrealized_conversion_cast")
+        with constants_before(anchor):
+            x = Tensor(Value(end.operands[0]), (_SUMS * lanes,))
+            end.operands[0] = dispatch([x], x.shape, float_type(), 1, None, body).value.raw
+        anchor.erase()
+    call = Build(module, None, platform).compile(threads=1).bind(np.ones(_SUMS * lanes, np.float32))
+    return _SUMS * _TURNS * lanes / median_seconds({"peak": call.run}, rounds=5)["peak"]
