@@ -5,7 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from torch_mlir import ir
 
+from mlir_resize import frontends
+from mlir_resize.ops import records, table
+from mlir_resize.ops.convolutions import is_fixed
+from mlir_resize.targets.cpu import costs
+from mlir_resize.targets.cpu.machine import LANES
+from mlir_resize.torch_ir.types import producer, uncast
 from resize_core import quantities
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Deferred, is_int, substitute
@@ -31,6 +38,29 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "max": quantities.maximum,
     **{name: getattr(quantities, name) for name in ("cast", "select", "floor", "ceil", "fma")},
 }
+
+
+def is_read_in_place(resize: ir.Operation, layer: ir.Operation) -> bool:
+    """Whether a resize lies inside a network, before a convolution that has Winograd's form there.
+
+    That form saves as much as moving the convolution before the resize would.
+    """
+    record = table.find(layer, records.Convolution)
+    if not (record and all(each.count == 3 for each in record.taps) and is_fixed(record.weights)):
+        return False
+    try:
+        doublings_of(frontends.read(resize))
+    except MatchFailure:
+        return False
+    waiting, seen, count = [resize.operands[0]], set(), 0
+    while waiting and count < costs.FEWEST_CONNECTED - 1:
+        op = producer(uncast(waiting.pop()))
+        if op and op not in seen and (table.is_listed(op) or frontends.is_resize(op)):
+            seen.add(op)
+            found = table.find(op, records.Convolution)
+            count += bool(found)
+            waiting += op.operands if not (found and found.taps[0].transposed) else []
+    return count == costs.FEWEST_CONNECTED - 1 and 2 * record.out_channels >= max(LANES)
 
 
 def doublings_of(resize: Resize) -> tuple[int, int]:
@@ -67,11 +97,11 @@ def _doublings(resize: Resize) -> tuple[int, int]:
         raise MatchFailure("it does not take every input")
     found = {}
     for dimension, axis in resize.resized_axes.items():
-        table = build_table(axis)
-        found[dimension] = count = max(table.out_length // table.in_length, 1).bit_length() - 1
-        repeated = np.arange(table.in_length << count) >> count
+        taps = build_table(axis)
+        found[dimension] = count = max(taps.out_length // taps.in_length, 1).bit_length() - 1
+        repeated = np.arange(taps.in_length << count) >> count
         if count > _MAX_DOUBLINGS or not (
-            table.is_selection and np.array_equal(table.first, repeated)
+            taps.is_selection and np.array_equal(taps.first, repeated)
         ):
             raise MatchFailure("it does more than repeat pixels")
     return found.get(2, 0), found.get(3, 0)

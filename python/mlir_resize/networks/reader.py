@@ -18,7 +18,7 @@ from mlir_resize.networks import constants
 from mlir_resize.networks.doublings import doublings_of
 from mlir_resize.networks.epilogues import EpilogueReader, Found
 from mlir_resize.networks.graph import Graph, Node, View
-from mlir_resize.ops import npu_ops, records, table
+from mlir_resize.ops import further_ops, records, table
 from mlir_resize.ops.convolutions import out_shape
 from mlir_resize.targets.cpu.network import layers
 from mlir_resize.targets.cpu.network.forms import winograd_tile
@@ -29,7 +29,7 @@ from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
 from resize_core.tables import Array
 
-_POOLS = ("aten.max_pool2d", "aten.mean.dim", "onnx.ReduceMean")
+_FURTHER = ("aten.max_pool2d", "aten.mean.dim", "onnx.ReduceMean", "prim.ListUnpack")
 # The code for a window grows with its reach, and the memory of a band with the number of taps.
 _MAX_REACH, _MAX_STRIDE, _MAX_TAPS = 31, 4, 121
 
@@ -54,8 +54,8 @@ class Reader:
         return self.graph
 
     def _read(self, op: ir.Operation) -> None:
-        if op_name(op) in _POOLS:
-            record = npu_ops.read(op)
+        if op_name(op) in _FURTHER:
+            record = further_ops.read(op)
         elif frontends.is_resize(op):
             return self._resize(op)
         else:

@@ -82,11 +82,13 @@ class _Rewrite:
         for op in reversed(self._views):
             if not any(map(self._is_needed, op.results)):
                 self._gone.add(op)
+                if op.name == "torch.prim.ListUnpack" and len(list(op.operands[0].uses)) == 1:
+                    self._gone.add(producer(op.operands[0]))
         self._nodes = _live([each for node in nodes for each in self._with_export(node)])
         self._entry, self._sources = nodes[0].anchor.block, list[ir.Value]()
         self._values = bridge.RunTimeValues(self._sources, {})
         self._made: dict[Map, Tensor] = {}
-        self._checks = {id(each): each for node in self._nodes for each in node.checks}
+        self._checked: set[int] = set()
 
     def _is_needed(self, value: ir.Value) -> bool:
         """Whether an op that stays reads the elements of this value."""
@@ -149,11 +151,10 @@ class _Rewrite:
         anchor.erase()
 
     def _emit_block(self, emitter: Emitter, block: Block, nodes: list[Node]) -> Tensor:
-        # IREE submits the work between two checks by itself, so each comes as early as it can.
-        for key, check in list(self._checks.items()):
-            if _is_known_before(check.holds, nodes[-1].anchor):
-                holds = coerce(self._values(self._checks.pop(key).holds), int_type(1))
-                create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
+        for check in (x for node in nodes for x in node.checks if id(x) not in self._checked):
+            self._checked.add(id(check))
+            holds = coerce(self._values(check.holds), int_type(1))
+            create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
         for each in (x for x in block.inputs if x not in self._made):
             self._sources.append(self._graph.tensors[each])
             self._made[each] = self._values.source(len(self._sources) - 1)
@@ -206,13 +207,6 @@ def _only_makes_a_constant(op: ir.Operation) -> bool:
     if op_name(op) in ("vtensor.literal", "onnx.Constant"):
         return True
     return table.is_listed(op) and is_fixed(op.results[0])
-
-
-def _is_known_before(length: Any, op: ir.Operation) -> bool:
-    if isinstance(length, Deferred):
-        return all(_is_known_before(each, op) for each in length.operands)
-    maker = producer(length) if isinstance(length, ir.Value) else None
-    return maker is None or maker.is_before_in_block(op)
 
 
 def _current(length: Any, exports: dict[ir.Value, ir.Value]) -> Any:

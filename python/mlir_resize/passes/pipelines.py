@@ -13,7 +13,7 @@ from mlir_resize.mends import unsigned
 from mlir_resize.mends.table import Setting, Stage
 from mlir_resize.ops import records, table
 from mlir_resize.outcome import NO_RESIZE, Diagnostic, LoweringError, Outcome, Report, warn
-from mlir_resize.passes import convolutions, shapes
+from mlir_resize.passes import convolutions, lengths, shapes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.roots import convolution, kind_of, sampler
@@ -70,6 +70,8 @@ class Pipeline(TargetLowering):
             warn(warning)
         mend(Stage.BEFORE_CONVERSION)
         mend(Stage.FUSED)
+        if not target.finish:
+            lengths.check_first(op)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
         if target.finish and lowered_all and not refused:
             record_elements(op)

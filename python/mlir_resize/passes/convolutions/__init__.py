@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from torch_mlir import ir
 
 from mlir_resize import frontends
+from mlir_resize.networks.doublings import is_read_in_place
 from mlir_resize.outcome import Outcome, Place, Report
 from mlir_resize.passes.base import Lowering
 from mlir_resize.passes.convolutions import costs, rebuild, routes
@@ -53,6 +54,8 @@ def reorder(
         name, subject = op_name(layer), (op_name(op), Place.of(op.location))
         try:
             route = routes.find(op, layer)
+            if machine and is_read_in_place(op, layer):
+                raise MatchFailure("a network reads the repeated pixels in place")
             share = costs.share_left(route, resizes_cheaply, machine)
             description = str(frontends.read(op))
             moving = [part.resize for part in route.parts if part.resize is not None]

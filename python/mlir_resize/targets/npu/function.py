@@ -13,7 +13,7 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value, constants_before, int_type, tensor_type
 from mlir_resize.compiler.encodings import Encodings
 from mlir_resize.frontends.constants import constant_array
-from mlir_resize.ops import npu_ops
+from mlir_resize.ops import further_ops
 from mlir_resize.outcome import Outcome, Place
 from mlir_resize.targets.npu import elementwise, resizes
 from mlir_resize.targets.npu.chips import Chip
@@ -163,7 +163,7 @@ class IntegerTwin:
             resize, x = frontends.read(op), self._rules.real(op.operands[0])
             result, form = resizes.resized(x, resize, self._rules.chip)
             results, description = [result], str(resize)
-        elif (record := npu_ops.read(op)) is None:
+        elif (record := further_ops.read(op)) is None:
             raise MatchFailure(NO_FORM)
         else:
             results = list(self._rules.results(record, op.results[0]))

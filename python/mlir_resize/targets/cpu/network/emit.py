@@ -113,7 +113,7 @@ class _Kernel:
         start, last = (y * axis.stride - axis.pads[0] for y in (band.start, band.stop - 1))
         start = start + select(place > 0, max(axis.reach - axis.stride, 0), 0)
         start, stop = clamp(start, 0, height), clamp(last + axis.reach, 0, height)
-        with loop(start // ring * ring, stop, ring) as lap:
+        with loop(select(start < stop, start // ring * ring, stop), stop, ring) as lap:
             make(Range(maximum(start, lap), minimum(stop, lap + ring)))
 
     def _steps(

@@ -18,7 +18,7 @@ from mlir_resize.targets.cpu.network.routines.product import Matrix, Microkernel
 from mlir_resize.targets.cpu.network.routines.transforms import Patch, Transform, Transformed
 from mlir_resize.targets.cpu.network.routines.windows import Slider, Taps
 from mlir_resize.targets.cpu.network.weights import Places
-from resize_core.quantities import Quantity, ceil_div, minimum
+from resize_core.quantities import Quantity, ceil_div, is_int, minimum
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Step:
 
     @property
     def _count(self) -> Quantity:
+        if is_int(height := self.planes[self.layer.result].height) and height == 1:
+            return self._width
         return (self.band.stop - self.band.start) * self._width
 
     def _plane(self, piece: Piece) -> Plane:
@@ -155,6 +157,8 @@ class Step:
         layer, space, places = self.layer, self.space, self.places
         is_planar, outputs = layer.source.map.is_planar, len(layer.result.blocks)
         pixels, vectors = sums_for(outputs, space.machine)
+        # A gate has one pixel, and so needs no code for more.
+        pixels = 1 if is_int(count) and count == 1 else pixels
         first = places.weights + number * (ceil_div(outputs, vectors) * places.group_size)
         numbers = space.numbers.at(first), places.group_size, space.numbers.at(places.channels)
         matrix = Matrix(*numbers, 1 if is_planar else layer.source.count, outputs)

@@ -95,9 +95,11 @@ def in_tiles(count: Quantity, size: int, tile: Callable[[Quantity, int], None]) 
 
     The last tile overlaps its neighbour, unless so few pixels are left that single ones cost less.
     """
-    rest = count % size
-    tiled = count - select((count < size) | (rest <= size // 3), rest, 0)
-    with loop(0, tiled, size) as first:
-        tile(minimum(first, count - size), size)
+    tiled: Quantity = 0
+    if size > 1:
+        rest = count % size
+        tiled = count - select((count < size) | (rest <= size // 3), rest, 0)
+        with loop(0, tiled, size) as first:
+            tile(minimum(first, count - size), size)
     with loop(tiled, count) as first:
         tile(first, 1)

@@ -1,4 +1,4 @@
-"""The further rows that a whole quantised model needs. They come before those of the main table."""
+"""The rows that only networks and NPUs need, which take whole models. They override the others."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,8 @@ from mlir_resize.frontends.constants import constant_of
 from mlir_resize.ops import readers, table
 from mlir_resize.ops.operand import Operand
 from mlir_resize.ops.readers import Row
-from mlir_resize.ops.records import Mean, Pool, Product, Quantiser, Record, Reshape, Take
-from mlir_resize.torch_ir.types import op_name
+from mlir_resize.ops.records import Mean, Pool, Product, Quantiser, Record, Reshape, Split, Take
+from mlir_resize.torch_ir.types import op_name, producer
 from resize_core.failure import MatchFailure
 
 _NUMPY_PADS = ("edge", "reflect", "wrap")
@@ -19,6 +19,8 @@ _NUMPY_PADS = ("edge", "reflect", "wrap")
 def read(op: ir.Operation) -> Record | None:
     """Gives nothing for an op that neither table has."""
     name = op_name(op)
+    if name == "prim.ListUnpack" and (split := producer(op.operands[0])):
+        return table.read_by(_SPLITS[op_name(split)], split) if op_name(split) in _SPLITS else None
     if name in ATEN:
         return table.read_by(ATEN[name], op)
     if name in ONNX:
@@ -174,6 +176,19 @@ def _pad(x: Operand, mode: str, pads: Sequence[int], fill: float, axes: Sequence
     return Take(x.value, tuple(enumerate(places)))
 
 
+def _split(self: Operand, split_size: Operand, dim: Operand) -> Split:
+    length, size = self.static_shape[self.axis(dim.constant())], max(split_size.constant(), 1)
+    lengths = [min(size, length - start) for start in range(0, length, size)]
+    return readers.split(self, dim.constant(), lengths)
+
+
+# These give a list, and are read at the op that unpacks it.
+_SPLITS: dict[str, Row] = {
+    "aten.split.Tensor": _split,
+    "aten.split_with_sizes": lambda self, split_sizes, dim: readers.split(
+        self, dim.constant(), split_sizes.constants()
+    ),
+}
 ONNX: dict[str, dict[int, Row]] = {
     "onnx.QuantizeLinear": _onnx_quantiser(restores=False),
     "onnx.DequantizeLinear": _onnx_quantiser(restores=True),
