@@ -16,6 +16,7 @@ from mlir_resize.targets.npu.chips import CHIPS
 from resize_tools.bench.workloads.resizes import allocate
 from support import (
     batch,
+    blocks,
     generate,
     graphs,
     int8_graphs,
@@ -187,6 +188,25 @@ def run_long_rows(seed, target, counts, size=1, **options):
     return list(filter(None, faults))
 
 
+def run_networks(seed, counts, size=1, dynamic=False, target=None, strategy=None, **options):
+    rng = random.Random(seed)
+    networks = [blocks.Network(rng, f"n{number}") for number in range(size)]
+    axes = rng.choice([(0,), (2, 3), (0, 2, 3)]) if dynamic else ()
+
+    def faults(some):
+        try:
+            problems, outcomes = blocks.problems(some, axes, **options)
+        except (mlir_resize.ResizeError, mlir_resize.ResizeWarning) as error:
+            halves = _halves(some) if len(some) > 1 else ()
+            return [fault for half in halves for fault in faults(half)] or [f"{some[0]}: {error}"]
+        counts["graphs"] += len(some)
+        counts["layers in networks"] += sum("network" in str(each.form) for each in outcomes)
+        counts["other layers"] += sum("network" not in str(each.form) for each in outcomes)
+        return [f"{each}: {own}" for each, own in zip(some, problems, strict=True) if own]
+
+    return faults(networks)
+
+
 def run_int8(seed, counts, size=1, **_):
     """The chips take turns. A refusal is a fault too, but for a limit that the chip states."""
     rng, chip, faults = random.Random(seed), list(CHIPS)[seed % 2], []
@@ -211,6 +231,7 @@ KINDS = {
     "samplers": (run_samplers, GRAPH_BATCH),
     "overloads": (run_probes, PROBE_BATCH),
     "rows": (run_long_rows, 1),
+    "networks": (run_networks, PROBE_BATCH),
     "int8": (run_int8, 1),
 }
 

@@ -2,7 +2,15 @@
 
 from torch_mlir import ir
 
-from mlir_resize.builder.value import Value, constants_before, emit, index, int_type, integer
+from mlir_resize.builder.value import (
+    Value,
+    constants_before,
+    emit,
+    index,
+    index_type,
+    int_type,
+    integer,
+)
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.quantities import maximum, select
 
@@ -22,9 +30,9 @@ def crash_outside_buffers(module, shrink=0):
     """`shrink` pretends that buffers are shorter, to show that the guards can go off."""
     for kernel in module.body:
         ops = list(ops_in(kernel.operation)) if kernel.operation.name == "stream.executable" else []
-        for first in (op for op in ops if op.name == "stream.dispatch.workgroup.id"):
-            with constants_before(first):
-                for op in (op for op in ops if op.name in BUFFER_OPERAND):
+        for function in (op for op in ops if op.name == "func.func"):
+            with constants_before(function.regions[0].blocks[0].operations[0].operation):
+                for op in (op for op in ops_in(function) if op.name in BUFFER_OPERAND):
                     _guard(op, shrink)
 
 
@@ -33,7 +41,8 @@ def _guard(op, shrink):
     buffer, moved = op.operands[number], op.operands[0] if number else op.result
     with op.location, ir.InsertionPoint(op):
         for axis, length in enumerate(buffer.type.shape):
-            length = Value(buffer.owner.operands[2]) if length < 0 else length
+            if length < 0:
+                length = emit("memref.dim", [Value(buffer), index(axis)], index_type())
             lanes = (Value(moved).lanes or 1) if axis == buffer.type.rank - 1 else 1
             start = Value(op.operands[number + 1 + axis])
             starts = index(maximum(length - (lanes + shrink - 1), 0))

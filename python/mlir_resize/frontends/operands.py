@@ -86,6 +86,8 @@ class Operands:
     def numbers(self, value: ir.Value, kind: str, name: str) -> list[Quantity]:
         """A list of `int` or `float`."""
         op = producer(_underlying(value))
+        if op and op.name == "torch.prim.tolist" and (items := self.elements(op.operands[0])):
+            return items
         if op is None or op.name != "torch.prim.ListConstruct":
             raise MatchFailure(
                 f"`{name}` must be a list made by torch.prim.ListConstruct, "

@@ -44,9 +44,8 @@ def bound_lengths(op: ir.Operation) -> bool:
 
 
 def _behind_a_barrier(x: Tensor) -> Tensor:
-    """A barrier hides the lengths too, so they are tied to its result again."""
-    hidden = emit("util.optimization_barrier", [x.value], x.value.type)
-    return Tensor(emit("flow.tensor.tie_shape", [hidden, *dynamic(x.shape)], x.value.type), x.shape)
+    """IREE fuses nothing through a clone, which unlike its own barrier ends no submission."""
+    return Tensor(emit("flow.tensor.clone", [x.value, *dynamic(x.shape)], x.value.type), x.shape)
 
 
 def _pass_through(op: ir.Operation, result: ir.Value, function: Callable[[Tensor], Tensor]) -> None:

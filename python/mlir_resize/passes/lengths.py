@@ -25,7 +25,7 @@ _SAME_SHAPE = (
 # The last operands of these are the dynamic lengths of their results.
 _END_IN_LENGTHS = (
     *("flow.dispatch", "flow.tensor.tie_shape", "flow.tensor.reshape"),
-    *("tensor.empty", "tensor.expand_shape"),
+    *("flow.tensor.clone", "tensor.empty", "tensor.expand_shape"),
 )
 _LIST_LENGTHS = {"aten.full": 0, "aten.broadcast_to": 1}
 _SCALAR_DIALECTS = ("arith.", "torch.aten.", "torch.constant.", "torch.prim.", "torch_c.")

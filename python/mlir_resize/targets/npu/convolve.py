@@ -12,6 +12,7 @@ from mlir_resize.targets.npu import chips, copies
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.copies import lengths_of
 from mlir_resize.targets.tosa import ops
+from mlir_resize.torch_ir.types import producer
 from resize_core.failure import MatchFailure
 from resize_core.kernels import INT8_SPREAD, Kernel
 from resize_core.quantisation import Requantisation
@@ -127,6 +128,9 @@ def _emit(x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisati
     weights = (kernel.weights + weight_zero).astype(np.int8)
     is_depthwise = kernel.groups > 1
     x, pads = framed(x, spans, sizes, source.zero_point)
+    if is_depthwise and sizes == (1, 1) and _is_padded(x):
+        # IREE, which runs the result for a check, fails once it has folded a pad into such an op.
+        x = ops.rescaled(x, 1, 0, 0)
     sums = ops.op(
         "depthwise_conv2d" if is_depthwise else "conv2d",
         [
@@ -144,6 +148,13 @@ def _emit(x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisati
         acc_type=ir.TypeAttr.get(int_type(32)),
     )
     return ops.rescaled(sums, factors, 0, target.zero_point)
+
+
+def _is_padded(x: Tensor) -> bool:
+    op = producer(x.value.raw)
+    while op and op.name in ("tosa.reshape", "tosa.slice"):
+        op = producer(op.operands[0])
+    return op is not None and op.name == "tosa.pad"
 
 
 def by_phases(
