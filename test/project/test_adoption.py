@@ -24,11 +24,11 @@ def run(*command, **options):
         ("training_step", "['aten.upsample_bilinear2d', 'aten.upsample_bilinear2d_backward']"),
         ("frame_to_labels", "labels match PyTorch"),
         ("warp_picture", "with aten.affine_grid_generator"),
-        ("int8_to_tosa", '"tosa.rescale"'),
+        ("int8_to_tosa", "onnx.Resize: int8 phases"),
     ],
 )
-def test_examples(examples, name, expected):
-    assert expected in run(sys.executable, examples / f"{name}.py")
+def test_examples(examples, name, expected, tmp_path):
+    assert expected in run(sys.executable, examples / f"{name}.py", cwd=tmp_path)
 
 
 def test_the_example_files_are_what_their_script_makes(examples, tmp_path):
@@ -42,7 +42,12 @@ def test_the_example_files_are_what_their_script_makes(examples, tmp_path):
 
 @pytest.mark.parametrize(
     ("page", "language"),
-    [("README.md", "python"), ("docs/api.md", "python"), ("docs/tools.md", "sh")],
+    [
+        ("README.md", "python"),
+        ("README.md", "sh"),
+        ("docs/api.md", "python"),
+        ("docs/tools.md", "sh"),
+    ],
 )
 def test_snippets_in_the_docs_run(root, tmp_path, page, language):
     snippets = re.findall(rf"```{language}\n(.*?)```", (root / page).read_text(), re.DOTALL)
@@ -85,7 +90,8 @@ def test_a_downstream_cmake_project(root, tmp_path):
     assert "Lowering" in run("cmake", "--build", theirs)
     assert "Lowering" not in run("cmake", "--build", theirs)
     assert '"tosa.resize"' in (theirs / "npu/decoder.mlir").read_text()
-    assert list((theirs / "sources").glob("*resize*"))
+    assert list((theirs / "sources").glob("*network*"))
+    assert "tensor<1x32x32x8xi8>" in (theirs / "npu/enlarge.mlir").read_text()
     module = f"--module={theirs / 'decoder.vmfb'}"
     assert "1x2x128x192xf32" in run("iree-run-module", module, "--input=1x3x32x48xf32=1")
 

@@ -9,6 +9,9 @@ import pytest
 
 import mlir_resize
 from mlir_resize.compiler import cache
+from mlir_resize.passes import remembered
+from mlir_resize.passes.pipelines import Pipeline
+from support.models import onnx_text
 
 
 @pytest.fixture(autouse=True)
@@ -92,3 +95,24 @@ def test_a_second_process_starts_no_compiler(examples):
     first, second = (int(run.stdout.split()[-1]) for run in runs)
     assert (first >= 2, second) == (True, 0)
     assert "leaked" not in runs[1].stderr
+
+
+def test_a_model_in_the_cache_is_not_lowered_again_and_warns_again(monkeypatch):
+    model = onnx_text("main (float[2] x) => (float[2] y) { y = Relu (x) }")
+    with pytest.warns(mlir_resize.ResizeWarning, match="no resize"):
+        mlir_resize.compile_module(mlir_resize.import_onnx(model))
+    monkeypatch.setattr(Pipeline, "run", lambda *_: 1 / 0)
+    with pytest.warns(mlir_resize.ResizeWarning, match="no resize"):
+        mlir_resize.compile_module(mlir_resize.import_onnx(model))
+    with pytest.raises(ZeroDivisionError):
+        mlir_resize.compile_module(mlir_resize.import_onnx(model), fuse=False)
+    monkeypatch.setattr(remembered, "_our_code", lambda: "another release")
+    with pytest.raises(ZeroDivisionError):
+        mlir_resize.compile_module(mlir_resize.import_onnx(model))
+
+
+def test_a_module_from_the_cache_is_lowered_in_place_with_the_same_outcomes(examples):
+    modules = [mlir_resize.import_onnx(examples / "decoder.onnx") for _ in range(2)]
+    first, second = map(mlir_resize.compile_module, modules)
+    assert first.outcomes == second.outcomes != ()
+    assert str(modules[0]) == str(modules[1])

@@ -13,6 +13,7 @@ import mlir_resize
 from mlir_resize.importers.mlir_module import parse as parse_mlir
 from resize_tools.files import print_mlir
 from support.batch import compile_cases, parse
+from support.models import onnx_text
 from support.onnx_node import OnnxCase
 
 CASE = OnnxCase((1, 1, 4, 4), {"mode": "linear"}, sizes=(1, 1, 7, 7), dtype="uint8")
@@ -109,3 +110,31 @@ def test_a_repeated_call_allocates_nothing_even_after_many_sizes():
         call.run()
         totals.append(model._session.device.hal.allocator.statistics["device_bytes_allocated"])
     assert 0 < totals[0] == totals[2]
+
+
+LARGE = """
+import resource, sys, numpy as np, mlir_resize
+module = mlir_resize.import_onnx(sys.argv[1])
+model = mlir_resize.compile_module(module, threads=int(sys.argv[2]))
+call = model.bind(np.ones((1, 1, 1500, 1500), "f4"))
+for _ in range(4):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    call.run()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_large_model_touches_no_fresh_pages_after_its_first_calls(tmp_path, threads):
+    """The tensor between the two resizes has 144 MB, or 35,000 pages."""
+    model = onnx_text(
+        """main (float[1, 1, 1500, 1500] x) => (float[1, 1, 1500, 1500] y) {
+            large = Resize <mode = "linear"> (x, , up)
+            y = Resize <mode = "linear"> (large, , down)
+        }""",
+        up=np.float32([1, 1, 4, 4]),
+        down=np.float32([1, 1, 0.25, 0.25]),
+    )
+    onnx.save(model, tmp_path / "in.onnx")
+    command = [sys.executable, "-c", LARGE, tmp_path / "in.onnx", str(threads)]
+    assert int(subprocess.check_output(command)) < 500

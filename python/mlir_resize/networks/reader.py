@@ -205,8 +205,10 @@ class Reader:
         # The kernel for one convolution shuffles as it stores, and leaves no lanes idle.
         if record.groups > 1 or is_thin or _is_followed_by(op, records.Shuffle):
             raise MatchFailure("a kernel of its own does better")
-        view, taps = self._windowed(record.input, taps, 0)
-        if view is None:
+        inside, taps = self._windowed(record.input, taps, 0)
+        if inside:
+            view = inside
+        else:
             taps, is_stem = record.taps, inputs < self._lanes
             view = (
                 self.graph.planar(record.input) if is_stem else self.graph.blocked(record.input, op)

@@ -232,7 +232,7 @@ def _outcomes(nodes: list[Node], describe: Describe) -> Iterator[Outcome]:
     company = f", band by band with {len(roots) - 1} more" * (len(roots) > 1)
     unrooted = [op for node in nodes if not node.form for op in node.ops]
     for node in roots:
-        op, *others = *node.ops, *(unrooted if node is roots[-1] else ())
+        op, *others = [*node.ops, *unrooted] if node is roots[-1] else list(node.ops)
         description, fused, declined = describe(op)
         form, fused = f"kernel (network, {node.form}{company})", (*fused, *map(op_name, others))
         yield Outcome(op_name(op), Place.of(op.location), description, form, declined, fused=fused)

@@ -80,15 +80,16 @@ def read_by(row: Row, op: ir.Operation) -> Record:
     )
 
 
-def find(op: ir.Operation | None, kind: type[R]) -> R | None:
-    """The record of `op`, if it is of this kind."""
-    if op is None or not is_listed(op):
-        return None
+def read_if_known(op: ir.Operation | None) -> Record | None:
     try:
-        record = read(op)
+        return read(op) if op is not None and is_listed(op) else None
     except MatchFailure:
         return None
-    return record if isinstance(record, kind) else None
+
+
+def find(op: ir.Operation | None, kind: type[R]) -> R | None:
+    """The record of `op`, if it is of this kind."""
+    return record if isinstance(record := read_if_known(op), kind) else None
 
 
 def row_of(op: ir.Operation) -> Row:

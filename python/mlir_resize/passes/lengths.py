@@ -77,7 +77,7 @@ def _same_length(x: ir.Value, axis: int) -> tuple[ir.Value, int] | None:
         return None
     shape = _shape_of(x)
     rank, candidates, name = len(shape), list[ir.Value](), op_name(op)
-    match table.find(op, records.Record):  # type: ignore[arg-type]
+    match table.read_if_known(op):
         case records.Transpose(source, order):
             return source, order[axis]
         case records.Reshape(_, True):

@@ -54,8 +54,9 @@ def _as_json(outcome: Outcome) -> dict[str, Any]:
 
 
 def _from_json(fields: dict[str, Any]) -> Outcome:
-    lists = {name: tuple(fields[name]) for name in ("declined", "fused")}
-    return Outcome(**fields | lists | {"location": Place(*fields["location"])})
+    fields |= {name: tuple(fields[name]) for name in ("declined", "fused")}
+    fields["location"] = Place(*fields["location"])
+    return Outcome(**fields)
 
 
 @cache

@@ -1,6 +1,9 @@
 """Opt-in: whole int8 models through Vela, and on Arm's reference model."""
 
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -92,3 +95,9 @@ def test_vela_takes_a_fuzzed_graph(tools, seed, chip, tmp_path):
         assert all(f"{chip} takes" in each for each in refusals)
     else:
         assert arm.Serialised(tools, module, tmp_path).cycles(chip) >= 0
+
+
+def test_the_example_ends_in_a_report_of_vela(tools, examples, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tools), prepend=os.pathsep)
+    command = [sys.executable, examples / "int8_to_tosa.py"]
+    assert b"CPU operators = 0 " in subprocess.check_output(command, cwd=tmp_path)

@@ -43,9 +43,9 @@ def report(
     for kernel, durations in _durations(compiled, function, inputs, parameters).items():
         # Nodes that share a kernel take their turns in the order of the program.
         own = sites[kernel] if len(durations) == _CALLS * len(sites[kernel]) else [[Place(kernel)]]
-        for number, places in enumerate(own):
+        for number, site in enumerate(own):
             turns = np.reshape(durations[number :: len(own)], (_CALLS, -1)).sum(axis=1)
-            seconds[tuple(places)] += statistics.median(turns)
+            seconds[tuple(site)] += statistics.median(turns)
     total, peak = sum(seconds.values()), peak_products(build.platform)
     yield f"profile: {total * 1e3:.3f} ms in dispatches, on one thread of {peak / 1e9:.0f} G FMA/s"
     yield f"{'ms':>9} {'share':>6} {'of FMA peak':>12} {'of memory floor':>16}  nodes"
@@ -96,7 +96,7 @@ def _durations(
 def _tool(name: str, *arguments: str) -> str:
     from iree import _runtime_libs
 
-    command = [Path(_runtime_libs.__file__).parent / name, *arguments]
+    command = [str(Path(_runtime_libs.__file__).with_name(name)), *arguments]
     run = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if run.returncode:
         cause = run.stderr.strip().rpartition("\n")[2]

@@ -116,7 +116,8 @@ class IntegerTwin:
             producer(value) or list(self._source.regions[0].blocks[0])[-1].operation
         ):
             if isinstance(found := self._held(value), Labels):
-                stored, encoding = found.stored, SIGNED
+                stored: Stored | Labels = found
+                encoding = SIGNED
             else:
                 stored = found.at(encoding := encoding_of(found))
             result = stored.arranged(self._edges.order(len(found.shape)))

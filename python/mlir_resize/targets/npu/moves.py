@@ -6,13 +6,11 @@ from functools import partial
 import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import int_type, integer
 from mlir_resize.targets.npu import copies, mappings
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.convolve import convolve, whole_spans
-from mlir_resize.targets.npu.layout import Image, Stored, channels_last, with_lengths
+from mlir_resize.targets.npu.layout import Stored, channels_last, with_lengths
 from mlir_resize.targets.npu.values import Constant, Labels, Levels, Pending, Real, levels_of
-from mlir_resize.targets.tosa import ops
 from resize_core.convolutions import PixelShuffle
 from resize_core.failure import MatchFailure
 from resize_core.kernels import Kernel
@@ -130,9 +128,5 @@ def labelled(x: Real, axis: int, beats: str, shape: tuple[int, ...], chip: Chip)
     levels = levels if levels.is_uniform else Levels.of(levels.at(levels.encoding), levels.encoding)
     # Only the order of the scores matters, and their ranks lose none of it.
     ranks = np.unique(levels.values * (1.0 if beats == "gt" else -1.0), return_inverse=True)[1]
-    image = Image.with_channels(
-        mappings.mapped(levels.base, (ranks.ravel() - 128).astype(np.int8)), axis
-    )
-    lengths, last = image.tensor.shape[:3], integer(3, int_type(32))
-    labels = ops.op("argmax", [image.tensor], lengths, int_type(32), axis=last)
-    return Labels(image.restored(labels, channels=1).reshaped(shape))
+    scores = mappings.mapped(levels.base, (ranks.ravel() - 128).astype(np.int8))
+    return Labels(scores.transposed(channels_last(len(x.shape), axis)), shape)

@@ -63,7 +63,7 @@ class Rules:
             case records.Reshape(x) | records.Elementwise(ir.Value() as x):
                 found = self.held(x)
                 if isinstance(found, Labels) and dtype_of(result) in (np.int32, np.int64):
-                    return Labels(found.stored.reshaped(shape))
+                    return Labels(found.scores, shape)
         return None
 
     def _result(self, record: Record, result: ir.Value) -> Real:

@@ -5,13 +5,16 @@ any chain of quantisers and activations is one table, or none. The others wait f
 behind them to tell their encoding.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import int_type, integer
 from mlir_resize.targets.npu import mappings
 from mlir_resize.targets.npu.layout import Stored
 from mlir_resize.targets.tosa import ops
@@ -109,13 +112,20 @@ class Pending:
 
 @dataclass(frozen=True)
 class Labels:
-    """The i32 result of an argmax."""
+    """The i32 result of an argmax. It waits for its final order, so that no i32 is transposed."""
 
-    stored: Stored
+    scores: Stored
+    """Its last axis is the one that is compared."""
+    shape: tuple[int, ...]
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.stored.shape
+    def arranged(self, order: Sequence[int]) -> Tensor:
+        count = self.scores.shape[-1]
+        scores = self.scores.reshaped((*self.shape, count)).arranged((*order, len(order)))
+        lengths = [1] + [self.shape[axis] for axis in order]
+        image = ops.reshaped(scores, (1, math.prod(lengths[:-1]), lengths[-1], count))
+        last = integer(3, int_type(32))
+        labels = ops.op("argmax", [image], image.shape[:3], int_type(32), axis=last)
+        return ops.reshaped(labels, [self.shape[axis] for axis in order])
 
 
 Real: TypeAlias = Constant | Levels | Pending

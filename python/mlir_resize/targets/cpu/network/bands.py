@@ -27,7 +27,7 @@ class Room:
 
 def pitch_of(pixels: Quantity, lanes: int) -> Quantity:
     """Blocks that are an odd number of vectors apart fall into different sets of the cache."""
-    return (pixels | 1) * lanes  # type: ignore[operator,no-any-return]
+    return (pixels | 1) * lanes  # type: ignore[operator]
 
 
 def keeps_sums(layer: Layer) -> bool:

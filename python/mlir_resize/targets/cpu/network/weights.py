@@ -67,12 +67,15 @@ class Weights:
             weigh = minimal_filter(layer.tile).weigh
             with np.errstate(all="ignore"):
                 products = np.kron(weigh, weigh) @ layer.weights.reshape(-1, 9).T
-            rows, bias = products.astype(np.float32).reshape(len(products), outputs, -1), 0.0
+            rows, bias = (
+                products.astype(np.float32).reshape(len(products), outputs, -1),
+                np.zeros(1),
+            )
         else:
             rows, bias = layer.weights.reshape(1, outputs, -1), layer.bias
         if not layer.source.map.is_planar:
             rows = self._blocked(rows, layer.source.blocks).reshape(len(rows), outputs, -1)
-        first = np.broadcast_to(np.float32(bias), rows.shape[:2])[..., None]
+        first = np.broadcast_to(bias.astype(np.float32), rows.shape[:2])[..., None]
         columns = self._blocked(np.concatenate([first, rows], axis=2).swapaxes(1, 2), blocks)
         _, vectors = sums_for(len(blocks), self._machine)
         starts = np.minimum(np.arange(0, len(blocks), vectors), len(blocks) - vectors)

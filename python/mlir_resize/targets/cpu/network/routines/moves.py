@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlir_resize.builder.control import Variable, branch, loop
-from mlir_resize.builder.value import coerce, constant, int_type, vector_type
+from mlir_resize.builder.value import coerce, constant, index, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer, every, from_lanes, interleaved, lane
 from mlir_resize.language.functions import wins
 from mlir_resize.targets.cpu.frame.sweep import Span, sweep
@@ -41,21 +41,23 @@ def gather(
     doublings: tuple[Quantity, Quantity],
 ) -> None:
     rows, columns, band, width = windows.rows, windows.columns, windows.band, windows.width
-    zeros, (down, across) = filled(0, lanes), doublings
+    zeros, (down, across) = filled(0, lanes), map(index, doublings)
     with loop(0, blocks) as block, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
         top = y * rows.stride - rows.before + row * rows.dilation
-        is_inside = (top >= 0) & (top < source.height << down)
-        inputs = source.row(maximum(top, 0) >> down, lanes).block(block)
+        is_inside = (top >= 0) & (top < index(source.height) << down)
+        inputs = source.row(index(maximum(top, 0)) >> down, lanes).block(block)
         with loop(0, columns.count) as column:
             left = column * columns.dilation - columns.before
-            span = inside(left, columns.stride, width, select(is_inside, source.width << across, 0))
+            span = inside(
+                left, columns.stride, width, select(is_inside, index(source.width) << across, 0)
+            )
             output = target.block((row * columns.count + column) * blocks_per_tap + block)
             output = output.at((y - band.start) * width * lanes)
             for start, stop in ((0, span.start), (span.stop, width)):
                 with loop(start, stop) as x:
                     output.store(x * lanes, zeros)
             with loop(span.start, span.stop) as x:
-                place = (left + x * columns.stride) >> across
+                place = index(left + x * columns.stride) >> across
                 output.store(x * lanes, inputs.load(place * lanes, lanes))
 
 

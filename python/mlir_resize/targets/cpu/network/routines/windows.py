@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from mlir_resize.builder.control import Variable, loop
-from mlir_resize.builder.value import Value
+from mlir_resize.builder.value import Value, index
 from mlir_resize.builder.vectors import Buffer, multiply_add
 from mlir_resize.language.functions import FUNCTIONS
 from mlir_resize.targets.cpu.network.layers import Formula
@@ -85,7 +85,7 @@ def slide(
                 if n < before or n >= reach - after
             }
             bias = pad if slider.takes_maximum else own.load(0, lanes)
-            sums, row = [Variable(bias) for _ in range(pixels)], Variable(first_row)
+            sums, row = [Variable(bias) for _ in range(pixels)], Variable(index(first_row))
             with loop(taps.start, taps.stop, carrying=[*sums, row]) as tap:
                 inputs, factors = (
                     plane.at(row.value * line),
