@@ -26,7 +26,8 @@ INTRODUCTION = """
 Every op has a [standing](semantics.md#standings). `python test/sweep.py --write` runs the outside
 tests on iree-cpu, and writes this section. A cell counts the right results among the trials, and
 all the others were refused with their op named. "Variable" makes every input of the test an input
-of the model, where the other columns make all but the first constants.
+of the model, where the other columns make all but the first constants. Most refusals in
+arithmetic are casts of floats with 8 bits or fewer.
 """
 
 

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from torch.nn.functional import interpolate
 
 from mlir_resize import frontends
-from mlir_resize.passes.shapes import resizes_in
 from mlir_resize.torch_ir.upstream import run_passes
 from resize_core.failure import MatchFailure
 from resize_core.periods import find_runs
@@ -20,7 +19,7 @@ from support import generate
 from support.aten import OPS, AtenCase
 from support.batch import parse, tolerance_of
 from support.onnx_node import OnnxCase
-from support.tables import apply_tables, read
+from support.tables import apply_tables, read, resizes_in
 
 pytestmark = pytest.mark.quick
 

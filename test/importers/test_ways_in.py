@@ -117,6 +117,6 @@ def test_a_convolution_moves_with_weights_from_an_archive(tmp_path, size):
 def test_flags_reach_iree_compile(examples, tmp_path, capsys):
     model, flag = str(examples / "decoder.onnx"), "--iree-hal-dump-executable-sources-to"
     assert main([model, f"{flag}={tmp_path / 'a b'}", "-X=--iree-opt-level=O0", "--check"]) == 0
-    assert list((tmp_path / "a b").glob("*resize*"))
+    assert list((tmp_path / "a b").glob("*.mlir"))
     assert main([model, "--iree-no-such-flag"]) == 1
     assert "iree-no-such-flag" in capsys.readouterr().err

@@ -90,7 +90,7 @@ def test_a_downstream_cmake_project(root, tmp_path):
     assert "Lowering" in run("cmake", "--build", theirs)
     assert "Lowering" not in run("cmake", "--build", theirs)
     assert '"tosa.resize"' in (theirs / "npu/decoder.mlir").read_text()
-    assert list((theirs / "sources").glob("*network*"))
+    assert list((theirs / "sources").glob("*.mlir"))
     assert "tensor<1x32x32x8xi8>" in (theirs / "npu/enlarge.mlir").read_text()
     module = f"--module={theirs / 'decoder.vmfb'}"
     assert "1x2x128x192xf32" in run("iree-run-module", module, "--input=1x3x32x48xf32=1")

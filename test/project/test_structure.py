@@ -16,7 +16,7 @@ RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedul
 RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
 CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "kernel"]
 SAMPLER = ["schedule", "table", "points", "channels", "kernel", "boxes"]
-NPU = ["chips", "copies", "layout", "convolve", "mappings", "values", "functions", "elementwise"]
+NPU = ["chips", "copies", "layout", "convolve", "mappings", "values", "elementwise"]
 NPU += ["moves", "layers", "pools", "resizes", "rules", "function"]
 NETWORK = ["layers", "routines", "forms", "weights", "blocks", "bands", "steps", "emit"]
 CPU = [
@@ -29,6 +29,7 @@ CPU = [
     "convolution",
     *(f"sampler.{n}" for n in SAMPLER),
     "sampler",
+    "softmax",
     *(f"network.{n}" for n in NETWORK),
 ]
 LAYERS = [

@@ -57,7 +57,9 @@ def test_a_model_that_an_earlier_release_saved(monkeypatch, tmp_path):
     monkeypatch.setattr(api, "kept_unchanged", lambda _: torch.no_grad())
     monkeypatch.setattr(saved, "described", without_the_promise)
     model = Function(masked)
-    compiled = mlir_resize.compile_module(imported(model, [np.ones((1, 4, 6, 8), "f4")]))
+    compiled = mlir_resize.compile_module(
+        imported(model, [np.ones((1, 4, 6, 8), "f4")]), cache=False
+    )
     compiled(x := torch.ones(1, 4, 6, 8))
     assert not x.all()
     compiled.save(tmp_path / "old.vmfb")

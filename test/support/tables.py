@@ -3,9 +3,13 @@
 import numpy as np
 
 from mlir_resize import frontends
-from mlir_resize.passes.shapes import resizes_in
+from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.steps import split_into_steps
 from support.batch import parse
+
+
+def resizes_in(module):
+    return list(filter(frontends.is_resize, ops_in(module)))
 
 
 def read(case):

@@ -12,7 +12,7 @@ from mlir_resize.ops import records, table
 from mlir_resize.ops.convolutions import is_fixed
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import LANES
-from mlir_resize.torch_ir.types import producer, uncast
+from mlir_resize.torch_ir.types import op_name, producer, uncast
 from resize_core import quantities
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Deferred, is_int, substitute
@@ -55,7 +55,8 @@ def is_read_in_place(resize: ir.Operation, layer: ir.Operation) -> bool:
     waiting, seen, count = [resize.operands[0]], set(), 0
     while waiting and count < costs.FEWEST_CONNECTED - 1:
         op = producer(uncast(waiting.pop()))
-        if op and op not in seen and (table.is_listed(op) or frontends.is_resize(op)):
+        is_glue = op and op_name(op).startswith(("prim.List", "aten.split", "aten.max_pool"))
+        if op and op not in seen and (is_glue or table.is_listed(op) or frontends.is_resize(op)):
             seen.add(op)
             found = table.find(op, records.Convolution)
             count += bool(found)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -14,7 +14,7 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.chains import forward
 from mlir_resize.chains.elementwise import operands_of
-from mlir_resize.networks import constants
+from mlir_resize.networks.constants import Constants
 from mlir_resize.networks.doublings import doublings_of
 from mlir_resize.networks.epilogues import EpilogueReader, Found
 from mlir_resize.networks.graph import Graph, Node, View
@@ -39,7 +39,7 @@ Taps = tuple[ConvolutionAxis, ...]
 class Reader:
     def __init__(self, lanes: int, is_direct: bool) -> None:
         self.graph, self._lanes, self._is_direct = Graph(lanes), lanes, is_direct
-        self._fixed = cache(constants.fixed)
+        self._fixed = Constants()
         self._claimed: set[ir.Operation] = set()
         self._waiting: dict[ir.Operation, Callable[[], None]] = {}
 
@@ -245,10 +245,7 @@ class Reader:
             blocks = blocks_of(inputs * count, self._lanes) if is_planar else view.blocks * count
             gather = layers.Gather(view.pieces, Map(extent, blocks, is_planar), taps)
             self.graph.nodes.append(Node(gather, op, view.checks + checks))
-            view, weights = (
-                View.of(gather.result),
-                np.moveaxis(weights, 1, 3).reshape(outputs, -1, 1, 1),
-            )
+            view = View.of(gather.result)
         self._windows(
             op,
             layers.Product,
@@ -275,7 +272,7 @@ class Reader:
         found = self._epilogue(op.result, extent, outputs, forward.consumers(op), bool(own))
         if own:
             with np.errstate(all="ignore"):
-                own["weights"] = own["weights"] * found.gain[:, None, None, None]
+                own["gain"] = found.gain
                 own["bias"] = own["bias"] * found.gain + found.offset
         layer = kind((), Map(extent, blocks_of(outputs, self._lanes)), taps, **own)
         self._finish(Node(layer, op, view.checks + checks, (op,), form=form), view, found)

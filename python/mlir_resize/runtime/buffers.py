@@ -43,11 +43,12 @@ def through_the_cache(vmfb: bytes, rt: Any, device: Any) -> tuple[bytes, list[An
 
     def allocate(_: object, *arguments: Any) -> Any:
         _, _, wait, signal, _, _, _, size, _ = arguments
-        buffer = allocator.allocate_buffer(*placement, size)
-        # The buffer is ready now, but later work also relies on this to come after earlier work.
-        # The bindings have no working barrier, so a tiny allocation stands for one.
-        earlier = wait.deref(rt.HalFence) if wait.isinstance(rt.HalFence) else []
-        device.queue_alloca(1, earlier, signal.deref(rt.HalFence))
+        buffer = allocator.allocate_buffer(*placement, max(size, 1))
+        if signal.isinstance(rt.HalFence):
+            # Later work relies on the signal to come after earlier work. The bindings have no
+            # working barrier, so a tiny allocation stands for one.
+            earlier = wait.deref(rt.HalFence) if wait.isinstance(rt.HalFence) else []
+            device.queue_alloca(1, earlier, signal.deref(rt.HalFence))
         return buffer.ref
 
     interface = rt.PyModuleInterface(_OUR_MODULE, lambda _: None)

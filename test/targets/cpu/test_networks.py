@@ -52,7 +52,7 @@ def test_random_networks_are_right_and_stay_inside_their_buffers(lanes, axes):
 def test_a_block_is_one_dispatch_and_right_at_every_size():
     """The sizes give one band or many, a ring that wraps, and fewer rows than threads."""
     model = inverted()
-    module = imported(model, [X], dynamic_shapes=[[ANY_SIZE]])
+    module = imported(model, [X], dynamic_shapes=((ANY_SIZE,),))
     compiled = compile_guarded(module, "iree-cpu", guarded=True)
     assert all("band by band with 2 more" in each.form for each in compiled.outcomes)
     for size in ((2, 2), (3, 301), (157, 9), (64, 64)):
@@ -130,7 +130,7 @@ def test_the_options_and_the_length_decide_the_form(count, options, expected):
 @pytest.mark.quick
 def test_every_length_is_checked_before_the_first_dispatch():
     model = Function(lambda f, g, x: g(f(x).transpose(2, 3)), dense(3), dense(3))
-    text, _ = lowered(model, dynamic_shapes=[[ANY_SIZE]])
+    text, _ = lowered(model, dynamic_shapes=((ANY_SIZE,),))
     assert 0 < text.rindex("assert") < text.index('"flow.dispatch"')
 
 

@@ -10,8 +10,8 @@ from torch import nn
 
 import mlir_resize
 from mlir_resize.language import functions
+from mlir_resize.language.array_functions import FUNCTIONS
 from mlir_resize.targets.npu.chips import CHIPS
-from mlir_resize.targets.npu.functions import FUNCTIONS
 from resize_tools.run.main import main as resize_run
 from support import int8_graphs, int8_models
 from support.models import onnx_text

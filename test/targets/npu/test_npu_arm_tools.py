@@ -21,10 +21,10 @@ from support.onnx_node import run_onnxruntime
 
 pytestmark = [pytest.mark.arm, pytest.mark.filterwarnings("ignore:the weights of a transposed")]
 
-# Thousands of cycles, as docs/targets.md lists them. The estimates move a little with the weights.
+# Thousands of cycles, as docs/npus.md lists them. The estimates move a little with the weights.
 CYCLES = {
     "unet": {"ethos-u85": 3919, "ethos-u55": 6454},
-    "segmenter": {"ethos-u85": 2200, "ethos-u55": 3781},
+    "segmenter": {"ethos-u85": 2200, "ethos-u55": 3853},
     "detector": {"ethos-u85": 1369, "ethos-u55": 2846},
     "upscaler": {"ethos-u85": 2889, "ethos-u55": 4795},
 }

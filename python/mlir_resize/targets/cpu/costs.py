@@ -173,3 +173,8 @@ SPREAD, COLLECT = 4, 4
 """The cycles of Winograd's two transforms, for each vector of a product."""
 STREAMED_WEIGHT = 0.25
 """The cycles for fetching a weight from beyond the L2 cache, once in each call."""
+MOST_QUADRUPLED_WEIGHTS = 2**20
+"""F(4×4) stores four times as many weights, which only small layers can afford."""
+
+SHORTEST_SOFTMAX = 256
+"""A softmax along rows this long gets a kernel. IREE fuses a shorter one with its neighbours."""

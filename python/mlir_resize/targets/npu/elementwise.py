@@ -9,8 +9,8 @@ import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import int_type
+from mlir_resize.language.array_functions import FUNCTIONS
 from mlir_resize.targets.npu import mappings
-from mlir_resize.targets.npu.functions import FUNCTIONS
 from mlir_resize.targets.npu.layout import Stored
 from mlir_resize.targets.npu.values import (
     SIGNED,

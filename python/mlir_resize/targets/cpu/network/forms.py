@@ -1,5 +1,7 @@
 """Picks the algorithm of a convolution and the shape of its microkernel, by estimated time."""
 
+import math
+
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import Machine
 from resize_core.convolutions import ConvolutionAxis
@@ -35,4 +37,5 @@ def winograd_tile(
         transforms = in_blocks * costs.SPREAD + out_blocks * costs.COLLECT
         return (tile + 2) ** 2 * (tiles * (product + transforms) + fetch)
 
-    return min([None, *TILES], key=cycles)
+    tiles = TILES if 9 * math.prod(channels) <= costs.MOST_QUADRUPLED_WEIGHTS else TILES[:1]
+    return min([None, *tiles], key=cycles)

@@ -129,6 +129,8 @@ class MaxPool(Layer):
 class Weighted(Layer):
     weights: Array
     """[outputs, inputs of one group, height, width]"""
+    gain: Array
+    """A factor for the weights of each output. Packing applies it, which spares a copy."""
     bias: Array
 
 
@@ -137,7 +139,7 @@ class Depthwise(Weighted):
 
 
 class Product(Weighted):
-    """A 1×1 convolution. After a `Gather` of its taps, any convolution is one."""
+    """A 1×1 convolution. Any other becomes one after a `Gather` of its taps."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""The functions of `language.functions` in NumPy, from which tables are computed."""
+"""The functions of `functions` in NumPy, for constants and for the tables of an NPU."""
 
 import math
 from collections.abc import Callable

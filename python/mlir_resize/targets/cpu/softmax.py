@@ -1,0 +1,61 @@
+"""A softmax along long rows, as at the end of a text reader. IREE's takes several times as long."""
+
+import math
+
+import numpy as np
+
+from mlir_resize.builder.control import Variable, loop
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import (
+    Value,
+    coerce,
+    constant,
+    float_type,
+    int_type,
+    vector_constant,
+    vector_type,
+)
+from mlir_resize.builder.vectors import Buffer, reduced
+from mlir_resize.language.functions import FUNCTIONS
+from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch, threads
+from mlir_resize.targets.cpu.frame.tiles import share
+from resize_core.quantities import Quantity, known, maximum, minimum, select
+
+
+def along_rows(x: Tensor, lanes: int) -> Tensor:
+    """The last axis is static, and at least one vector long."""
+    length = known(x.shape[-1])
+
+    def body(workgroup: Workgroup, given: tuple[Quantity, Quantity]) -> None:
+        with loop(*share(workgroup.number, *given)) as row:
+            _row(
+                workgroup.inputs[0].at(row * length),
+                workgroup.output.at(row * length),
+                length,
+                lanes,
+            )
+
+    count = threads()
+    return dispatch([x], x.shape, float_type(), count, (count, math.prod(x.shape[:-1])), body)
+
+
+def _row(source: Buffer, target: Buffer, length: int, lanes: int) -> None:
+    """The last vector overlaps its neighbour. A NaN passes the maximum by, and spoils the sum."""
+    type_, last = vector_type(lanes, float_type()), length - lanes
+    largest, total = Variable(constant(-math.inf, type_)), Variable(constant(0, type_))
+    with loop(0, length, lanes, carrying=[largest]) as offset:
+        largest.value = maximum(source.load(minimum(offset, last), lanes), largest.value)
+    shift = coerce(reduced("maxnumf", largest.value), type_)
+
+    def power(offset: Quantity) -> Value:
+        target.store(offset, result := FUNCTIONS["exp"](source.load(offset, lanes) - shift))
+        return result
+
+    with loop(0, last, lanes, carrying=[total]) as offset:
+        total.value = total.value + power(offset)
+    is_new = vector_constant(np.arange(lanes), int_type(32)) >= -length % lanes
+    end = power(last)
+    factor = coerce(1 / reduced("add", total.value + select(is_new, end, 0.0)), type_)
+    with loop(0, last, lanes) as offset:
+        target.store(offset, target.load(offset, lanes) * factor)
+    target.store(last, end * factor)
