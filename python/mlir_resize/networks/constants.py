@@ -8,7 +8,9 @@ from mlir_resize.frontends.constants import constant_of
 from mlir_resize.language.array_functions import FUNCTIONS
 from mlir_resize.ops import records, table
 from mlir_resize.ops.records import Call, Factor, Term
+from mlir_resize.runtime.signature import ArrayType
 from mlir_resize.torch_ir.types import TensorType, most_refined, producer, uncast
+from resize_core.elements import ELEMENTS
 from resize_core.tables import Array
 
 # A decomposed batch norm is the longest that exporters write.
@@ -31,12 +33,15 @@ class Constants:
             return np.array(number, np.float32)
         if type_ is None or type_.shape is None or None in type_.shape:
             return None
-        if (array := constant_of(value)) is None and type_.element == "f32":
+        if (array := constant_of(value)) is None and type_.element in ("f32", "f16", "bf16"):
             match table.read_if_known(producer(uncast(value))):
                 case records.Reshape(source):
                     array = self(source, depth + 1)
                 case records.Elementwise(term):
                     array = self._computed(term, depth + 1)
+            with np.errstate(over="ignore"):
+                dtype = ArrayType((), ELEMENTS[type_.element]).dtype
+                array = None if array is None else array.astype(dtype, copy=False)
         return None if array is None else array.astype(np.float32, copy=False).reshape(type_.shape)
 
     def _computed(self, term: Term, depth: int) -> Array | None:

@@ -138,3 +138,19 @@ def test_every_length_is_checked_before_the_first_dispatch():
 def test_a_large_convolution_that_stays_irees_gets_a_warning():
     with pytest.warns(mlir_resize.ResizeWarning, match="is left to IREE.*f64"):
         lowered(dense(1, 64).double(), np.resize(X, (1, 64, 32, 32)).astype("f8"))
+
+
+@pytest.mark.quick
+def test_f16_weights_behind_casts_and_decomposed_batch_norms_are_constants():
+    layers = [layer for _ in range(3) for layer in (dense(1), nn.BatchNorm2d(16))]
+    assert "torch.aten" not in lowered(nn.Sequential(*layers).eval())[0]
+    model = onnx_text(
+        """main (float16[1, 16, 8, 8] x) => (float16[1, 16, 8, 8] y) {
+            narrow = Cast <to = 10> (w)
+            a = Conv (x, narrow)
+            b = Conv (a, narrow)
+            y = Conv (b, narrow)
+        }""",
+        w=np.ones((16, 16, 1, 1), "f4"),
+    )
+    assert all("network" in each.form for each in lowered(model)[1])
