@@ -136,7 +136,7 @@ class _Rewrite:
             anchor = create("builtin.unrealized_conversion_cast")
         with constants_before(anchor):
             with ir.InsertionPoint(anchor), blocks[0][1][-1].anchor.location:
-                emitter = Emitter(self._machine, self._values)
+                emitter = Emitter(self._machine, self._values, [x.layer for x in self._nodes])
             for block, nodes in sorted(blocks, key=lambda each: places[each[1][-1].anchor]):
                 last = nodes[-1]
                 locations = [op.location for node in nodes for op in node.ops]

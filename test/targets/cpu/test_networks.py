@@ -153,4 +153,5 @@ def test_f16_weights_behind_casts_and_decomposed_batch_norms_are_constants():
         }""",
         w=np.ones((16, 16, 1, 1), "f4"),
     )
-    assert all("network" in each.form for each in lowered(model)[1])
+    outcomes = mlir_resize.lower(mlir_resize.import_onnx(model))
+    assert all("network" in each.form for each in outcomes)

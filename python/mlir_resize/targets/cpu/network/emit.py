@@ -23,8 +23,9 @@ Lengths = Callable[[Quantity], Quantity]
 
 
 class Emitter:
-    def __init__(self, machine: Machine, length: Lengths) -> None:
-        self._machine, self._length = machine, length
+    def __init__(self, machine: Machine, length: Lengths, layers: list[Layer]) -> None:
+        self._machine, self._length, self._weights = machine, length, Weights(layers, machine)
+        self._numbers = Tensor.of(self._weights.array)
         self._library, self._threads = Library(), threads()
 
     def emit(self, block: Block, inputs: Sequence[Tensor]) -> Tensor:
@@ -36,7 +37,7 @@ class Emitter:
             shape = (batch * pitch_of(height * width, lanes) * len(result.blocks),)
         maps = [*block.inputs, *(each.result for each in block.layers)]
         planned = {id(n): n for each in maps for n in _lengths_of(each) if not is_known(n)}
-        weights = Weights(block.layers, self._machine)
+        weights = self._weights
 
         def body(workgroup: Workgroup, given: tuple[Quantity, list[Quantity]]) -> None:
             own = dict(zip(planned, given[1], strict=True))
@@ -44,7 +45,7 @@ class Emitter:
             kernel.emit(self._library, given[0])
 
         return dispatch(
-            [*inputs, Tensor.of(weights.array)],
+            [*inputs, self._numbers],
             shape,
             int_type(64) if isinstance(block.late[-1], Labels) else float_type(),
             self._threads,

@@ -1,4 +1,4 @@
-"""Lays out, in one tensor, all the numbers that the layers of a dispatch read."""
+"""Lays out all the numbers that the layers read in one tensor, since many slow IREE down."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -83,7 +83,7 @@ def _fill_matrices(layer: Weighted, groups: list[Array], inputs: Array, part: Ar
             taps = own.transpose(2, 3, 1, 0).reshape(-1, own.shape[1] * len(outputs))
             if isinstance(layer, Winograd):
                 weigh = minimal_filter(layer.tile).weigh
-                taps = np.kron(weigh, weigh) @ taps
+                taps = np.kron(weigh, weigh).astype(np.float32) @ taps
             else:
                 matrices[:, number, 0] = layer.bias[outputs]
         matrices[:, number, 1:] = taps.reshape(len(matrices), -1, len(outputs))[:, inputs]
