@@ -27,7 +27,6 @@ from mlir_resize.torch_ir.types import TensorType, op_name
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
-from resize_core.tables import Array
 
 _FURTHER = ("aten.max_pool2d", "aten.mean.dim", "onnx.ReduceMean", "prim.ListUnpack")
 # The code for a window grows with its reach, and the memory of a band with the number of taps.
@@ -154,14 +153,12 @@ class Reader:
         pads = [(int(each),) * 2 for each in pool.pads[:2]]
         taps = tuple(map(ConvolutionAxis, pool.sizes, pool.dilations, pads, pool.strides))
         view, taps = self._regular(pool.input, taps, -math.inf, op)
-        self._windows(op, layers.MaxPool, view, taps, sum(view.blocks), "")
+        self._windows(op, layers.MaxPool, view, taps, "", {})
 
     def _mean(self, op: ir.Operation, x: ir.Value) -> None:
-        if (
-            not self.graph.is_regular(view := self._inside(x))
-            or TensorType.ranked(op.result).element != "f32"
-        ):
-            raise MatchFailure("its input has spare lanes between its channels")
+        view, element = self._inside(x), TensorType.ranked(op.result).element
+        if not self.graph.is_regular(view) or element != "f32":
+            raise MatchFailure("its input has spare lanes between its channels, or it is no f32")
         result = Map(Extent(view.extent.batch, 1, 1, (1, 1)), view.blocks)
         layer = layers.Mean((self.graph.piece(view, op),), result)
         self._add(Node(layer, op, view.checks, (op,), op.result))
@@ -194,68 +191,44 @@ class Reader:
         if weights is None or bias is None or TensorType.ranked(op.result).element != "f32":
             raise MatchFailure("it is no plain convolution of images in f32 with constant weights")
         out_shape(record, op.result)
+        numbers = {"weights": weights, "bias": bias}
         if record.groups == inputs == outputs > 1:
             view, taps = self._regular(record.input, taps, 0, op)
-            self._windows(
-                op, layers.Depthwise, view, taps, outputs, "depthwise", weights=weights, bias=bias
-            )
+            self._windows(op, layers.Depthwise, view, taps, "depthwise", numbers)
             return
         is_thin = 2 * outputs < self._lanes and weights[0, 0].size > 1
         is_thin = is_thin and not _is_followed_by(op, records.Extremum)
         # The kernel for one convolution shuffles as it stores, and leaves no lanes idle.
         if record.groups > 1 or is_thin or _is_followed_by(op, records.Shuffle):
             raise MatchFailure("a kernel of its own does better")
-        inside, taps = self._windowed(record.input, taps, 0)
-        if inside:
-            view = inside
-        else:
-            taps, is_stem = record.taps, inputs < self._lanes
-            view = (
-                self.graph.planar(record.input) if is_stem else self.graph.blocked(record.input, op)
-            )
-        if sum(view.blocks) != inputs:
-            raise MatchFailure("its input has the wrong number of channels")
-        self._dense(op, view, taps, weights, bias)
+        self._dense(op, *self._source_of(op, record), numbers)
 
-    def _dense(self, op: ir.Operation, view: View, taps: Taps, weights: Array, bias: Array) -> None:
-        outputs, inputs, *_ = weights.shape
-        is_planar, (extent, checks) = (
-            view.pieces[0].map.is_planar,
-            self.graph.convolved(view.extent, taps),
-        )
-        may_transform = not (is_planar or self._is_direct) and bool(np.isfinite(weights).all())
-        if may_transform and (
-            tile := winograd_tile(taps, (inputs, outputs), extent.typical, self._lanes)
-        ):
+    def _source_of(self, op: ir.Operation, record: records.Convolution) -> tuple[View, Taps]:
+        """A stem reads the planes of its few channels as they are."""
+        view, taps = self._windowed(record.input, record.taps, 0)
+        if view is None and record.in_channels < self._lanes:
+            view, taps = self.graph.planar(record.input), record.taps
+        elif view is None:
+            view, taps = self.graph.blocked(record.input, op), record.taps
+        if sum(view.blocks) != record.in_channels:
+            raise MatchFailure("its input has the wrong number of channels")
+        return view, taps
+
+    def _dense(self, op: ir.Operation, view: View, taps: Taps, numbers: dict[str, Any]) -> None:
+        weights, is_planar = numbers["weights"], view.pieces[0].map.is_planar
+        (outputs, inputs), count = weights.shape[:2], weights[0, 0].size
+        extent, checks = self.graph.convolved(view.extent, taps)
+        tile = winograd_tile(taps, (inputs, outputs), extent.typical, self._lanes)
+        if tile and not (is_planar or self._is_direct) and np.isfinite(weights).all():
             form = f"Winograd {tile}×{tile}"
-            self._windows(
-                op,
-                layers.Winograd,
-                view,
-                taps,
-                outputs,
-                form,
-                weights=weights,
-                bias=bias,
-                tile=tile,
-            )
+            self._windows(op, layers.Winograd, view, taps, form, numbers | {"tile": tile})
             return
         if not all(each.is_pointwise for each in taps):
-            count = weights[0, 0].size
             blocks = blocks_of(inputs * count, self._lanes) if is_planar else view.blocks * count
             gather = layers.Gather(view.pieces, Map(extent, blocks, is_planar), taps)
             self.graph.nodes.append(Node(gather, op, view.checks + checks))
             view = View.of(gather.result)
-        self._windows(
-            op,
-            layers.Product,
-            view,
-            layers.POINTWISE,
-            outputs,
-            "direct",
-            weights=weights,
-            bias=bias,
-        )
+        self._windows(op, layers.Product, view, layers.POINTWISE, "direct", numbers)
 
     def _windows(
         self,
@@ -263,18 +236,18 @@ class Reader:
         kind: type[Layer],
         view: View,
         taps: Taps,
-        outputs: int,
         form: str,
-        **own: Any,
+        fields: dict[str, Any],
     ) -> None:
-        """Adds a layer that takes windows of its input, with its epilogue. `own` are its fields."""
+        """Adds a layer that takes windows of its input, with its epilogue. A pool has no fields."""
         extent, checks = self.graph.convolved(view.extent, taps)
-        found = self._epilogue(op.result, extent, outputs, forward.consumers(op), bool(own))
-        if own:
+        outputs = len(fields["bias"]) if fields else sum(view.blocks)
+        found = self._epilogue(op.result, extent, outputs, forward.consumers(op), bool(fields))
+        if fields:
             with np.errstate(all="ignore"):
-                own["gain"] = found.gain
-                own["bias"] = own["bias"] * found.gain + found.offset
-        layer = kind((), Map(extent, blocks_of(outputs, self._lanes)), taps, **own)
+                bias = fields["bias"] * found.gain + found.offset
+            fields = fields | {"gain": found.gain, "bias": bias}
+        layer = kind((), Map(extent, blocks_of(outputs, self._lanes)), taps, **fields)
         self._finish(Node(layer, op, view.checks + checks, (op,), form=form), view, found)
 
     def _epilogue(
@@ -290,14 +263,12 @@ class Reader:
         return reader.read(first, self._claimed)
 
     def _finish(self, node: Node, view: View, found: Found) -> None:
-        ops, graph = (*node.ops, *found.ops), self.graph
+        ops, graph, extent = (*node.ops, *found.ops), self.graph, node.layer.result.extent
 
         def add() -> None:
             others, checks = [graph.blocked(each, ops[-1]) for each in found.tensors], node.checks
             for other, is_gate in zip(others, found.formula.gates, strict=True):
-                checks += other.checks + graph.alike(
-                    node.layer.result.extent, other.extent, ops[-1], is_gate
-                )
+                checks += other.checks + graph.alike(extent, other.extent, ops[-1], is_gate)
             pieces = tuple(graph.piece(each, ops[-1]) for each in others)
             epilogue = Epilogue(found.formula, pieces, found.constants)
             layer = replace(node.layer, pieces=(graph.piece(view, ops[-1]),), epilogue=epilogue)

@@ -1,6 +1,7 @@
 """Keeps the networks that pay, emits their blocks, and erases the ops that they stand for."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from torch_mlir import ir
@@ -50,11 +51,8 @@ def _paying(nodes: list[Node]) -> list[Node]:
     """The nodes of the connected networks that are worth the transposes at their ends."""
     networks: dict[Map, list[Node]] = {}
     for node in nodes:
-        joined = [node]
-        for other in {
-            id(x): x for p in pieces_of(node.layer) if (x := networks.get(p.map))
-        }.values():
-            joined += other
+        read = (networks[each.map] for each in pieces_of(node.layer) if each.map in networks)
+        joined = [node, *chain.from_iterable({id(each): each for each in read}.values())]
         networks |= dict.fromkeys((each.layer.result for each in joined), joined)
 
     def pays(network: list[Node]) -> bool:
@@ -102,12 +100,8 @@ class _Rewrite:
 
     def _with_export(self, node: Node) -> Iterator[Node]:
         yield node
-        if (
-            node.value is not None
-            and not node.layer.result.is_planar
-            and self._is_needed(node.value)
-        ):
-            made = node.layer.result
+        made = node.layer.result
+        if node.value is not None and not made.is_planar and self._is_needed(node.value):
             layer = layers.Transposition((Piece.of(made),), Map(made.extent, made.blocks, True))
             yield Node(layer, node.anchor, value=node.value)
 
@@ -116,13 +110,7 @@ class _Rewrite:
         blocks = [(each, [by_layer[x] for x in each.layers]) for each in grouped(list(by_layer))]
         outcomes = [x for _, nodes in blocks for x in _outcomes(nodes, describe)]
         for op in (op for op in self._views if op in self._gone and frontends.is_resize(op)):
-            description, fused, declined = describe(op)
-            form = "kernel (network, read in place)"
-            outcomes.append(
-                Outcome(
-                    op_name(op), Place.of(op.location), description, form, declined, fused=fused
-                )
-            )
+            outcomes.append(_outcome(op, "read in place", [], describe))
         if blocks:
             self._emit(blocks)
         self._erase()
@@ -233,6 +221,12 @@ def _outcomes(nodes: list[Node], describe: Describe) -> Iterator[Outcome]:
     unrooted = [op for node in nodes if not node.form for op in node.ops]
     for node in roots:
         op, *others = [*node.ops, *unrooted] if node is roots[-1] else list(node.ops)
-        description, fused, declined = describe(op)
-        form, fused = f"kernel (network, {node.form}{company})", (*fused, *map(op_name, others))
-        yield Outcome(op_name(op), Place.of(op.location), description, form, declined, fused=fused)
+        yield _outcome(op, node.form + company, others, describe)
+
+
+def _outcome(
+    op: ir.Operation, form: str, others: list[ir.Operation], describe: Describe
+) -> Outcome:
+    description, fused, declined = describe(op)
+    form, fused = f"kernel (network, {form})", (*fused, *map(op_name, others))
+    return Outcome(op_name(op), Place.of(op.location), description, form, declined, fused=fused)
