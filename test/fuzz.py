@@ -231,7 +231,7 @@ KINDS = {
     "samplers": (run_samplers, GRAPH_BATCH),
     "overloads": (run_probes, PROBE_BATCH),
     "rows": (run_long_rows, 1),
-    "networks": (run_networks, PROBE_BATCH),
+    "networks": (run_networks, GRAPH_BATCH),
     "int8": (run_int8, 1),
 }
 

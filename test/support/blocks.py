@@ -71,6 +71,8 @@ class Network:
     def convolved(self, x, outputs=None, kind=None, keeps_size=False):
         kind, channels = kind or self.rng.choice(["pointwise", "dense"]), x[1][1]
         outputs = outputs or self.rng.choice([*CHANNELS, channels if channels > 256 else 40])
+        # A wide convolution with so few outputs gets a kernel of its own, which is slow to compile.
+        kind = "pointwise" if kind == "dense" and outputs < 8 and self.rng.random() < 0.9 else kind
         options, sides = ({}, x[1][2:]) if kind == "pointwise" else self.window(x, keeps_size)
         outputs, group = (channels, channels) if kind == "depthwise" else (outputs, 1)
         weights = self.floats(outputs, channels // group, *options.get("kernel_shape", (1, 1)))
@@ -156,7 +158,10 @@ def pooled(g, x):
 
 
 def enlarged(g, x):
-    (count, channels, height, width), factors = x[1], g.rng.choice([(2, 2), (2, 2), (1, 4), (3, 2)])
+    (count, channels, height, width), factors = (
+        x[1],
+        g.rng.choice([*[(2, 2), (2, 2), (1, 4)] * 3, (3, 2)]),
+    )
     if height * width > 400:
         return x
 
