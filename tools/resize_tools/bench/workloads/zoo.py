@@ -63,6 +63,10 @@ def in_f16(model: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     copy = onnx.load_from_string(model.SerializeToString())
+    # Weights that an old file lists among its inputs would stay f32, and the file with them.
+    weights = {each.name for each in copy.graph.initializer}
+    for each in [each for each in copy.graph.input if each.name in weights]:
+        copy.graph.input.remove(each)
     narrow: onnx.ModelProto = convert_float_to_float16(copy, keep_io_types=True)
     return narrow
 
