@@ -15,6 +15,8 @@ from mlir_resize.compiler.cache import cached
 from mlir_resize.compiler.failures import ToolFailure, at_its_op, unconverted_places
 from mlir_resize.outcome import Place, ResizeError, ResizeWarning
 from mlir_resize.runtime.hardware import Hardware, host_features
+from mlir_resize.torch_ir.types import op_name
+from mlir_resize.torch_ir.upstream import ops_in
 
 TIME_LIMIT = 1800
 """The seconds that one run of `iree-compile` may take. It can loop for ever; models take
@@ -29,13 +31,14 @@ _EXTENSION = re.compile(
 
 
 # The later data tiling, --iree-opt-data-tiling, crashes when a gather fuses into a matrix product.
-_TUNING = ("--iree-global-opt-data-tiling", _O3 := "--iree-opt-level=O3")
+_TUNING = (_DATA_TILING := "--iree-global-opt-data-tiling", _O3 := "--iree-opt-level=O3")
 """The fastest on whole models."""
 # O3 would strip the checks of run-time values.
 _KEEP_CHECKS = "--iree-opt-strip-assertions=false"
 # IREE masks every vector of a dynamic row, and AVX2's masked stores are slow.
 _PEEL = "--iree-llvmcpu-vector-pproc-strategy=peel"
 _FUSE_LESS = "--iree-dispatch-creation-enable-aggressive-fusion=false"
+_PRODUCT = re.compile(r"\.(b?mm|addmm|linear|gemm|einsum|conv(?!ert))|matmul", re.IGNORECASE)
 _WITH_LOCATIONS = (
     *("--mlir-print-debuginfo", "--mlir-print-local-scope"),
     *(f"--mlir-elide-{each}-if-larger=8" for each in ("elementsattrs", "resource-strings")),
@@ -210,6 +213,11 @@ class Platform:
             if _FUSE_LESS in flags:
                 tuning = *(flag for flag in self.tuning if flag != _PEEL), _FUSE_LESS
                 return replace(self, flags=flags, tuning=tuning)._compile(source, module, seconds)
+        is_tiled = _DATA_TILING in self.tuning and _DATA_TILING in self.flags
+        if is_tiled and not (failure.was_killed or _has_products(module)):
+            # Data tiling fails on some depthwise convolutions, and serves only matrix products.
+            flags = tuple(flag for flag in self.flags if flag != _DATA_TILING)
+            return replace(self, flags=flags)._compile(source, module, seconds)
         plain = tuple(flag for flag in self.flags if flag not in self.tuning)
         if plain == self.flags:
             raise failure
@@ -235,6 +243,10 @@ class Platform:
 
 class _NotToKeep(Exception):
     """Carries a module past the cache. Its first try was killed, which the next may well not be."""
+
+
+def _has_products(module: ir.Operation) -> bool:
+    return any(_PRODUCT.search(op_name(op)) for op in ops_in(module))
 
 
 def _has_f64(module: ir.Operation) -> bool:
