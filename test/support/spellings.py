@@ -190,6 +190,9 @@ def _torch_grid_sample(x, recipe, mode, padding, aligned, grid, *others):
 def _torch_resize(x, mode, scales, aligned):
     mode = _two_dimensional(mode)
     # The oracle is PyTorch on contiguous input.
+    if x.dtype == torch.uint8 and x.shape[-1] == 1:
+        # A view of width 1 may count as contiguous, and PyTorch then reads its rows wrongly.
+        x = x.clone(memory_format=torch.contiguous_format)
     return functional.interpolate(x.contiguous(), None, scales, mode, aligned or None)
 
 
