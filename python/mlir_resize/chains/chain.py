@@ -12,7 +12,7 @@ from mlir_resize.language.region import Region
 from mlir_resize.ops.table import is_claimed
 
 # What lies between the ops of a chain.
-_GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
+GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Chain:
         found = [self.end]
 
         def goes(op: ir.Operation) -> bool:
-            is_idle = op.name in _GLUE and all(map(goes, _users(*op.results)))
+            is_idle = op.name in GLUE and all(map(goes, _users(*op.results)))
             return op in found or is_claimed(op) or is_idle
 
         for op in reversed(dict.fromkeys(self.ops[:-1])):
@@ -68,4 +68,4 @@ def _erase_if_unused(op: ir.Operation, erase_op: Callable[[ir.Operation], None])
 
 
 def _is_idle(op: ir.Operation) -> bool:
-    return op.name in _GLUE and all(map(_is_idle, _users(*op.results)))
+    return op.name in GLUE and all(map(_is_idle, _users(*op.results)))

@@ -10,8 +10,7 @@ from mlir_resize import frontends
 from mlir_resize.builder import tensors
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import coerce, constants_before, create, float_type, int_type
-from mlir_resize.chains.chain import erase_unused
-from mlir_resize.chains.users import ASSERTION
+from mlir_resize.chains.chain import GLUE, erase_unused
 from mlir_resize.networks.graph import Graph, Node
 from mlir_resize.networks.reader import Reader
 from mlir_resize.ops import table
@@ -30,7 +29,6 @@ from resize_core.elements import ELEMENTS
 from resize_core.quantities import Deferred
 
 _READS_A_LENGTH = ("aten.size.int", "aten._shape_as_tensor", "onnx.Shape")
-_GLUE = ("torch.tensor_static_info_cast", "torch.prim.ListConstruct", ASSERTION)
 
 Describe = Callable[[ir.Operation], tuple[str, tuple[str, ...], tuple[str, ...]]]
 """Gives a root's description, and the notes on what was fused into it and what was declined."""
@@ -93,7 +91,7 @@ class _Rewrite:
         users = (use.owner.operation for use in value.uses)
         return value in self._imported or any(
             any(map(self._is_needed, op.results))
-            if op.name in _GLUE
+            if op.name in GLUE
             else op not in self._gone and op_name(op) not in _READS_A_LENGTH
             for op in users
         )
@@ -166,9 +164,7 @@ class _Rewrite:
     def _has_other_users(self, value: ir.Value) -> bool:
         users = (use.owner.operation for use in value.uses)
         return any(
-            any(map(self._has_other_users, op.results))
-            if op.name in _GLUE
-            else op not in self._gone
+            any(map(self._has_other_users, op.results)) if op.name in GLUE else op not in self._gone
             for op in users
         )
 
@@ -178,7 +174,7 @@ class _Rewrite:
         ops = [op.operation for op in entry]
         wanted = set(self._gone)
         for op in reversed(ops):
-            if op in wanted or op.name in _GLUE:
+            if op in wanted or op.name in GLUE:
                 makers = filter(None, map(producer, op.operands))
                 wanted.update(x for x in makers if x.block == entry and _only_makes_a_constant(x))
         erase_unused(tuple(op for op in ops if op in wanted), lambda op: op.erase())
