@@ -175,3 +175,10 @@ def test_a_batch_of_one_that_is_transposed_among_the_points():
     inputs = [numbers.uniform(-1, 1, each).astype("f4") for each in [(1, 40, 3, 8), (1, 20, 37, 2)]]
     (outcome,) = checked(Function(forward), inputs).outcomes
     assert (outcome.form, len(outcome.fused)) == ("kernel (lanes of channels, copied)", 1)
+
+
+def test_rows_of_points_that_are_no_whole_vector():
+    model = Function(
+        lambda x, *grids: tuple(grid_sample(x, each, align_corners=True) for each in grids)
+    )
+    checked(model, [IMAGE[:, :2].copy(), *(grid_of(2, 1, count, 2) for count in (4, 12, 20, 28))])

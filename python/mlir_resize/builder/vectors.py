@@ -47,11 +47,11 @@ def shuffle(first: Value, second: Value, mask: Sequence[int]) -> Value:
 
 
 def joined(parts: Sequence[Value]) -> Value:
-    """Vectors of one length, end to end. Their number is a power of two."""
+    """Lays vectors end to end."""
     if len(parts) == 1:
         return parts[0]
     halves = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
-    return shuffle(*halves, range(2 * halves[0].type.shape[0]))
+    return shuffle(*halves, range(sum(each.type.shape[0] for each in halves)))
 
 
 def part(vector: Value, start: int, lanes: int) -> Value:
