@@ -8,7 +8,15 @@ from torch.nn import functional
 
 import mlir_resize
 from resize_tools.tolerance import mismatch
-from support.models import ANY_SIZE, DYNAMIC_TARGETS, Function, checked, imported, onnx_text
+from support.models import (
+    ANY_SIZE,
+    DYNAMIC_TARGETS,
+    Function,
+    assert_right,
+    checked,
+    imported,
+    onnx_text,
+)
 from support.torchvision import deform_conv2d, deformable_case
 from support.vetting.further import noise, whole
 
@@ -53,6 +61,23 @@ def test_same_pools_read_the_right_windows(lengths, target):
 def test_a_padded_window_of_the_inputs_size_is_no_global_pool():
     pool = "y$ = MaxPool <kernel_shape=[6,8], strides=[6,8], pads=[2,2,2,2]> (x)"
     checked(side_by_side(STATIC, pool), [noise(2, 4, 6, 8)])
+
+
+@pytest.mark.parametrize(("lengths", "target"), [(STATIC, "tosa"), (DYNAMIC, "iree-cpu")])
+def test_a_window_far_larger_than_its_map_is_not_padded_to(lengths, target):
+    nodes = [
+        f"y$ = AveragePool <kernel_shape={size}, strides={size}, ceil_mode=1, {more}> (x)"
+        for size, more in [
+            ([1280, 1280], "count_include_pad=1"),
+            ([2, 1280], "pads=[1,2,0,1]"),
+            ([1280, 3], "pads=[3,0,1,1], count_include_pad=1"),
+        ]
+    ]
+    model, x = side_by_side(lengths, *nodes), noise(2, 4, 6, 8)
+    module = mlir_resize.import_onnx(model)
+    compiled = mlir_resize.compile_module(module, target)
+    assert_right(compiled, model, [x])
+    assert "avg_pool2d" not in str(module) and "1280x1280" not in str(module)
 
 
 def test_centre_crops_and_pads_of_dynamic_size():

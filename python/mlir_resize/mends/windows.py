@@ -11,6 +11,8 @@ from mlir_resize.torch_ir.lengths import Length, larger, require_at_most, smalle
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.failure import MatchFailure
 
+_MOST_OVERHANG = 32
+
 
 @dataclass(frozen=True)
 class Window:
@@ -58,10 +60,10 @@ class Window:
             return self.count == (self.length + 2 * self.before - self.reach) // self.stride + 1
         return is_even and not (self.rounds_up and (self.stride > 1 or pad))
 
-    def places(self) -> TorchTensor:
-        """The elements of the padded axis that each window reads, as [window, tap]."""
+    def places(self, taps: Length) -> TorchTensor:
+        """The elements of the padded axis that each window's first taps read, as [window, tap]."""
         starts = TorchTensor.counting(self.count) * self.stride
-        return starts.unsqueezed(1) + TorchTensor.counting(self.size) * self.dilation
+        return starts.unsqueezed(1) + TorchTensor.counting(taps) * self.dilation
 
     def taps(self, padded: TorchTensor) -> Iterator[TorchTensor]:
         """The first element of every window, then the second, and so on."""
@@ -184,15 +186,34 @@ def adaptive_maxima(
 
 def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
     """Each window's sum, divided by its full size wherever it lies."""
+    if max(each.overhang for each in windows) > _MOST_OVERHANG:
+        return _means_of_overlong_windows(x, windows)
     if len(windows) <= 3 and all(each.dilation == 1 for each in windows):
         return _by_aten("avg", x, windows, 0.0, False, True, *[None] * (len(windows) > 1))
     x = _padded(x, windows, 0.0)
     for each in windows:
         # As a sum of slices, this would make IREE keep the whole input on the stack.
-        places = each.places().reshaped([each.count * each.size])
+        places = each.places(each.size).reshaped([each.count * each.size])
         lengths = [*x.lengths[: each.axis], each.count, each.size, *x.lengths[each.axis + 1 :]]
         x = x.taken(each.axis, places).reshaped(lengths)
         x = x.reduced("mean", [each.axis + 1]).squeezed(each.axis + 1)
+    return x
+
+
+def _means_of_overlong_windows(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
+    """Some models take a global mean by a window of 1280×1280 that `ceil_mode` cuts short.
+
+    Padding the map to that size would take far longer than the whole model. So a window has no more
+    taps than its axis has elements, and those past the end all read one zero.
+    """
+    x = x.padded([(each.before, each.after + 1) for each in windows], 0.0)
+    for each in windows:
+        end = each.before + each.length + each.after
+        taps = smaller(each.size, end)
+        places = each.places(taps).clamped(None, end).reshaped([each.count * taps])
+        lengths = [*x.lengths[: each.axis], each.count, taps, *x.lengths[each.axis + 1 :]]
+        x = x.taken(each.axis, places).reshaped(lengths)
+        x = x.reduced("sum", [each.axis + 1]).squeezed(each.axis + 1) / each.size
     return x
 
 
@@ -203,7 +224,7 @@ def averages(x: TorchTensor, windows: Sequence[Window], counts_pads: bool) -> To
         if each.overhang or not (counts_pads or static(each.before) == static(each.after) == 0):
             first = 0 if counts_pads else each.before
             end = each.before + each.length + (each.after if counts_pads else 0)
-            places = each.places()
+            places = each.places(each.size)
             inside = (places >= first).to(y.element) * (places < end).to(y.element)
             share = inside.reduced("sum", [1]).squeezed(1) / each.size
             y = y / share.along(each.axis, y.rank)
