@@ -124,14 +124,14 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_large_model_touches_no_fresh_pages_after_its_first_calls(tmp_path, threads):
-    """The tensor between the two resizes has 144 MB, or 35,000 pages."""
+@pytest.mark.parametrize(("threads", "result"), [(1, "y"), (2, "y"), (2, "large")])
+def test_a_large_model_touches_no_fresh_pages_after_its_first_calls(tmp_path, threads, result):
+    """The tensor behind the first resize has 144 MB, or 35,000 pages."""
     model = onnx_text(
-        """main (float[1, 1, 1500, 1500] x) => (float[1, 1, 1500, 1500] y) {
+        f"""main (float[1, 1, 1500, 1500] x) => (float[1, 1, ?, ?] {result}) {{
             large = Resize <mode = "linear"> (x, , up)
             y = Resize <mode = "linear"> (large, , down)
-        }""",
+        }}""",
         up=np.float32([1, 1, 4, 4]),
         down=np.float32([1, 1, 0.25, 0.25]),
     )

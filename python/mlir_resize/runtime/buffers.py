@@ -1,11 +1,15 @@
 """Keeps a model's buffers from one call to the next, since fresh pages cost more than a resize."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
+
+from mlir_resize.runtime.signature import FunctionType
 
 # IREE's own cap would also refuse the one buffer that a large model needs in every call. It keeps
 # no new buffer once it holds its count of them either, so that count is put out of reach too.
 ALLOCATOR = f"caching:*=*;*;{2**16}"
-_SPARE_BYTES = 128 * 2**20
+_SPARE_BYTES, _POOLED_BYTES = 128 * 2**20, 16 * 2**20
 
 _ALLOCATION, _RELEASE = b"hal.device.queue.alloca", b"hal.device.queue.dealloca"
 _OUR_MODULE = "own"
@@ -30,14 +34,23 @@ class Budget:
         return int(self._allocated - self._allocator.statistics["device_bytes_freed"])
 
 
+def needs_the_cache(vmfb: bytes, types: Iterable[FunctionType | None]) -> bool:
+    """The threaded driver reuses small results itself, which saves a few microseconds in a call."""
+    is_small = all(each is not None and _result_bytes(each) <= _POOLED_BYTES for each in types)
+    return vmfb.count(_ALLOCATION) == 1 and (_RELEASE in vmfb or not is_small)
+
+
+def _result_bytes(type_: FunctionType) -> float:
+    counts = [math.prod(math.inf if n is None else n for n in y.shape) for y in type_.outputs]
+    return sum(n * y.element.bits / 8 for n, y in zip(counts, type_.outputs, strict=True))
+
+
 def through_the_cache(vmfb: bytes, rt: Any, device: Any) -> tuple[bytes, list[Any]]:
     """A module that takes its buffers from the device's cache, and the modules that it then needs.
 
     The threaded driver serves a module's requests past the cache, and maps each large buffer anew.
     IREE binds an import by its name alone, so the copy that is loaded gets one of ours instead.
     """
-    if _RELEASE not in vmfb or vmfb.count(_ALLOCATION) != 1:
-        return vmfb, []
     allocator = device.allocator
     placement = int(rt.MemoryType.DEVICE_LOCAL), int(rt.BufferUsage.DEFAULT)
 

@@ -107,7 +107,8 @@ class CompiledModel:
         if self._loaded is None or not self._loaded.device.is_usable:
             if self._hardware is not None:
                 check_runs_here(self._hardware)
-            self._loaded = Session(self.vmfb, self._driver, self._parameters, self._threads)
+            types = self._functions.values()
+            self._loaded = Session(self.vmfb, types, self._driver, self._parameters, self._threads)
         return self._loaded
 
 

@@ -3,12 +3,13 @@
 import os
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from mlir_resize.outcome import ResizeError
-from mlir_resize.runtime.buffers import through_the_cache
+from mlir_resize.runtime.buffers import needs_the_cache, through_the_cache
 from mlir_resize.runtime.device import IREE_ERRORS, cause, device_for, keep_for_ever
+from mlir_resize.runtime.signature import FunctionType
 
 Parameters: TypeAlias = Mapping[str, str | os.PathLike[str]]
 """An archive of weights for each scope."""
@@ -16,7 +17,12 @@ Parameters: TypeAlias = Mapping[str, str | os.PathLike[str]]
 
 class Session:
     def __init__(
-        self, vmfb: bytes, driver: str, parameters: Parameters, threads: int | None
+        self,
+        vmfb: bytes,
+        types: Iterable[FunctionType | None],
+        driver: str,
+        parameters: Parameters,
+        threads: int | None,
     ) -> None:
         self.device = device_for(driver, threads)
         # A context has one stack of registers, so it runs one call at a time.
@@ -25,7 +31,7 @@ class Session:
         instance = rt.VmInstance()
         try:
             own: list[Any] = []
-            if self.device.is_threaded:
+            if self.device.is_threaded and needs_the_cache(vmfb, types):
                 vmfb, own = through_the_cache(vmfb, rt, self.device.hal)
             self._module = rt.VmModule.copy_buffer(instance, vmfb)
             providers = [self._provider(scope, path) for scope, path in parameters.items()]
