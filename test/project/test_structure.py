@@ -31,6 +31,7 @@ CPU = [
     "sampler",
     "softmax",
     *(f"network.{n}" for n in NETWORK),
+    "linear",
 ]
 LAYERS = [
     "resize_core",

@@ -1,16 +1,22 @@
 """Reads weights and other constants, through the arithmetic that exporters leave unfolded."""
 
+from collections.abc import Collection
+
 import numpy as np
 from torch_mlir import ir
 
+from mlir_resize.chains.chain import GLUE, erase_unused
 from mlir_resize.chains.elementwise import scalar
 from mlir_resize.frontends.constants import constant_of
 from mlir_resize.language.array_functions import FUNCTIONS
 from mlir_resize.ops import records, table
+from mlir_resize.ops.convolutions import is_fixed
 from mlir_resize.ops.records import Call, Factor, Term
 from mlir_resize.runtime.signature import ArrayType
-from mlir_resize.torch_ir.types import TensorType, most_refined, producer, uncast
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
+from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
+from resize_core.quantities import is_known
 from resize_core.tables import Array
 
 # A decomposed batch norm is the longest that exporters write.
@@ -34,9 +40,10 @@ class Constants:
         if type_ is None or type_.shape is None or None in type_.shape:
             return None
         if (array := constant_of(value)) is None and type_.element in ("f32", "f16", "bf16"):
-            match table.read_if_known(producer(uncast(value))):
-                case records.Reshape(source):
-                    array = self(source, depth + 1)
+            match record := table.read_if_known(producer(uncast(value))):
+                case records.Reshape() | records.Transpose() | records.Slice() | records.Select():
+                    whole = self(record.input, depth + 1)
+                    array = None if whole is None else _viewed(whole, record)
                 case records.Elementwise(term):
                     array = self._computed(term, depth + 1)
             with np.errstate(over="ignore"):
@@ -56,3 +63,33 @@ class Constants:
             operands.append(operand)
         with np.errstate(all="ignore"):
             return np.asarray(FUNCTIONS[term.name](*operands))
+
+
+def _viewed(array: Array, record: records.Record) -> Array | None:
+    match record:
+        case records.Transpose(_, order):
+            return array.transpose(order)
+        case records.Select(_, axis, place):
+            return np.asarray(array.take(place, axis))
+        case records.Slice(_, bounds):
+            parts = {axis: slice(start, stop) for axis, start, stop in bounds}
+            is_static = all(is_known(*each) for each in bounds)
+            key = tuple(parts.get(axis, slice(None)) for axis in range(array.ndim))
+            return array[key] if is_static else None
+    return array
+
+
+def erase_with_constants(parent: ir.Operation, replaced: Collection[ir.Operation]) -> None:
+    """Erases ops whose weights have been packed, and those weights, which would be saved twice."""
+    ops, wanted = ops_in(parent), set(replaced)
+    for op in reversed(ops):
+        if op in wanted or op.name in GLUE:
+            makers = filter(None, map(producer, op.operands))
+            wanted.update(x for x in makers if _only_makes_a_constant(x))
+    erase_unused(tuple(op for op in ops if op in wanted), lambda op: op.erase())
+
+
+def _only_makes_a_constant(op: ir.Operation) -> bool:
+    if op_name(op) in ("vtensor.literal", "onnx.Constant"):
+        return True
+    return table.is_listed(op) and is_fixed(op.results[0])

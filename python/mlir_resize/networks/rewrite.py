@@ -10,11 +10,10 @@ from mlir_resize import frontends
 from mlir_resize.builder import tensors
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import coerce, constants_before, create, float_type, int_type
-from mlir_resize.chains.chain import GLUE, erase_unused
+from mlir_resize.chains.chain import GLUE
+from mlir_resize.networks.constants import erase_with_constants
 from mlir_resize.networks.graph import Graph, Node
 from mlir_resize.networks.reader import Reader
-from mlir_resize.ops import table
-from mlir_resize.ops.convolutions import is_fixed
 from mlir_resize.outcome import Outcome, Place
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import Machine
@@ -23,12 +22,11 @@ from mlir_resize.targets.cpu.network.blocks import Block, grouped, pieces_of
 from mlir_resize.targets.cpu.network.emit import Emitter
 from mlir_resize.targets.cpu.network.layers import Map, Piece
 from mlir_resize.torch_ir import bridge
+from mlir_resize.torch_ir.lengths import LENGTH_READERS
 from mlir_resize.torch_ir.types import TensorType, op_name, producer
 from mlir_resize.torch_ir.upstream import blaming
 from resize_core.elements import ELEMENTS
 from resize_core.quantities import Deferred
-
-_READS_A_LENGTH = ("aten.size.int", "aten._shape_as_tensor", "onnx.Shape")
 
 Describe = Callable[[ir.Operation], tuple[str, tuple[str, ...], tuple[str, ...]]]
 """Gives a root's description, and the notes on what was fused into it and what was declined."""
@@ -92,7 +90,7 @@ class _Rewrite:
         return value in self._imported or any(
             any(map(self._is_needed, op.results))
             if op.name in GLUE
-            else op not in self._gone and op_name(op) not in _READS_A_LENGTH
+            else op not in self._gone and op_name(op) not in LENGTH_READERS
             for op in users
         )
 
@@ -111,7 +109,7 @@ class _Rewrite:
             outcomes.append(_outcome(op, "read in place", [], describe))
         if blocks:
             self._emit(blocks)
-        self._erase()
+        erase_with_constants(self._entry.owner.operation, self._gone)
         return outcomes
 
     def _emit(self, blocks: list[tuple[Block, list[Node]]]) -> None:
@@ -168,29 +166,12 @@ class _Rewrite:
             for op in users
         )
 
-    def _erase(self) -> None:
-        """The weights go too, since they have been packed."""
-        entry = self._entry
-        ops = [op.operation for op in entry]
-        wanted = set(self._gone)
-        for op in reversed(ops):
-            if op in wanted or op.name in GLUE:
-                makers = filter(None, map(producer, op.operands))
-                wanted.update(x for x in makers if x.block == entry and _only_makes_a_constant(x))
-        erase_unused(tuple(op for op in ops if op in wanted), lambda op: op.erase())
-
 
 def _as_declared(tensor: Tensor, value: ir.Value) -> ir.Value:
     """Labels may lack the axis of the channels."""
     type_ = TensorType.ranked(value)
     shape = tensor.shape if len(type_.shape) == 4 else tensor.shape_with(1)
     return bridge.to_torch(tensors.reshaped(tensor, shape), ELEMENTS[type_.element], value.type)
-
-
-def _only_makes_a_constant(op: ir.Operation) -> bool:
-    if op_name(op) in ("vtensor.literal", "onnx.Constant"):
-        return True
-    return table.is_listed(op) and is_fixed(op.results[0])
 
 
 def _current(length: Any, exports: dict[ir.Value, ir.Value]) -> Any:

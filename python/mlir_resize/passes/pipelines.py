@@ -13,7 +13,7 @@ from mlir_resize.mends import unsigned
 from mlir_resize.mends.table import Setting, Stage
 from mlir_resize.ops import records, table
 from mlir_resize.outcome import NO_RESIZE, Diagnostic, LoweringError, Outcome, Report, warn
-from mlir_resize.passes import convolutions, lengths, shapes, softmaxes
+from mlir_resize.passes import convolutions, lengths, linear_layers, shapes, softmaxes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.roots import convolution, kind_of, sampler
@@ -70,6 +70,8 @@ class Pipeline(TargetLowering):
             warn(warning)
         if self.fuse and (machine := self._machine):
             softmaxes.lower(op, machine.lanes())
+            if self.convolutions:
+                linear_layers.lower(op, machine)
         mend(Stage.BEFORE_CONVERSION)
         mend(Stage.FUSED)
         if not target.finish:

@@ -12,6 +12,12 @@ from mlir_resize.torch_ir import ops
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Symbolic
 
+LENGTH_READERS = (
+    *("onnx.Shape", "onnx.Size"),
+    *("aten.size.int", "aten.sym_size.int", "aten._shape_as_tensor"),
+)
+"""The ops that read the lengths of a tensor, and none of its elements."""
+
 _OPS = {
     "add": "aten.add.int",
     "sub": "aten.sub.int",

@@ -30,12 +30,12 @@ from mlir_resize.targets.npu.values import (
     encoding_of,
 )
 from mlir_resize.targets.tosa import ops
+from mlir_resize.torch_ir.lengths import LENGTH_READERS
 from mlir_resize.torch_ir.types import TensorType, op_name, producer, static_shape
 from mlir_resize.torch_ir.upstream import blaming
 from resize_core.failure import MatchFailure
 from resize_core.quantisation import Encoding
 
-_READS_ONLY_LENGTHS = ("onnx.Shape", "onnx.Size", "aten.size.int", "aten.sym_size.int")
 _LEFT_IN_FLOATS = "its result is left in floats; have the quantiser quantise it"
 _INPUT_IN_FLOATS = (
     "it computes on an input that no quantiser has seen; have the quantiser quantise this op too, "
@@ -49,7 +49,7 @@ def computing_ops(function: ir.Operation) -> list[ir.Operation]:
     variable, found = set(block.arguments), []
     *body, end = (each.operation for each in block)
     for op in body:
-        if op_name(op) not in _READS_ONLY_LENGTHS and (op.regions or variable & set(op.operands)):
+        if op_name(op) not in LENGTH_READERS and (op.regions or variable & set(op.operands)):
             variable.update(op.results)
             found.append(op)
     needed, live = set(end.operands), []

@@ -63,7 +63,13 @@ class Block:
         is_export = isinstance(last, Transposition) and last.result.is_planar
         if is_export and before and last.source == Piece.of(before[-1].result):
             *before, last = before
-        is_cheap = all(isinstance(x, Gather | Transposition | Elementwise) for x in before)
+        # Each thread repeats the layers before it. Beside a deep product, a depthwise one is cheap.
+        is_deep = isinstance(last, Product) and last.result.channels >= costs.DEEP_CHANNELS
+        is_cheap = all(
+            isinstance(x, Gather | Transposition | Elementwise)
+            or (is_deep and isinstance(x, Depthwise))
+            for x in before
+        )
         return last if is_cheap and isinstance(last, Product | Winograd | Mean) else None
 
     def takes(self, layer: Layer, reader: Layer) -> bool:

@@ -12,7 +12,7 @@ from mlir_resize.targets.cpu.frame.tiles import share
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.bands import Bands, pitch_of
 from mlir_resize.targets.cpu.network.blocks import Block, pieces_of
-from mlir_resize.targets.cpu.network.layers import Labels, Layer, Map
+from mlir_resize.targets.cpu.network.layers import Depthwise, Labels, Layer, Map
 from mlir_resize.targets.cpu.network.routines.memory import Plane, Range, Strip
 from mlir_resize.targets.cpu.network.steps import Step, Workspace, group_size
 from mlir_resize.targets.cpu.network.weights import Weights
@@ -103,7 +103,11 @@ class _Kernel:
         unit, blocks = self._bands.unit, len(layer.result.blocks)
         if (groups := ceil_div(blocks, group_size(layer, self._machine))) == 1:
             return 1
-        is_small = batch * ceil_div(height, unit) * ceil_div(width, unit) < layer.result.channels
+        rows = batch * ceil_div(height, unit)
+        is_small = rows * ceil_div(width, unit) < layer.result.channels
+        if any(isinstance(each, Depthwise) for each in self._block.layers):
+            # Repeating that layer pays only where some thread would be left without rows for long.
+            is_small = (rows < 2 * workgroups) & (rows % workgroups > 0)
         return select(is_small, minimum(workgroups, groups), 1)
 
     def _fill_ring(
