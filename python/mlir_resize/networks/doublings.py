@@ -48,20 +48,34 @@ def is_read_in_place(resize: ir.Operation, layer: ir.Operation) -> bool:
     record = table.find(layer, records.Convolution)
     if not (record and all(each.count == 3 for each in record.taps) and is_fixed(record.weights)):
         return False
-    try:
-        doublings_of(frontends.read(resize))
-    except MatchFailure:
+    if not _only_repeats(resize):
         return False
     waiting, seen, count = [resize.operands[0]], set(), 0
     while waiting and count < costs.FEWEST_CONNECTED - 1:
         op = producer(uncast(waiting.pop()))
-        is_glue = op and op_name(op).startswith(("prim.List", "aten.split", "aten.max_pool"))
-        if op and op not in seen and (is_glue or table.is_listed(op) or frontends.is_resize(op)):
+        if op and op not in seen and _continues_a_network(op):
             seen.add(op)
-            found = table.find(op, records.Convolution)
-            count += bool(found)
-            waiting += op.operands if not (found and found.taps[0].transposed) else []
+            count += bool(table.find(op, records.Convolution))
+            waiting += op.operands
     return count == costs.FEWEST_CONNECTED - 1 and 2 * record.out_channels >= max(LANES)
+
+
+def _continues_a_network(op: ir.Operation) -> bool:
+    if frontends.is_resize(op):
+        return _only_repeats(op)
+    if layer := table.find(op, records.Convolution):
+        is_plain = layer.groups == 1 or layer.groups == layer.in_channels == layer.out_channels
+        return is_plain and not layer.taps[0].transposed and is_fixed(layer.weights)
+    is_glue = op_name(op).startswith(("prim.List", "aten.split", "aten.max_pool"))
+    return is_glue or table.is_listed(op)
+
+
+def _only_repeats(resize: ir.Operation) -> bool:
+    try:
+        doublings_of(frontends.read(resize))
+    except MatchFailure:
+        return False
+    return True
 
 
 def doublings_of(resize: Resize) -> tuple[int, int]:

@@ -165,3 +165,17 @@ def test_f16_weights_behind_casts_and_decomposed_batch_norms_are_constants():
     )
     outcomes = mlir_resize.lower(mlir_resize.import_onnx(model))
     assert all("network" in each.form for each in outcomes)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("between", "moves"),
+    [(nn.ReLU(), False), (nn.Upsample(scale_factor=2.0, mode="bilinear"), True)],
+    ids=["relu", "bilinear"],
+)
+def test_a_convolution_moves_before_a_doubling_only_where_no_network_would_form(between, moves):
+    layers = [nn.Conv2d(16, 64, 1), between, nn.ReLU(), nn.Conv2d(64, 64, 1), nn.ReLU()]
+    model = nn.Sequential(*layers, nn.Upsample(scale_factor=2.0), dense(1, 64))
+    _, outcomes = lowered(model.eval())
+    assert any("shifted_sum" in each.op for each in outcomes) == moves
+    assert any("read in place" in each.form for each in outcomes) != moves
