@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 
@@ -136,6 +136,8 @@ def main():
     for graphs in other_ops():
         columns = [cells(list(graphs.values()), *each) for each in COLUMNS]
         rows += zip((f"`{name}`" for name in graphs), *columns, strict=True)
+    alike = [(cells, [row[0] for row in run]) for cells, run in groupby(rows, lambda row: row[1:])]
+    rows = [[", ".join(names), *cells] for cells, names in alike]
     header = ["Op", *(target + ", dynamic" * is_dynamic for target, is_dynamic in COLUMNS)]
     standings = "".join(PAGE.read_text().partition(HEADING)[1:])
     PAGE.write_text(f"{INTRODUCTION}\n{table(header, rows)}\n\n{standings}")

@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import mlir_resize
 from resize_tools.bench.workloads import zoo
@@ -27,6 +28,16 @@ def check(name, folder, *options):
     assert "check: matches onnxruntime" in run.stdout
 
 
+def in_f16(model):
+    """The model as onnxruntime's f16 converter writes it, with inputs and outputs of f32."""
+    copy = onnx.load_from_string(model.SerializeToString())
+    # Weights that an old file lists among its inputs would stay f32, and the file with them.
+    weights = {each.name for each in copy.graph.initializer}
+    for each in [each for each in copy.graph.input if each.name in weights]:
+        copy.graph.input.remove(each)
+    return convert_float_to_float16(copy, keep_io_types=True)
+
+
 @pytest.mark.parametrize("name", zoo.MODELS)
 def test_as_published(name, tmp_path):
     check(name, tmp_path)
@@ -40,7 +51,7 @@ def test_at_static_lengths(name, tmp_path):
 @pytest.mark.parametrize("name", sampled("centerface"))
 def test_in_f16(name):
     model, page = zoo.MODELS[name].load(), zoo.MODELS[name].page()
-    narrow = zoo.in_f16(model)
+    narrow = in_f16(model)
     got = mlir_resize.compile_module(mlir_resize.import_onnx(narrow))(page)
     results = got if isinstance(got, tuple) else [got]
     runs = results, run_onnxruntime(narrow, [page]), run_onnxruntime(model, [page])

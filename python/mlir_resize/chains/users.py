@@ -2,14 +2,7 @@
 
 from torch_mlir import ir
 
-from mlir_resize.ops.table import is_claimed
-from mlir_resize.torch_ir.types import op_name
-
-_ELEMENTWISE = {
-    *(f"onnx.{name}" for name in ("Add", "Sub", "Mul", "Div", "Sum")),
-    *(f"aten.{name}.Tensor" for name in ("add", "sub", "mul", "div")),
-}
-
+from mlir_resize.ops import records, table
 
 ASSERTION = "torch.aten._assert_tensor_metadata"
 """Export writes it before a cast. It only repeats the type, and goes with the op that it names."""
@@ -32,5 +25,6 @@ def only_user(op: ir.Operation) -> ir.Operation | None:
 
 
 def feeds_elementwise_op(op: ir.Operation) -> bool:
-    user = only_user(op)
-    return user is not None and op_name(user) in _ELEMENTWISE and not is_claimed(user)
+    record = table.find(only_user(op), records.Elementwise)
+    term = record.term if record else None
+    return isinstance(term, records.Call) and term.name in ("add", "sub", "mul", "div")

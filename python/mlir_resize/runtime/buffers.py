@@ -9,7 +9,9 @@ from mlir_resize.runtime.signature import FunctionType
 # IREE's own cap would also refuse the one buffer that a large model needs in every call. It keeps
 # no new buffer once it holds its count of them either, so that count is put out of reach too.
 ALLOCATOR = f"caching:*=*;*;{2**16}"
-_SPARE_BYTES, _POOLED_BYTES = 128 * 2**20, 16 * 2**20
+_SPARE_BYTES = 128 * 2**20
+# The threaded driver maps a buffer of over 64 MiB anew in every call.
+_POOLED_BYTES = 60 * 2**20
 
 _ALLOCATION, _RELEASE = b"hal.device.queue.alloca", b"hal.device.queue.dealloca"
 _OUR_MODULE = "own"

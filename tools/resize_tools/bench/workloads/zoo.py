@@ -58,19 +58,6 @@ MODELS = {
 }
 
 
-def in_f16(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The model as onnxruntime's f16 converter writes it, with inputs and outputs of f32."""
-    from onnxruntime.transformers.float16 import convert_float_to_float16
-
-    copy = onnx.load_from_string(model.SerializeToString())
-    # Weights that an old file lists among its inputs would stay f32, and the file with them.
-    weights = {each.name for each in copy.graph.initializer}
-    for each in [each for each in copy.graph.input if each.name in weights]:
-        copy.graph.input.remove(each)
-    narrow: onnx.ModelProto = convert_float_to_float16(copy, keep_io_types=True)
-    return narrow
-
-
 def _downloaded(requirement: str) -> Path:
     """pip fetches the wheel once, and installs nothing."""
     folder = platformdirs.user_cache_path("mlir-resize") / "wheels" / requirement
