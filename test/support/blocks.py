@@ -124,6 +124,14 @@ def inverted(g, x):
     return g.node("Add", x, y) if adds else y
 
 
+def deep(g, x):
+    """Threads share out such a block by its channels."""
+    if max(x[1][2:]) > 13:
+        return plain(g, x)
+    y = g.convolved(g.convolved(x, 104, "pointwise"), kind="depthwise")
+    return g.convolved(g.convolved(y, 272, "pointwise"), kind="pointwise")
+
+
 def residual(g, x):
     y = g.convolved(g.convolved(x, keeps_size=True), x[1][1], "dense", keeps_size=True)
     return g.activated(g.node("Add", y, x))
@@ -176,7 +184,7 @@ def enlarged(g, x):
     return plain(g, g.node("Add", y, other) if g.rng.random() < 0.5 else joined(g, y, other))
 
 
-STEPS = (plain, plain, inverted, inverted, residual, gated, split, pooled, enlarged)
+STEPS = (plain, plain, inverted, inverted, residual, gated, split, pooled, enlarged, deep)
 
 
 def model_of(networks, dynamic_axes=()):

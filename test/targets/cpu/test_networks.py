@@ -75,14 +75,15 @@ def test_a_small_deep_map_is_right_when_threads_share_its_channels():
     assert_right(compiled, model, [x], 2e-5)
 
 
-def test_a_depthwise_layer_is_right_when_threads_share_the_product_behind_it():
+@pytest.mark.parametrize(("shapes", "heights"), [(None, [4]), (((ANY_SIZE,),), range(2, 8))])
+def test_a_depthwise_layer_is_right_when_threads_share_the_product_behind_it(shapes, heights):
     depthwise = nn.Conv2d(272, 272, 3, padding=1, groups=272)
     model = Function(lambda f, x: f(x), nn.Sequential(depthwise, nn.ReLU(), nn.Conv2d(272, 272, 1)))
-    module = imported(model, [np.resize(X, (1, 272, 4, 9))], dynamic_shapes=((ANY_SIZE,),))
+    module = imported(model, [np.resize(X, (1, 272, 4, 40))], dynamic_shapes=shapes)
     compiled = compile_guarded(module, "iree-cpu", guarded=True)
     assert all("band by band" in each.form for each in compiled.outcomes)
-    for rows in range(2, 8):
-        assert_right(compiled, model, [np.resize(X, (1, 272, rows, 9))], 1e-5)
+    for rows in heights:
+        assert_right(compiled, model, [np.resize(X, (1, 272, rows, 40))], 1e-5)
 
 
 def test_operands_that_differ_at_run_time_are_an_error():
