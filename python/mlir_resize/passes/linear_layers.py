@@ -1,11 +1,15 @@
 """Gives a kernel to each product with a constant matrix, as in the head of a text reader."""
 
+import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from torch_mlir import ir
 
+from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import constants_before
 from mlir_resize.chains.users import only_user
 from mlir_resize.networks.constants import Constants, erase_with_constants
 from mlir_resize.ops import further_ops, records, table
@@ -22,15 +26,35 @@ _NAMES = ("onnx.MatMul", "onnx.Gemm", "aten.linear", "aten.addmm", "aten.mm", "a
 
 
 def lower(module: ir.Operation, machine: Machine) -> None:
-    replaced: list[ir.Operation] = []
-    for op in [each for each in ops_in(module) if op_name(each) in _NAMES]:
-        with blaming(op), suppress(MatchFailure):
-            replaced += _replace(op, machine)
-    if replaced:
-        erase_with_constants(module, replaced)
+    for function in [each for each in ops_in(module) if each.name == "func.func"]:
+        replaced, constant = list[ir.Operation](), partial(_shared_constant, function, {})
+        for op in [each for each in ops_in(function) if op_name(each) in _NAMES]:
+            with blaming(op), suppress(MatchFailure):
+                replaced += [] if _is_in_an_onnx_body(op) else _replace(op, machine, constant)
+        if replaced:
+            erase_with_constants(function, replaced)
 
 
-def _replace(op: ir.Operation, machine: Machine) -> list[ir.Operation]:
+def _is_in_an_onnx_body(op: ir.Operation) -> bool:
+    """torch-mlir converts no ONNX Loop that holds an op of another dialect."""
+    parent = op.parent
+    return parent is not None and (parent.name == "torch.operator" or _is_in_an_onnx_body(parent))
+
+
+def _shared_constant(function: ir.Operation, made: dict[bytes, Tensor], array: Array) -> Tensor:
+    """An unrolled recurrence has the same weights in each of its steps."""
+    if (digest := hashlib.sha256(array.data).digest()) not in made:
+        with (
+            constants_before(function.regions[0].blocks[0].operations[0].operation),
+            function.location,
+        ):
+            made[digest] = Tensor.of(array)
+    return made[digest]
+
+
+def _replace(
+    op: ir.Operation, machine: Machine, constant: Callable[[Array], Tensor]
+) -> list[ir.Operation]:
     """Gives the ops that nothing uses any more."""
     record, fixed = further_ops.read(op), Constants()
     assert isinstance(record, records.Product)
@@ -48,9 +72,9 @@ def _replace(op: ir.Operation, machine: Machine) -> list[ir.Operation]:
         end, bias = (user, added) if _is_a_row(added, outputs, len(type_.shape)) else (end, bias)
     if bias is None or not _is_a_row(bias, outputs, len(type_.shape)):
         raise MatchFailure("its bias is no constant for each output")
-    bias = np.broadcast_to(bias.ravel(), outputs)
+    panels = constant(linear.packed(weights, np.broadcast_to(bias.ravel(), outputs), machine))
     with ops.before(op):
-        kernel = partial(linear.along_rows, weights=weights, bias=bias, machine=machine)
+        kernel = partial(linear.along_rows, panels=panels, outputs=outputs, machine=machine)
         made = bridge.through_builtin(x, kernel, ELEMENTS["f32"], end.result.type)
     end.result.replace_all_uses_with(made)
     return [op, end]

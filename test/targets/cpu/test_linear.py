@@ -1,12 +1,13 @@
 """Products with constant matrices."""
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 import mlir_resize
 from support.batch import compile_guarded
-from support.models import Function, assert_right, imported, onnx_text
+from support.models import Function, assert_right, checked, imported, onnx_text
 from support.vetting.further import noise
 
 pytestmark = pytest.mark.filterwarnings("ignore:the module has no resize")
@@ -71,3 +72,18 @@ def test_the_gates_of_a_recurrence_get_kernels_inside_its_loop():
     assert "prim.Loop" in str(module) and "aten.linear" not in str(module)
     for steps in 1, 5:
         assert_right(compiled, model, [noise(steps, 1, 24)])
+
+
+def test_shared_weights_are_stored_once_and_a_static_loop_keeps_its_own():
+    steps = " ".join(f"y{n + 1} = MatMul(y{n}, w)" for n in range(4))
+    model = onnx_text(
+        f"""g (float[3,512] y0) => (float[3,512] y) {{
+            {steps}
+            y = Loop(turns, on, y4) <body = b (int64 n, bool c, float[3,512] h)
+                => (bool d, float[3,512] next) {{ d = Identity(c)  next = MatMul(h, w) }}>
+        }}""",
+        w=noise(512, 512) / 23,
+        turns=np.int64(2),
+        on=np.bool_(True),
+    )
+    assert len(checked(model, [noise(3, 512)], allowed=1e-4).vmfb) < 3 * 2**20

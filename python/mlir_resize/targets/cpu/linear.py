@@ -18,24 +18,22 @@ from mlir_resize.targets.cpu.frame.tiles import share
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.forms import sums_for
 from mlir_resize.targets.cpu.network.routines.memory import Range, in_tiles
-from resize_core.quantities import Quantity, ceil_div, is_int, minimum, select
+from resize_core.quantities import Quantity, ceil_div, is_int, known, minimum, select
 from resize_core.tables import Array
 
 
-def along_rows(x: Tensor, weights: Array, bias: Array, machine: Machine) -> Tensor:
-    """`weights` are [inputs, outputs], with at least one vector of outputs."""
-    (inputs, outputs), lanes = weights.shape, machine.lanes()
+def along_rows(x: Tensor, panels: Tensor, outputs: int, machine: Machine) -> Tensor:
+    """`panels` holds what `packed` gave. There is at least one vector of outputs."""
+    inputs, lanes = known(x.shape[-1]), machine.lanes()
     tile_rows, vectors = sums_for(outputs // lanes, machine)
     width, rows = vectors * lanes, math.prod(x.shape[:-1])
     groups = ceil_div(outputs, width)
     panel_size = (1 + inputs) * width
     kept = max(costs.BAND_FLOATS // panel_size, 1)
 
-    def tile(
-        workgroup: Workgroup, panels: Range, top: Quantity, first: Quantity, size: int
-    ) -> None:
+    def tile(workgroup: Workgroup, own: Range, top: Quantity, first: Quantity, size: int) -> None:
         source = workgroup.inputs[0].at((top + first) * inputs)
-        with loop(panels.start, panels.stop) as group:
+        with loop(own.start, own.stop) as group:
             panel = workgroup.inputs[1].at(group * panel_size)
             target = workgroup.output.at(minimum(group * width, outputs - width))
             targets = [target.at((top + first + row) * outputs) for row in range(size)]
@@ -56,22 +54,26 @@ def along_rows(x: Tensor, weights: Array, bias: Array, machine: Machine) -> Tens
         first, stop = share(number % parts, parts, groups)
         # Some panels stay in the L2 cache while all the rows pass them.
         with loop(first, stop, kept) as start:
-            panels = Range(start, minimum(start + kept, stop))
+            own = Range(start, minimum(start + kept, stop))
             size = 1 if is_int(rows) and rows < tile_rows else tile_rows
-            in_tiles(bottom - top, size, partial(tile, workgroup, panels, top))
+            in_tiles(bottom - top, size, partial(tile, workgroup, own, top))
 
-    count, packed = threads(), Tensor.of(_packed(weights, bias, width))
-    return dispatch([x, packed], (*x.shape[:-1], outputs), float_type(), count, (count, rows), body)
+    count = threads()
+    return dispatch([x, panels], (*x.shape[:-1], outputs), float_type(), count, (count, rows), body)
 
 
-def _packed(weights: Array, bias: Array, width: int) -> Array:
-    """[group, bias and then inputs, output]. The last group overlaps its neighbour."""
-    inputs, outputs = weights.shape
-    packed = np.empty((ceil_div(outputs, width), 1 + inputs, width), np.float32)
-    for group, panel in enumerate(packed):
+def packed(weights: Array, bias: Array, machine: Machine) -> Array:
+    """Cuts weights of [inputs, outputs] into a panel for each group, which starts with its bias.
+
+    The last group overlaps its neighbour.
+    """
+    (inputs, outputs), lanes = weights.shape, machine.lanes()
+    width = sums_for(outputs // lanes, machine)[1] * lanes
+    panels = np.empty((ceil_div(outputs, width), 1 + inputs, width), np.float32)
+    for group, panel in enumerate(panels):
         own = slice(first := min(group * width, outputs - width), first + width)
         panel[0], panel[1:] = bias[own], weights[:, own]
-    return packed.ravel()
+    return panels.ravel()
 
 
 def _sums(
