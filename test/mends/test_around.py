@@ -80,6 +80,15 @@ def test_a_window_far_larger_than_its_map_is_not_padded_to(lengths, target):
     assert "avg_pool2d" not in str(module) and "1280x1280" not in str(module)
 
 
+def test_a_pool_with_one_window_along_one_axis_leaves_rows_unread():
+    nodes = [
+        f"y$ = {op} <kernel_shape={size}, strides={strides}, pads={pads}> (x)"
+        for op in ("MaxPool", "AveragePool")
+        for size, strides, pads in [([7, 3], [2, 2], [1] * 4), ([3, 6], [2, 3], [0] * 4)]
+    ]
+    checked(side_by_side(STATIC, *nodes), [noise(2, 4, 6, 8)])
+
+
 def test_centre_crops_and_pads_of_dynamic_size():
     nodes = [f"y$ = CenterCropPad <axes=[2,3]> (x, {name})" for name in "abc"]
     model = side_by_side(DYNAMIC, *nodes, a=whole(4, 4), b=whole(9, 3), c=whole(7, 11))

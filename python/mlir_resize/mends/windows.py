@@ -121,9 +121,9 @@ def _by_aten(
     is_plain = all(each.is_plain for each in windows)
     pads = [static(each.before) or 0 if is_plain else 0 for each in windows]
     x = x if is_plain else _padded(x, windows, fill)
-    for each in windows if len(windows) == 3 else ():
-        # IREE fails on a pool over three axes whose input has elements that no window reaches.
-        if (count := static(each.count)) and not pads[each.axis - windows[0].axis]:
+    for each, pad in zip(windows, pads, strict=True):
+        # Elements that no window reaches make IREE fail over three axes, or beside a single window.
+        if (count := static(each.count)) and not pad and (len(windows) == 3 or count == 1):
             x = x.sliced(each.axis, 0, (count - 1) * each.stride + each.reach)
     if all(isinstance(each.length, int) and each.count == 1 for each in windows):
         # IREE takes a pool with one window for a global one, whatever its size and its pads are.
