@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import replace
-from itertools import groupby, product
+from itertools import product
 
 import numpy as np
 
@@ -128,16 +128,20 @@ def cells(graphs, target, is_dynamic):
     return forms[: len(graphs)] or ["upstream"] * len(graphs)
 
 
+def rows_of(names, columns):
+    """Ops of one family that get the same forms share a row."""
+    alike = {}
+    for name, *forms in zip(names, *columns, strict=True):
+        alike.setdefault(tuple(forms), []).append(f"`{name}`")
+    return [[", ".join(own), *forms] for forms, own in alike.items()]
+
+
 def main():
     rows = []
     for cases in (onnx_cases(), aten_cases(), area_cases()):
-        columns = [column(list(cases.values()), *each) for each in COLUMNS]
-        rows += zip((f"`{name}`" for name in cases), *columns, strict=True)
+        rows += rows_of(cases, [column(list(cases.values()), *each) for each in COLUMNS])
     for graphs in other_ops():
-        columns = [cells(list(graphs.values()), *each) for each in COLUMNS]
-        rows += zip((f"`{name}`" for name in graphs), *columns, strict=True)
-    alike = [(cells, [row[0] for row in run]) for cells, run in groupby(rows, lambda row: row[1:])]
-    rows = [[", ".join(names), *cells] for cells, names in alike]
+        rows += rows_of(graphs, [cells(list(graphs.values()), *each) for each in COLUMNS])
     header = ["Op", *(target + ", dynamic" * is_dynamic for target, is_dynamic in COLUMNS)]
     standings = "".join(PAGE.read_text().partition(HEADING)[1:])
     PAGE.write_text(f"{INTRODUCTION}\n{table(header, rows)}\n\n{standings}")
