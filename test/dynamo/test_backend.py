@@ -50,6 +50,7 @@ def gradients(function, x):
     return torch.autograd.grad(function(x).square().sum(), x)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "rank", "options"),
     [

@@ -7,14 +7,22 @@ import mlir_resize
 from fuzz import run_batch
 from support import generate
 from support.arrays import random_array
-from support.models import ANY_SIZE, DYNAMIC_TARGETS, TARGETS, assert_right, checked, imported
+from support.models import (
+    ANY_SIZE,
+    DYNAMIC_TARGETS,
+    TARGETS,
+    assert_right,
+    checked,
+    imported,
+    slow_but_the_default,
+)
 
 
 def image(height, width):
     return [random_array((1, 3, height, width), "float32")]
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", slow_but_the_default(TARGETS))
 def test_random_pools(target):
     assert run_batch(0, target, Counter(), make=generate.area_case, size=8, guarded=True) == []
 

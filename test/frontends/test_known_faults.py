@@ -6,6 +6,7 @@ import pytest
 
 from support.aten import AtenCase
 from support.batch import compile_cases, faults
+from support.models import slow_but_the_default
 from support.onnx_node import OnnxCase
 
 interpolate = AtenCase.of_interpolate
@@ -146,11 +147,12 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("target", ["iree-cpu", "linalg"])
+@pytest.mark.parametrize("target", slow_but_the_default(["iree-cpu", "linalg"]))
 def test_known_faults(target):
     assert faults(list(CASES.values()), target) == []
 
 
+@pytest.mark.slow
 def test_static_known_faults_through_tosa():
     static = [c for c in CASES.values() if not (c.dynamic or getattr(c, "runtime_operands", False))]
     assert faults(static, "tosa") == []

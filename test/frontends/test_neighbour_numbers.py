@@ -31,6 +31,7 @@ def each_after_a_resize(*functions):
     return Function(lambda *xs: tuple(f(larger(x)) for f, x in zip(functions, xs, strict=True)))
 
 
+@pytest.mark.slow
 def test_every_row_of_the_table_is_taken_in_and_right(monkeypatch):
     called, rng = set(), random.Random(0)
     for name, function in FUNCTIONS.items():
@@ -59,6 +60,7 @@ def test_every_row_of_the_table_is_taken_in_and_right(monkeypatch):
     assert called == FUNCTIONS.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "options"), [("iree-cpu", {"guarded": True}), ("linalg", {})])
 def test_random_operands_and_extreme_scalars(target, options):
     counts = Counter()

@@ -3,6 +3,7 @@ import pytest
 
 from mlir_resize import ResizeError
 from support.batch import compile_cases, faults
+from support.models import slow_but_the_default
 from support.node_tests import node_tests
 
 
@@ -10,7 +11,7 @@ def test_the_standard_has_forty_tests():
     assert len(node_tests()) == 40
 
 
-@pytest.mark.parametrize("target", ["iree-cpu", "linalg", "tosa"])
+@pytest.mark.parametrize("target", slow_but_the_default(["iree-cpu", "linalg", "tosa"]))
 def test_node_tests_with_constant_operands(target):
     assert faults([test.frozen() for test in node_tests()], target) == []
 

@@ -123,6 +123,7 @@ def test_seven_to_fifteen_aligned_has_period_seven_and_stride_three():
     assert (run.period, run.stride, run.length) == (7, 3, 15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("length", "size", "aligned"), [(6_000_000, 6_000_005, False), (1_500_000, 3_000_000, True)]
 )

@@ -42,6 +42,7 @@ OLD_OPSETS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", OLD_OPSETS)
 def test_old_opsets(name, target):

@@ -16,6 +16,7 @@ from support.models import (
     checked,
     imported,
     onnx_text,
+    slow_but_the_default,
 )
 from support.torchvision import deform_conv2d, deformable_case
 from support.vetting.further import noise, whole
@@ -48,7 +49,7 @@ def test_norms_of_dynamic_size(target):
 
 
 @pytest.mark.parametrize("lengths", [STATIC, DYNAMIC])
-@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+@pytest.mark.parametrize("target", slow_but_the_default(DYNAMIC_TARGETS))
 def test_same_pools_read_the_right_windows(lengths, target):
     nodes = [
         f'y$ = {op} <auto_pad="SAME_{side}", kernel_shape=[{size},{size}], strides=[{s},{s}]> (x)'
@@ -172,6 +173,7 @@ def test_space_and_depth_take_any_size(target):
         compiled(noise(2, 4, 5, 8))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lengths", [STATIC, DYNAMIC])
 @pytest.mark.parametrize("target", DYNAMIC_TARGETS)
 def test_a_deformable_convolution_makes_its_own_offsets_and_mask(lengths, target):
@@ -190,7 +192,7 @@ def test_a_deformable_convolution_makes_its_own_offsets_and_mask(lengths, target
 
 
 @pytest.mark.parametrize(("has_mask", "offset_groups"), [(True, 2), (False, 1)])
-@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+@pytest.mark.parametrize("target", slow_but_the_default(DYNAMIC_TARGETS))
 def test_torchvisions_deformable_convolution(has_mask, offset_groups, target):
     inputs, expected = deformable_case(has_mask, offset_groups)
     compiled = mlir_resize.compile_module(imported(Function(deform_conv2d), inputs), target)

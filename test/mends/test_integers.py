@@ -67,6 +67,7 @@ def test_a_depth_map_in_uint16(target):
     checked(model, [EVERY_BYTE * np.uint16(257)], target, allowed=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", DYNAMIC_TARGETS)
 def test_a_uint8_resize_that_arrives_decomposed(target):
     module = Function(lambda x: interpolate(x, (13, 21), mode="bilinear"))
@@ -122,6 +123,7 @@ class Calibration(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "per_channel"), [("QInt8", True), ("QUInt8", False)])
 @pytest.mark.parametrize("target", TARGETS)
 def test_what_quantize_static_writes(examples, tmp_path, target, kind, per_channel):
@@ -153,6 +155,7 @@ QUANTISER_OPTIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", QUANTISER_OPTIONS)
 def test_onnxruntimes_own_quantised_ops(tmp_path, name):
     x, path = random_array((1, 3, 8, 12), "float32"), tmp_path / "quantised.onnx"

@@ -65,6 +65,7 @@ def test_a_layer_of_f16_gets_a_kernel_only_with_its_mend(monkeypatch):
     assert not mlir_resize.lower(imported(model, x))[0].lowered
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["barriers", "bounds", "LayerNormalization"])
 def test_a_dynamic_norm_compiles_at_the_first_try_only_with_its_mend(name, monkeypatch):
     lengths, tokens = "n", "a = Add(x, s)"

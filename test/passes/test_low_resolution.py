@@ -31,6 +31,7 @@ def larger(x):
     return interpolate(x, scale_factor=2.0, mode="bilinear")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BLOCKS)
 def test_blocks_at_odd_sizes(name):
     module = BLOCKS[name].module()
@@ -47,6 +48,7 @@ def test_blocks_at_odd_sizes(name):
     assert_right(compiled, module, [x.numpy() for x in inputs], allowed=5e-5)
 
 
+@pytest.mark.slow
 def test_random_blocks():
     counts, options = Counter(), {"make": graphs.block, "guarded": True}
     assert [f for seed in range(2) for f in run_graphs(seed, "iree-cpu", counts, **options)] == []
@@ -86,6 +88,7 @@ POINTWISE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", POINTWISE)
 def test_pointwise_layers_move_on_every_target(name, target):

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import onnx
+import pytest
 import torch
 from onnx import numpy_helper, parser
 
@@ -14,6 +15,11 @@ from support.onnx_node import run_onnxruntime
 TARGETS = ("iree-cpu", "linalg", "tosa")
 DYNAMIC_TARGETS = TARGETS[:2]
 ANY_SIZE = dict.fromkeys((2, 3), torch.export.Dim.AUTO)
+
+
+def slow_but_the_default(targets):
+    """Parameters of which `./dev test` takes only the default target, and `./dev slow` the rest."""
+    return [pytest.param(x, marks=() if x == TARGETS[0] else pytest.mark.slow) for x in targets]
 
 
 def onnx_text(text, opset=19, domains=(), **constants):

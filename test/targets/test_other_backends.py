@@ -47,6 +47,7 @@ def test_linalg_compiles_to_gpu_code_for_every_case(flags, suffix, entry, tmp_pa
     assert set(re.findall(entry, code)) == {b"case%d" % number for number in range(len(CASES))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cpu", "triple", "lanes"),
     [

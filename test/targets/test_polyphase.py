@@ -11,6 +11,7 @@ RATIOS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["linalg", "tosa"])
 @pytest.mark.parametrize(
     ("mode", "backward"), [("bilinear", False), ("bicubic", False), ("bilinear", True)]

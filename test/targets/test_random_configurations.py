@@ -41,6 +41,7 @@ def test_random_graphs(target):
     assert counts["graphs"] >= 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["iree-cpu", "linalg"])
 def test_a_long_row_next_to_a_doubling(target):
     case = AtenCase.of_interpolate((1, 1, 1_500_000), "linear", (3_000_000,), align_corners=True)

@@ -6,6 +6,7 @@ import mlir_resize
 from support.arrays import ELEMENT_NAMES
 from support.aten import AtenCase
 from support.batch import compile_cases, faults, parse
+from support.models import slow_but_the_default
 from support.onnx_node import OnnxCase, run_onnxruntime
 
 TARGETS = ["iree-cpu", "linalg"]
@@ -18,7 +19,7 @@ class CubicInFloat64(OnnxCase):
         return interpolate(self.shape, "bicubic", self.sizes[2:], dtype="float64").expected(x)
 
 
-@pytest.mark.parametrize("target", [*TARGETS, "tosa"])
+@pytest.mark.parametrize("target", slow_but_the_default([*TARGETS, "tosa"]))
 def test_every_element_type(target):
     lacking = {"nearest": ("64",), "cubic": ("64", "int32")} if target == "tosa" else {}
     kinds = {("cubic", "float64"): CubicInFloat64}
@@ -59,6 +60,7 @@ def test_empty_batches(target):
     assert faults([static, dynamic], target) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_run_time_indices_keep_pytorchs_float_arithmetic(target):
     cases = [

@@ -124,6 +124,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("threads", "result"), [(1, "y"), (2, "y"), (2, "large")])
 def test_a_large_model_touches_no_fresh_pages_after_its_first_calls(tmp_path, threads, result):
     """The tensor behind the first resize has 144 MB, or 35,000 pages."""

@@ -45,6 +45,7 @@ def with_statistics(module, folder, runs=True):
     return compiled, json.loads(path.read_text())["stream-aggregate"]["execution"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHAINS)
 def test_each_chain_is_one_dispatch_from_every_exporter(name, tmp_path):
     module, inputs = CHAINS[name].module(), tuple(CHAINS[name].inputs())
@@ -62,6 +63,7 @@ def test_each_chain_is_one_dispatch_from_every_exporter(name, tmp_path):
         assert execution["dispatch-count"] == 1, exporter
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fuse", [True, False])
 def test_random_chains(fuse):
     counts, options = Counter(), {"make": graphs.chain, "guarded": True, "fuse": fuse}

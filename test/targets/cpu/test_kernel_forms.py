@@ -72,6 +72,7 @@ def test_one_compilation_serves_every_length(mode, scale):
         assert faults_of(compiled, [interpolate(shape, mode, scale_factor=scale)]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "antialias"), [("bilinear", False), ("bicubic", True)])
 def test_one_compilation_serves_every_photo(mode, antialias):
     def case(height, width, **options):
@@ -92,6 +93,7 @@ def test_threads_give_the_same_bits():
     np.testing.assert_array_equal(alone, shared)
 
 
+@pytest.mark.slow
 def test_every_form_and_order_can_be_forced_on_the_same_cases():
     cases = [
         interpolate((1, 2, 9, 37), "bicubic", (21, 83)),
