@@ -182,3 +182,17 @@ def test_labels_through_tosa():
         return labels, labels.int()
 
     checked(Function(forward), [random_array((1, 7, 5, 6), "float32")], "tosa", allowed=0)
+
+
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+def test_the_last_of_equal_integers_along_a_dynamic_axis(target):
+    kinds = "int8", "uint8", "int32", "int64"
+    inputs = ", ".join(f"{kind}[3,n] x{n}" for n, kind in enumerate(kinds))
+    outputs = ", ".join(f"int64[3,1] y{n}" for n in range(4))
+    nodes = " ".join(
+        f"y{n} = {op} <axis=1, select_last_index=1> (x{n})"
+        for n, op in enumerate(["ArgMin", "ArgMax"] * 2)
+    )
+    levels = np.random.default_rng(0).choice([1, 100, 200], (3, 9))
+    model = onnx_text(f"g ({inputs}) => ({outputs}) {{ {nodes} }}")
+    checked(model, [levels.astype(kind) for kind in kinds], target, allowed=0)

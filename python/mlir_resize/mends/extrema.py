@@ -21,12 +21,19 @@ from resize_core.quantities import equal, select
 OPS = ("onnx.ArgMax", "onnx.ArgMin", "aten.argmax", "aten.argmin", "aten.max", "aten.min")
 
 
+def is_miscounted(best: records.Extremum) -> bool:
+    """torch-mlir finds the last of equal scores only along an axis of static length."""
+    shape = TensorType.ranked(most_refined(best.input)).shape
+    return best.beats.endswith("e") and shape[best.axis] is None
+
+
 def by_a_loop(op: ir.Operation) -> bool:
     def labels(x: ir.Value, best: records.Extremum, wanted: TensorType) -> ir.Value:
         reduce, wide = partial(_by_a_loop, best), replace(wanted, element="si64")
+        x = x if ELEMENTS[TensorType.ranked(x).element].is_float else ops.converted(x, "si64")
         return bridge.through_builtin(x, reduce, ELEMENTS["si64"], wide.to_ir())
 
-    return _relabel(op, labels)
+    return _relabel(op, labels, takes_integers=True)
 
 
 def by_keys(op: ir.Operation) -> bool:
@@ -35,13 +42,16 @@ def by_keys(op: ir.Operation) -> bool:
 
 
 def _relabel(
-    op: ir.Operation, labels_of: Callable[[ir.Value, records.Extremum, TensorType], ir.Value]
+    op: ir.Operation,
+    labels_of: Callable[[ir.Value, records.Extremum, TensorType], ir.Value],
+    takes_integers: bool = False,
 ) -> bool:
     if (best := table.find(op, records.Extremum)) is None or "index" not in best.gives:
         return False
     x, result = most_refined(best.input), op.results[best.gives.index("index")]
     element, wanted = ELEMENTS.get(TensorType.ranked(x).element), TensorType.of(result)
-    if not (element and element.is_float and wanted and is_used(result)):
+    is_needed = element and (element.is_float or (takes_integers and is_miscounted(best)))
+    if not (is_needed and wanted and is_used(result)):
         return False
     with ops.before(op):
         labels = labels_of(x, best, wanted)

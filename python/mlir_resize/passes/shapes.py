@@ -15,6 +15,7 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.chains.quantised import quantisers_around
 from mlir_resize.frontends.onnx.attributes import PREFIX
+from mlir_resize.mends.extrema import is_miscounted
 from mlir_resize.ops import records, table
 from mlir_resize.roots import kind_of
 from mlir_resize.targets.target import Target
@@ -72,7 +73,8 @@ def hiding(module: ir.Operation, hidden: Sequence[ir.Operation]) -> Iterator[Non
 def _label_ops_in(module: ir.Operation) -> list[ir.Operation]:
     """ONNX's ArgMax and ArgMin. In aten's form they would be read with PyTorch's rule for NaN."""
     found = [(op, table.find(op, records.Extremum)) for op in ops_in(module)]
-    return [op for op, best in found if best and best.gives == ("index",) and _takes_floats(best)]
+    labels = [(op, best) for op, best in found if best and best.gives == ("index",)]
+    return [op for op, best in labels if _takes_floats(best) or is_miscounted(best)]
 
 
 def _hidden_roots_in(module: ir.Operation) -> list[ir.Operation]:
