@@ -14,6 +14,7 @@ from mlir_resize.builder.value import (
     constant,
     create,
     emit,
+    float_type,
     i64_array,
     index,
     index_type,
@@ -38,6 +39,10 @@ def read(x: Tensor, position: Sequence[Quantity], lanes: int) -> Value:
         permutation_map=ir.AffineMapAttr.get(ir.AffineMap.get_minor_identity(len(position), 1)),
         **segments(1, len(position), 1, 0),
     )
+
+
+def filled(number: float, lanes: int) -> Value:
+    return constant(number, vector_type(lanes, float_type()))
 
 
 def shuffle(first: Value, second: Value, mask: Sequence[int]) -> Value:

@@ -7,6 +7,8 @@ chosen kernel within 15% of the best one.
 
 LOADS = {"broadcast": 0, "contiguous": 1, "repeating": 3, "planar": 4, "strided": 5, "gather": 24}
 """The cost of loading one vector of an operand, by how its elements lie in memory. Counted."""
+WIDEST_SHUFFLED_STRIDE = 4
+"""Elements that lie further apart are gathered, and not shuffled out of whole vectors."""
 CONVERSION = 2
 """The cost of widening one loaded vector of 8 or 16 bits to f32. Counted."""
 EXTRA_PASS = 2.5
@@ -87,6 +89,8 @@ MOST_POINTS, TYPICAL_POINTS = 512, 100
 """The most points in a chunk, and the guess for a row whose length is known only at run time."""
 SAMPLES_PER_COPIED_PIXEL, FEWEST_COPIED_CHANNELS = 0.25, 8
 """The least samples per pixel, and channels, at which a channels-last copy of the input pays."""
+FEWEST_CHANNEL_LANES = 4
+"""With fewer channels than this, the lanes of a vector are points."""
 COPIED_BLOCK, BOX_BLOCK, BLOCK_VECTORS = 16, 32, 4
 """The channels that are sampled together: in a copy, for boxes, and as vectors in place."""
 ROWS_AHEAD, HEIGHT_PER_ROW_AHEAD = 8, 16
@@ -96,12 +100,16 @@ PLANES_AHEAD = 2
 ELEMENTS_AHEAD = 512
 """How far ahead the grid and the output are prefetched."""
 
+BORDER_WORKGROUPS = 4
+"""The workgroups that fill the border of a pad."""
 WORKGROUPS_PER_THREAD = 4
 """Extra workgroups let the other threads take over from one that starts late."""
 
 # Sharing out and unrolling. Fitted: `resize-bench kernels`.
 WORKGROUP_ELEMENTS = 2**16
 """A workgroup moves enough elements to hide its start, and few enough to leave some for others."""
+WIDEST_TILE = 2**14
+"""Wider rows are cut even if they need no stack, so that threads can share one long signal."""
 WINDOWS_PER_BAND = 16
 """A band reads again the rows that it shares with its neighbour, so it is many windows high."""
 BAND_ROWS = 16
@@ -112,6 +120,8 @@ TYPICAL_TAPS = 16
 """A number of taps that is known only at run time is costed as this."""
 SWEEP_VECTORS = 4
 """The vectors in one turn of a row's loop: enough independent sums to hide their latency."""
+UNROLLED_TAPS = 6
+"""A window with more taps gets a loop over them."""
 UNROLLED_CHANNELS = 4
 """The input channels in one turn of the microkernel. More would only lengthen the compilation."""
 ROWS_PER_HALO = 3
@@ -148,8 +158,8 @@ BORDER_ELEMENTS_AHEAD = 1024
 # Networks, whose channels lie in blocks. Fitted: `resize-bench published`.
 FEWEST_CONNECTED, DEEP_CHANNELS = 3, 256
 """A network pays for the transposes at its ends from so many convolutions, or with one so deep."""
-TYPICAL_PICTURE = 448
-"""What the side of a picture is taken for where it is known only at run time."""
+TYPICAL_PICTURE, MOST_PICTURE_CHANNELS = 448, 4
+"""What a run-time side is taken for in a picture, which is a map of at most so many channels."""
 NETWORK_SUMS = {16: {2: 6, 1: 10}, 32: {4: 6, 3: 8, 2: 10, 1: 10}}
 """By the number of registers: for each number of output blocks, the pixels of the microkernel."""
 WINDOW_PIXELS = {16: 8, 32: 10}

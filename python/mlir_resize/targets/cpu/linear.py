@@ -10,14 +10,15 @@ import numpy as np
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import coerce, float_type
-from mlir_resize.builder.vectors import Buffer, multiply_add
+from mlir_resize.builder.value import float_type
+from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch, threads
 from mlir_resize.targets.cpu.frame.tiles import share
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.forms import sums_for
 from mlir_resize.targets.cpu.network.routines.memory import Range, in_tiles
+from mlir_resize.targets.cpu.network.routines.product import accumulate
 from resize_core.quantities import Quantity, ceil_div, is_int, known, minimum, select
 from resize_core.tables import Array
 
@@ -87,10 +88,7 @@ def _sums(
         factors = [panel.load(((place + 1) * vectors + n) * lanes, lanes) for n in range(vectors)]
         if rows > 1:
             ahead.prefetch(place * vectors * lanes, lanes, to_write=False)
-        for row, totals in enumerate(sums):
-            x = coerce(source.scalar(row * inputs + place), factors[0].type)
-            for factor, total in zip(factors, totals, strict=True):
-                total.value = multiply_add(factor, x, total.value)
+        accumulate(sums, factors, lambda row: source.scalar(row * inputs + place))
 
     step = math.gcd(inputs, costs.UNROLLED_CHANNELS)
     with loop(0, inputs, step, carrying=[each for row in sums for each in row]) as first:

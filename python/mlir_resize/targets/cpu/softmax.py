@@ -6,16 +6,8 @@ import numpy as np
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import (
-    Value,
-    coerce,
-    constant,
-    float_type,
-    int_type,
-    vector_constant,
-    vector_type,
-)
-from mlir_resize.builder.vectors import Buffer, reduced
+from mlir_resize.builder.value import Value, coerce, float_type, int_type, vector_constant
+from mlir_resize.builder.vectors import Buffer, filled, reduced
 from mlir_resize.language.functions import FUNCTIONS
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch, threads
 from mlir_resize.targets.cpu.frame.tiles import share
@@ -28,12 +20,8 @@ def along_rows(x: Tensor, lanes: int) -> Tensor:
 
     def body(workgroup: Workgroup, given: tuple[Quantity, Quantity]) -> None:
         with loop(*share(workgroup.number, *given)) as row:
-            _row(
-                workgroup.inputs[0].at(row * length),
-                workgroup.output.at(row * length),
-                length,
-                lanes,
-            )
+            source, target = (x.at(row * length) for x in (*workgroup.inputs, workgroup.output))
+            _row(source, target, length, lanes)
 
     count = threads()
     return dispatch([x], x.shape, float_type(), count, (count, math.prod(x.shape[:-1])), body)
@@ -41,8 +29,8 @@ def along_rows(x: Tensor, lanes: int) -> Tensor:
 
 def _row(source: Buffer, target: Buffer, length: int, lanes: int) -> None:
     """The last vector overlaps its neighbour. A NaN passes the maximum by, and spoils the sum."""
-    type_, last = vector_type(lanes, float_type()), length - lanes
-    largest, total = Variable(constant(-math.inf, type_)), Variable(constant(0, type_))
+    largest, total = Variable(filled(-math.inf, lanes)), Variable(filled(0, lanes))
+    type_, last = total.value.type, length - lanes
     with loop(0, length, lanes, carrying=[largest]) as offset:
         largest.value = maximum(source.load(minimum(offset, last), lanes), largest.value)
     shift = coerce(reduced("maxnumf", largest.value), type_)

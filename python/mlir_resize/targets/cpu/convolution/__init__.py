@@ -26,5 +26,4 @@ def plan(region: Region, machine: Machine, is_direct: bool = False) -> Plan:
     ending.check(row_axes(len(region.shape)))
     free_stack(region, has_pixels=False)
     schedule = best_schedule(term.convolution, machine, term.has_fixed_weights, is_direct)
-    kernel = ConvolutionKernel(region, machine.lanes(), schedule)
-    return Plan(f"kernel ({schedule})", lambda _, resolve: kernel.emit(resolve.source, resolve))
+    return ConvolutionKernel(region, machine.lanes(), schedule).as_plan(schedule)

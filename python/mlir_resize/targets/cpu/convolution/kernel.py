@@ -57,9 +57,8 @@ class ConvolutionKernel(Producer[_Work]):
 
     def work_of(self, region: Region, resolve: Resolver) -> tuple[_Work, list[Quantity]]:
         tiling = Tiling(self.schedule, _term(region).convolution)
-        return _Work(
-            row_axes(len(region.shape)), Scratch.of(self.schedule, tiling)
-        ), tiling.parallel
+        layout = Scratch.of(self.schedule, tiling)
+        return _Work(row_axes(len(region.shape)), layout), tiling.parallel
 
     def scratch(self, work: _Work) -> Quantity:
         return work.layout.size

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.tensors import Tensor, entry
-from mlir_resize.builder.value import Value, constant, float_type, vector_type
+from mlir_resize.builder.value import Value
 from mlir_resize.builder.vectors import Buffer, every, multiply_add
 from mlir_resize.targets.cpu.convolution.schedule import (
     Schedule,
@@ -20,7 +20,7 @@ from mlir_resize.targets.cpu.convolution.schedule import (
     strides,
 )
 from mlir_resize.targets.cpu.frame.source import Source
-from mlir_resize.targets.cpu.frame.sweep import Span, copy_transposed, sweep
+from mlir_resize.targets.cpu.frame.sweep import Span, clear, copy_transposed, sweep
 from resize_core.convolutions import Convolution
 from resize_core.phases import Combination
 from resize_core.quantities import Quantity, all_of, clamp, is_known, minimum
@@ -117,14 +117,10 @@ def _pad(
     schedule, (*heights, width) = space.schedule, space.convolution.in_shape[2:]
     *tops, left = (n * e.step + e.origin for n, e in zip(tile.starts, schedule.phases, strict=True))
     span = Span(clamp(left, 0, width), clamp(left + lengths[-1], 0, width))
-    zeros = constant(0, vector_type(schedule.lanes, float_type()))
     with loops(lengths[:-1]) as places:
         rows = [top + place for top, place in zip(tops, places, strict=True)]
         line = target.at(dot(places, pitches[:-1]))
-
-        def fill(start: Quantity, stop: Quantity) -> None:
-            with loop(start, stop, schedule.lanes) as offset:
-                line.store(offset, zeros)
+        fill = partial(clear, line, schedule.lanes)
 
         def copy() -> None:
             fill(0, clamp(0 - left, 0, lengths[-1]))

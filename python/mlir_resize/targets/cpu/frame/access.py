@@ -17,7 +17,6 @@ Position: TypeAlias = tuple[Quantity, ...]
 """A row, by an index for each group of outer axes."""
 Kind: TypeAlias = Literal["broadcast", "contiguous", "strided", "repeating", "planar", "gather"]
 
-_MAX_STRIDE = 4
 _MAX_VECTOR = 256
 REPEATING_BYTES = 4 * _MAX_VECTOR + 128
 """The stack that one operand may take."""
@@ -100,7 +99,9 @@ class Addressing:
         if len(strides) < 2:
             if not strides or lead in (0, 1):
                 return "broadcast" if lead == 0 else "contiguous"
-            return "strided" if lead is not None and lead <= _MAX_STRIDE else "gather"
+            return (
+                "strided" if lead is not None and lead <= costs.WIDEST_SHUFFLED_STRIDE else "gather"
+            )
         if len(strides) > 2 or not certainly(self._row[1].length < 8):
             return "gather"
         if lead == 0 and all(d.dimension is None for digits in self._outer for d in digits):

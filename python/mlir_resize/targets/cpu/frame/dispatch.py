@@ -99,10 +99,8 @@ def dispatch(
             "stream.dispatch.workgroup.id", [], index_type(), dimension=integer(0, index_type())
         )
         with constants_before(number.raw.owner):
-            bindings, given = (
-                [*arguments[: len(inputs)], *arguments[-len(results) :]],
-                arguments[len(inputs) : -len(results)],
-            )
+            bindings = [*arguments[: len(inputs)], *arguments[-len(results) :]]
+            given = arguments[len(inputs) : -len(results)]
             if spilled:
                 given += _reloaded(bindings.pop(len(inputs) - 1), spilled)
             inside = dict(zip(outside, given, strict=True))

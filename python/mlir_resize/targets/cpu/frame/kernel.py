@@ -19,7 +19,7 @@ from mlir_resize.targets.cpu.frame.endings import ending_of
 from mlir_resize.targets.cpu.frame.endings.store import Memory
 from mlir_resize.targets.cpu.frame.source import Source
 from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES, share
-from mlir_resize.targets.plan import Resolver
+from mlir_resize.targets.plan import Plan, Resolver
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, clamp
 
@@ -77,9 +77,9 @@ class Producer(ABC, Generic[W]):
         `region` is the producer's own, with its run-time values resolved.
         """
 
-    @abstractmethod
     def tables(self, work: W, resolve: Resolver) -> list[Tensor]:
         """Emits what the kernel reads beside the region's sources."""
+        return []
 
     def scratch(self, work: W) -> Quantity | None:
         """The floats of memory that each workgroup needs, where the stack is too small."""
@@ -91,6 +91,9 @@ class Producer(ABC, Generic[W]):
 
     @abstractmethod
     def produce(self, kernel: Kernel, work: W) -> None: ...
+
+    def as_plan(self, schedule: object) -> Plan:
+        return Plan(f"kernel ({schedule})", lambda _, resolve: self.emit(resolve.source, resolve))
 
     def emit(self, source: Callable[[int], Tensor], resolve: Resolver) -> Tensor:
         region = resolve(self.region)
@@ -107,15 +110,8 @@ class Producer(ABC, Generic[W]):
             if RAMP in _sources(region):
                 inputs[RAMP] = Ramp.of_words()
             memory = Memory(inputs, workgroup.output, output.shape, work.axes, self.lanes)
-            kernel = Kernel(
-                region,
-                memory,
-                workgroup.number,
-                workgroup.inputs[len(numbers) :],
-                workgroup.scratch,
-                output,
-                count,
-            )
+            own = workgroup.inputs[len(numbers) :], workgroup.scratch
+            kernel = Kernel(region, memory, workgroup.number, *own, output, count)
             own_number = workgroup.number - count
             ending_of(region).run(memory, own_number, lambda: self.produce(kernel, work))
 
@@ -123,17 +119,9 @@ class Producer(ABC, Generic[W]):
         # Each value that a kernel is handed takes room, and many kernels need no count.
         is_counted = each_thread is not None or ending.WORKGROUPS
         captures = region, work, ending.view(shape, start), count if is_counted else 0
-        element = stored_type(ending.stored.element)
-        return dispatch(
-            [*map(source, numbers), *tables],
-            shape,
-            element,
-            workgroups,
-            captures,
-            body,
-            into,
-            None if (floats := self.scratch(work)) is None else count * floats,
-        )
+        inputs, element = [*map(source, numbers), *tables], stored_type(ending.stored.element)
+        scratch = None if (floats := self.scratch(work)) is None else count * floats
+        return dispatch(inputs, shape, element, workgroups, captures, body, into, scratch)
 
 
 def _expressions(region: Region) -> list[Expression]:
@@ -166,9 +154,8 @@ def operand_cost(region: Region, axes: RowAxes) -> float:
 
 def free_stack(region: Region, has_pixels: bool) -> int:
     """The bytes that are left for the producer. With pixels in a row, an operand may take some."""
-    operands = sum(1 for each in _expressions(region) for _ in leaves(each, View)) - len(
-        region.terms
-    )
+    views = sum(1 for each in _expressions(region) for _ in leaves(each, View))
+    operands = views - len(region.terms)
     # A producer may bring two tables beside its input.
     if operands + 3 * len(region.terms) > MAX_TENSORS:
         raise MatchFailure("it reads more tensors than a dispatch takes")

@@ -29,31 +29,25 @@ class Source:
         lanes: int,
         produced: Mapping[Any, Value] = {},
         whole_pixels: bool = False,
+        fixed: Mapping[View, Value] = {},
     ) -> Value:
-        """`produced` has the vectors of the leaves that are no views."""
-        loaded: dict[Expression, Value] = {
-            view: access.load(position, offset, lanes, whole_pixels)
-            for view, access in self.accesses.items()
-        }
-        return evaluate(self._expression, {**produced, **loaded}, lanes)
+        """`produced` has the vectors of the leaves that are no views, and `fixed` single values."""
+        values = dict(produced)
+        for view, access in self.accesses.items():
+            if view in fixed:
+                values[view] = shuffle(fixed[view], fixed[view], [0] * lanes)
+            else:
+                values[view] = access.load(position, offset, lanes, whole_pixels)
+        return evaluate(self._expression, values, lanes)
 
     def row(self, position: Position, produced: Mapping[Any, Load] = {}) -> Load:
         """What is constant along the row is loaded now, so that LLVM can hoist all work on it."""
-        fixed = {
-            view: access.load(position, 0, 1, False)
-            for view, access in self.accesses.items()
-            if access.kind == "broadcast"
-        }
+        constant = (each for each in self.accesses.items() if each[1].kind == "broadcast")
+        fixed = {view: access.load(position, 0, 1, False) for view, access in constant}
 
         def load(offset: Quantity, lanes: int) -> Value:
             values = {node: make(offset, lanes) for node, make in produced.items()}
-            for view, access in self.accesses.items():
-                values[view] = (
-                    shuffle(fixed[view], fixed[view], [0] * lanes)
-                    if view in fixed
-                    else access.load(position, offset, lanes, False)
-                )
-            return evaluate(self._expression, values, lanes)
+            return self.load(position, offset, lanes, values, fixed=fixed)
 
         return load
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.builder.value import Value
-from mlir_resize.builder.vectors import Buffer, interleaved
+from mlir_resize.builder.vectors import Buffer, filled, interleaved
 from mlir_resize.targets.cpu import costs
 from resize_core.quantities import Quantity, is_int, minimum
 
@@ -32,6 +32,12 @@ def copy_transposed(
     """Stores the columns of a square of vectors as the rows of `target` from `first` on."""
     for number, column in enumerate(interleaved(rows)):
         target.store((first + number) * pitch, column)
+
+
+def clear(target: Buffer, lanes: int, start: Quantity, stop: Quantity) -> None:
+    """Stores zeros in whole vectors, of which the last may pass `stop`."""
+    with loop(start, stop, lanes) as offset:
+        target.store(offset, filled(0, lanes))
 
 
 def sweep(

@@ -72,11 +72,8 @@ class ResizeKernel(Producer[_Work]):
         return [records.computed(step, format_) for step, format_ in recorded if not step.table]
 
     def produce(self, kernel: Kernel, work: _Work) -> None:
-        layout, last, (*earlier, final) = (
-            work.layouts[-1],
-            self.schedules[-1],
-            kernel.region.resizes,
-        )
+        layout, last = work.layouts[-1], self.schedules[-1]
+        *earlier, final = kernel.region.resizes
         tile, rows, span = work.grid.place(kernel.number, layout)
         patch = Patch(rows, last.tiling.tile(layout, tile).outputs, self.patch or (0, 0))
         nests = list(self._nests(kernel, work, tile))
@@ -118,10 +115,8 @@ class ResizeKernel(Producer[_Work]):
             kernel.region.resizes, self.schedules, work.layouts, strict=True
         ):
             source = Source(term.source, term.resize.in_shape, layout.axes, kernel.memory.inputs)
-            rows, own = (
-                InputRows(source, layout, schedule.arithmetic),
-                schedule.tiling.tile(layout, tile),
-            )
+            rows = InputRows(source, layout, schedule.arithmetic)
+            own = schedule.tiling.tile(layout, tile)
             found = {
                 name: records.Records(step, format_, None if step.table else next(tables))
                 for name, (step, format_) in schedule.recorded(layout).items()

@@ -12,8 +12,6 @@ from resize_core.spec import Resize
 from resize_core.steps import Step
 from resize_core.tables import Table
 
-MAX_UNROLLED_TAPS = 6
-
 
 @dataclass(frozen=True)
 class Extent:
@@ -33,7 +31,7 @@ class Extent:
 
     @property
     def has_wide_run_time_filter(self) -> bool:
-        return self.table is None and self.taps > MAX_UNROLLED_TAPS
+        return self.table is None and self.taps > costs.UNROLLED_TAPS
 
     @property
     def table(self) -> Table | None:

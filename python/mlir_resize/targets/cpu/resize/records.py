@@ -19,12 +19,10 @@ from mlir_resize.builder.value import (
     float_type,
     int_type,
     vector_constant,
-    vector_type,
 )
-from mlir_resize.builder.vectors import Buffer, bitcast, reduced, shuffle
+from mlir_resize.builder.vectors import Buffer, bitcast, filled, reduced, shuffle
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch
-from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS
 from resize_core.quantities import (
     Condition,
     Quantity,
@@ -109,7 +107,7 @@ class Record:
     @property
     def is_unrolled(self) -> bool:
         """Whether the words are so few that all are written out, the spare ones too."""
-        return is_int(self.words) and self.words <= MAX_UNROLLED_TAPS
+        return is_int(self.words) and self.words <= costs.UNROLLED_TAPS
 
     def input(self, tap: Quantity) -> Quantity:
         """A spare tap repeats the last one, so that its zero weight meets no foreign Inf."""
@@ -184,7 +182,7 @@ def _compute(step: Step, format_: Format, output: Quantity, record: Buffer) -> N
     record.store_scalar(1, high)
 
     # A clamped border sends several taps to one input. Each input between those two has one tap.
-    zeros = constant(0, vector_type(_LANES, float_type()))
+    zeros = filled(0, _LANES)
     total, at_low, at_high, largest = sums = [Variable(zeros) for _ in range(4)]
     on_low = Variable(constant(0, lanes.type))
     with loop(0, step.taps, _LANES, carrying=[*sums, on_low]) as start:
@@ -226,7 +224,7 @@ def _store_pairs(
     """Running totals are rounded, and not single weights, so that a flat image stays flat."""
     shift, scale = format_.scaling(step, largest)
     record.store_scalar(2, shift)
-    zeros = constant(0, vector_type(_LANES, float_type()))
+    zeros = filled(0, _LANES)
     totals = Variable(zeros)
 
     def moved(before: Value, vector: Value, by: int) -> Value:

@@ -9,7 +9,8 @@ import numpy as np
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor, entry
 from mlir_resize.builder.value import Type, Value, constant, float_type, vector_type
-from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS, Extent
+from mlir_resize.targets.cpu import costs
+from mlir_resize.targets.cpu.resize.layout import Extent
 from mlir_resize.targets.cpu.resize.records import Records
 from resize_core.quantities import Quantity, equal, minimum, select
 from resize_core.steps import Step
@@ -67,7 +68,7 @@ def taps_of(extent: Extent, output: Quantity, records: Records | None = None) ->
         return _from_formula(step, extent.taps, output)
     if step.is_selection:
         return Taps(first, last)
-    if extent.taps > MAX_UNROLLED_TAPS:
+    if extent.taps > costs.UNROLLED_TAPS:
         count = entry(table.count, output) if table and not records else last - first + 1
         return Taps(first, last, tap=lambda tap: (first + tap, weight(tap)), count=count)
     # A spare tap repeats the last one, so that its zero weight meets no foreign Inf.
@@ -85,7 +86,7 @@ def _from_formula(step: Step, count: int, output: Quantity) -> Taps:
     first, last = window.index(0), window.index(step.taps - 1)
     if step.is_selection:
         return Taps(first, last)
-    if count <= MAX_UNROLLED_TAPS:
+    if count <= costs.UNROLLED_TAPS:
         return Taps(
             first, last, [(window.index(t), w) for t, w in enumerate(window.weights(count))]
         )

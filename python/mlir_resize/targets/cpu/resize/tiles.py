@@ -8,14 +8,11 @@ import numpy as np
 from mlir_resize.builder.tensors import entry
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Span
-from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES, piece, unravel
+from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES, piece, share, unravel
 from mlir_resize.targets.cpu.resize.layout import Layout
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, ceil_div, is_int, is_known, known, maximum, minimum
 from resize_core.tables import Array
-
-WIDEST_TILE = 2**14
-"""Wider rows are cut even if they need no stack, so that threads can share one long signal."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,7 @@ class Tiling:
         if self.bounds is None:
             width, count = layout.pixels.out_length, self.count(layout)
             at_least = known(width // count) * layout.channels if is_known(width) else 0
-            pixels, channels = layout.pixels.out_length, layout.channels
-            start, stop = (n * pixels // count * channels for n in (number, number + 1))
+            start, stop = (n * layout.channels for n in share(number, count, width))
             outputs = Span(start, stop, at_least, self.widest)
             return Tile(outputs, outputs)
         outputs, inputs = (
@@ -78,7 +74,7 @@ class StackBudget:
 
     @property
     def widest(self) -> int:
-        return WIDEST_TILE if self.tile_width is None else self.tile_width * 5 // 4
+        return costs.WIDEST_TILE if self.tile_width is None else self.tile_width * 5 // 4
 
     def tiling(self, layout: Layout) -> Tiling | None:
         """The tiling for a nest that can be cut anywhere, if the budget fixes one."""

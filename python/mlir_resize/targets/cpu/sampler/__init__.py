@@ -24,10 +24,8 @@ def plan(region: Region, machine: Machine) -> Plan:
     if any(certainly(equal(length, 0)) for length in region.shape):
         raise MatchFailure("it is empty")
     check_tensors(region)
-    kernel: GridKernel | BoxKernel
     if any(leaves(region.body, WholeSampler)):
-        kernel = BoxKernel.planned(region, machine)
-    else:
-        terms = list(leaves(region.body, Sampled))
-        kernel = GridKernel(region, machine.lanes(), best_schedule(region, terms, machine))
-    return Plan(f"kernel ({kernel})", lambda _, resolve: kernel.emit(resolve.source, resolve))
+        boxes = BoxKernel.planned(region, machine)
+        return boxes.as_plan(boxes.channels)
+    schedule = best_schedule(region, list(leaves(region.body, Sampled)), machine)
+    return GridKernel(region, machine.lanes(), schedule).as_plan(schedule)

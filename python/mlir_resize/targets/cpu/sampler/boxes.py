@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from mlir_resize.builder.control import loop
-from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value, float_type, vector_type
 from mlir_resize.builder.vectors import lane
 from mlir_resize.language import functions
@@ -57,9 +56,6 @@ class BoxKernel(Producer[_Work]):
         chunk = free_stack(region, has_pixels=True) // (8 * lanes.block) // 16 * 16
         return BoxKernel(region, machine.lanes(), lanes, chunk)
 
-    def __str__(self) -> str:
-        return f"lanes of channels, {'copied' if self.channels.copied[0] else 'in place'}"
-
     def work_of(self, region: Region, resolve: Resolver) -> tuple[_Work, list[Quantity]]:
         (term, sampling), block = _term(region), self.channels.block
         _, boxes, *images = term.sources
@@ -67,9 +63,6 @@ class BoxKernel(Producer[_Work]):
         check_boxes(sampling, term.in_shape, resolve.source(boxes.source), boxes.element, indices)
         copy = padded(term.in_shape[0] * math.prod(term.lengths) * block)
         return _Work(_AXES, copy), [ceil_div(term.shape[1], block)]
-
-    def tables(self, work: _Work, resolve: Resolver) -> list[Tensor]:
-        return []
 
     def scratch(self, work: _Work) -> Quantity | None:
         return work.copy if self.channels.copied[0] else None

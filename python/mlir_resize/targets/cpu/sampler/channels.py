@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from mlir_resize.builder.control import Variable, branch, loop
-from mlir_resize.builder.value import Value, constant, float_type, vector_type
-from mlir_resize.builder.vectors import Buffer, multiply_add, shuffle
+from mlir_resize.builder.value import Value, float_type
+from mlir_resize.builder.vectors import Buffer, filled, multiply_add, shuffle
 from mlir_resize.language import functions
 from mlir_resize.targets.cpu.frame.sweep import Load, copy_transposed
 from mlir_resize.targets.cpu.sampler.schedule import Channels
@@ -54,7 +54,7 @@ def copy_block(
 
 
 def sampled(table: TapTable, pixel: Pixel, channels: Channels, point: Quantity) -> list[Value]:
-    zeros = constant(0, vector_type(channels.lanes, float_type()))
+    zeros = filled(0, channels.lanes)
     totals = [Variable(zeros) for _ in range(channels.block // channels.lanes)]
 
     def add(sample: Quantity, tap: Quantity, offset: Quantity) -> None:

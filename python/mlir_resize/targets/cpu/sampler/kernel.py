@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from mlir_resize.builder.control import branch, loop
-from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value
 from mlir_resize.builder.vectors import Buffer
 from mlir_resize.language import functions
@@ -24,15 +23,7 @@ from mlir_resize.targets.cpu.sampler.schedule import Channels, Schedule, along, 
 from mlir_resize.targets.cpu.sampler.table import TapTable
 from mlir_resize.targets.plan import Resolver
 from resize_core.filters import LINEAR
-from resize_core.quantities import (
-    Quantity,
-    all_of,
-    ceil_div,
-    certainly,
-    equal,
-    is_int,
-    minimum,
-)
+from resize_core.quantities import Quantity, all_of, ceil_div, certainly, equal, is_int, minimum
 
 Place = dict[int, Quantity]
 """An index for some of the axes. The first axis of the points has the number of a chunk."""
@@ -64,9 +55,6 @@ def chunk_span(number: Quantity, total: Quantity, chunk: int) -> Span:
 class GridKernel(Producer[_Work]):
     schedule: Schedule
 
-    def __str__(self) -> str:
-        return str(self.schedule)
-
     def work_of(self, region: Region, resolve: Resolver) -> tuple[_Work, list[Quantity]]:
         schedule, lanes, shape = self.schedule, self.schedule.channels, region.shape
         terms = list(leaves(region.body, Sampled))
@@ -88,9 +76,6 @@ class GridKernel(Producer[_Work]):
 
     def workgroups_per_thread(self, work: _Work) -> int:
         return 1 if work.inner else costs.WORKGROUPS_PER_THREAD
-
-    def tables(self, work: _Work, resolve: Resolver) -> list[Tensor]:
-        return []
 
     def scratch(self, work: _Work) -> Quantity | None:
         return sum(work.copies) if work.inner else None

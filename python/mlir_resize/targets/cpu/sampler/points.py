@@ -1,10 +1,11 @@
 """Samples one channel at a vector of points."""
 
 from mlir_resize.builder.control import Variable, loop
-from mlir_resize.builder.value import Value, constant, float_type, int_type, vector_type
+from mlir_resize.builder.value import Value, int_type
 from mlir_resize.builder.vectors import (
     Buffer,
     bitcast,
+    filled,
     from_lanes,
     joined,
     lane,
@@ -30,7 +31,7 @@ def sampled(
 
     The same points of a `later` plane are fetched meanwhile or, without one, the rows below.
     """
-    term, total = table.term, Variable(constant(0, vector_type(lanes, float_type())))
+    term, total = table.term, Variable(filled(0, lanes))
     by_pairs = by_pairs and lanes % 4 == 0
 
     def add(sample: Quantity, tap: Quantity, vector: Value) -> None:

@@ -17,7 +17,6 @@ from resize_core.filters import LINEAR
 from resize_core.quantities import Quantity, ceil_div, certainly, equal, is_int
 
 _MAX_TAPS = 64
-_FEWEST_LANES = 4
 
 
 @dataclass(frozen=True)
@@ -31,12 +30,17 @@ class Channels:
     copied: tuple[bool, ...]
     """Whether each term's block is first copied so that its channels lie side by side."""
 
+    def __str__(self) -> str:
+        return f"lanes of channels, {'copied' if any(self.copied) else 'in place'}"
+
     @staticmethod
     def of(
         axis: int, count: Quantity, copied: Sequence[bool], machine: Machine, most: int
     ) -> "Channels":
-        if not is_int(count) or count < _FEWEST_LANES:
-            raise MatchFailure(f"it needs a static number of channels, from {_FEWEST_LANES} on")
+        if not is_int(count) or count < costs.FEWEST_CHANNEL_LANES:
+            raise MatchFailure(
+                f"it needs a static number of channels, from {costs.FEWEST_CHANNEL_LANES} on"
+            )
         lanes = min(machine.lanes(), 1 << (count.bit_length() - 1))
         blocks = range(max(min(most, count) // lanes, 1) * lanes, 0, -lanes)
         # The last block overlaps the one before it.
@@ -55,9 +59,7 @@ class Schedule:
     channels: Channels | None
 
     def __str__(self) -> str:
-        if self.channels is None:
-            return "lanes of points"
-        return f"lanes of channels, {'copied' if any(self.channels.copied) else 'in place'}"
+        return str(self.channels or "lanes of points")
 
     def output_axes(self, rank: int) -> RowAxes:
         is_last = self.channels and self.channels.axis > self.points[-1]
@@ -154,8 +156,6 @@ def _channels(
     if any(copied) and not certainly(shape[axis] >= costs.FEWEST_COPIED_CHANNELS):
         return None
     most = costs.COPIED_BLOCK if any(copied) else costs.BLOCK_VECTORS * machine.lanes()
-    return (
-        Channels.of(axis, shape[axis], copied, machine, most)
-        if certainly(shape[axis] >= _FEWEST_LANES)
-        else None
-    )
+    if not certainly(shape[axis] >= costs.FEWEST_CHANNEL_LANES):
+        return None
+    return Channels.of(axis, shape[axis], copied, machine, most)

@@ -21,11 +21,8 @@ class Concat(Ending):
         return self._with_length(self.region.shape[self.spec.axis] + 1)
 
     def _with_length(self, length: Quantity) -> Shape:
-        return (
-            *self.region.shape[: self.spec.axis],
-            length,
-            *self.region.shape[self.spec.axis + 1 :],
-        )
+        shape, axis = self.region.shape, self.spec.axis
+        return *shape[:axis], length, *shape[axis + 1 :]
 
     def view(self, whole: Shape, start: Quantity = 0) -> View:
         return replace(super().view(whole), starts=((self.spec.axis, start),))

@@ -13,14 +13,14 @@ from mlir_resize.targets.cpu.frame.access import Access, RowAxes
 from mlir_resize.targets.cpu.frame.endings.store import Ending, Memory
 from mlir_resize.targets.cpu.frame.source import Source
 from mlir_resize.targets.cpu.frame.sweep import Span, sweep
-from mlir_resize.targets.cpu.frame.tiles import unravel
+from mlir_resize.targets.cpu.frame.tiles import share, unravel
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, any_of, select
 
 
 class Pad(Ending):
     spec: Padding
-    WORKGROUPS = 4
+    WORKGROUPS = costs.BORDER_WORKGROUPS
 
     @property
     def expressions(self) -> list[Expression]:
@@ -54,7 +54,7 @@ class Pad(Ending):
         first, *others = whole[len(outer) :]
         pixel, (before, after) = math.prod(others), padding.pads[len(outer)]
         width, rows = first * pixel, math.prod(whole[d] for d in outer)
-        with loop(number * rows // self.WORKGROUPS, (number + 1) * rows // self.WORKGROUPS) as row:
+        with loop(*share(number, self.WORKGROUPS, rows)) as row:
             places = unravel(row, tuple(whole[d] for d in outer))
             is_border = any_of(
                 *(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mlir_resize.builder.control import loop
-from mlir_resize.builder.value import Value, coerce, constant, float_type, int_type, vector_type
+from mlir_resize.builder.value import Value, coerce, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer, multiply_add
 from mlir_resize.language.functions import FUNCTIONS
 from mlir_resize.targets.cpu.network.layers import Formula
@@ -79,10 +79,6 @@ class Operands:
             return values[-1] if formula.steps else own
 
         return finish
-
-
-def filled(number: float, lanes: int) -> Value:
-    return constant(number, vector_type(lanes, float_type()))
 
 
 def mask_of(condition: Condition, lanes: int) -> Value:

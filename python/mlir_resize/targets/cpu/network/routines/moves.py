@@ -1,23 +1,17 @@
 """The routines that multiply by no weights: copies, transposes, means, labels and epilogues."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mlir_resize.builder.control import Variable, branch, loop
 from mlir_resize.builder.value import coerce, constant, index, int_type, vector_type
-from mlir_resize.builder.vectors import Buffer, every, from_lanes, interleaved, lane
+from mlir_resize.builder.vectors import Buffer, every, filled, from_lanes, interleaved, lane
 from mlir_resize.language.functions import wins
-from mlir_resize.targets.cpu.frame.sweep import Span, sweep
+from mlir_resize.targets.cpu.frame.sweep import Span, clear, copy_transposed, sweep
 from mlir_resize.targets.cpu.network.layers import Formula
-from mlir_resize.targets.cpu.network.routines.memory import (
-    Operands,
-    Plane,
-    Range,
-    Strip,
-    filled,
-    mask_of,
-)
+from mlir_resize.targets.cpu.network.routines.memory import Operands, Plane, Range, Strip, mask_of
 from mlir_resize.targets.cpu.network.routines.windows import Taps, inside
 from resize_core.quantities import Quantity, cast, ceil_div, maximum, minimum, select
 
@@ -71,14 +65,10 @@ def gather_planes(
 ) -> None:
     """The variant is the lanes and the stride. A row overruns into the next, which comes later."""
     (lanes, stride), rows, columns, band = variant, windows.rows, windows.columns, windows.band
-    zeros, end = filled(0, lanes), columns.before + source.width
+    fill, end = partial(clear, line, lanes), columns.before + source.width
     length = windows.width * stride + columns.count * columns.dilation
     with loop(0, channels) as channel, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
         top = y * rows.stride - rows.before + row * rows.dilation
-
-        def fill(start: Quantity, stop: Quantity) -> None:
-            with loop(start, stop, lanes) as x:
-                line.store(x, zeros)
 
         def copy() -> None:
             fill(0, columns.before)
@@ -120,8 +110,7 @@ def transpose(
                     for plane, vector in reversed(list(zip(planes, rows, strict=True))):
                         plane.store(x, vector)
                 else:
-                    for n, vector in enumerate(interleaved([p.load(x, lanes) for p in planes])):
-                        square.store(n * lanes, vector)
+                    copy_transposed([each.load(x, lanes) for each in planes], square, 0, lanes)
 
         def singly() -> None:
             with loop(0, count) as x, loop(0, minimum(channels - first, lanes)) as n:

@@ -1,9 +1,10 @@
 """The matrix product, in which a network spends most of its time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from mlir_resize.builder.control import Variable, loop
-from mlir_resize.builder.value import coerce
+from mlir_resize.builder.value import Value, coerce
 from mlir_resize.builder.vectors import Buffer, multiply_add
 from mlir_resize.targets.cpu.network.layers import Formula
 from mlir_resize.targets.cpu.network.routines.memory import Operands, Range, Strip, in_tiles
@@ -30,6 +31,14 @@ class Matrix:
     inputs: Quantity
     outputs: Quantity
     """The numbers of blocks. The last group overlaps its neighbour, and so ends with the last."""
+
+
+def accumulate(sums: list[list[Variable]], factors: list[Value], x: Callable[[int], Value]) -> None:
+    """One step of a microkernel: each row of sums gains `factors` times its own scalar of `x`."""
+    for row, totals in enumerate(sums):
+        spread = coerce(x(row), factors[0].type)
+        for factor, total in zip(factors, totals, strict=True):
+            total.value = multiply_add(factor, spread, total.value)
 
 
 def multiply(
@@ -61,10 +70,7 @@ def multiply(
                 with loop(0, channels, carrying=carried) as channel:
                     here, row = inputs.at(channel * per_channel), weights.at(channel * width)
                     factors = [row.load(n * lanes, lanes) for n in range(kernel.vectors)]
-                    for pixel, totals in enumerate(sums):
-                        x = coerce(here.scalar(pixel * per_pixel), factors[0].type)
-                        for factor, total in zip(factors, totals, strict=True):
-                            total.value = multiply_add(factor, x, total.value)
+                    accumulate(sums, factors, lambda pixel: here.scalar(pixel * per_pixel))
             offsets = [first * lanes + pixel * lanes for pixel in range(pixels)]
             for n in range(kernel.vectors):
                 finish = operands.finisher(kernel.formula, first_block + n, lanes)

@@ -6,16 +6,9 @@ from functools import cache
 
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.value import Value
-from mlir_resize.builder.vectors import Buffer, multiply_add
+from mlir_resize.builder.vectors import Buffer, filled, multiply_add
 from mlir_resize.targets.cpu.network.layers import Formula
-from mlir_resize.targets.cpu.network.routines.memory import (
-    Operands,
-    Plane,
-    Range,
-    Strip,
-    filled,
-    mask_of,
-)
+from mlir_resize.targets.cpu.network.routines.memory import Operands, Plane, Range, Strip, mask_of
 from resize_core.quantities import Quantity, clamp, minimum, select
 from resize_core.tables import Array
 from resize_core.winograd import minimal_filter

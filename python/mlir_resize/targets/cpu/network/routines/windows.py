@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.value import Value, index
-from mlir_resize.builder.vectors import Buffer, multiply_add
+from mlir_resize.builder.vectors import Buffer, filled, multiply_add
 from mlir_resize.language.functions import FUNCTIONS
 from mlir_resize.targets.cpu.network.layers import Formula
 from mlir_resize.targets.cpu.network.routines.memory import (
@@ -13,7 +13,6 @@ from mlir_resize.targets.cpu.network.routines.memory import (
     Plane,
     Range,
     Strip,
-    filled,
     in_tiles,
     mask_of,
 )

@@ -15,7 +15,6 @@ from mlir_resize.builder.value import (
 )
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.resize.arithmetic import Arithmetic, Float
-from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS
 from mlir_resize.targets.cpu.resize.records import Format, Record
 from resize_core.quantities import Quantity, certainly, equal, is_int, known
 
@@ -29,7 +28,7 @@ def accumulate(
     unroll: int = 1,
 ) -> None:
     """Calls `add` with each number up to `count`, in a loop unless there are few."""
-    whole = 0 if certainly(count <= MAX_UNROLLED_TAPS) else count // unroll * unroll
+    whole = 0 if certainly(count <= costs.UNROLLED_TAPS) else count // unroll * unroll
     if not certainly(equal(whole, 0)):
         with loop(0, whole, unroll, carrying=totals) as counter:
             for number in range(unroll):

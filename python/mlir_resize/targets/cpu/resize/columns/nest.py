@@ -22,7 +22,7 @@ from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.resize.columns.arithmetic import ColumnArithmetic, accumulate
-from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS, Layout
+from mlir_resize.targets.cpu.resize.layout import Layout
 from mlir_resize.targets.cpu.resize.records import Record, Records
 from mlir_resize.targets.cpu.resize.source import InputRows
 from mlir_resize.targets.cpu.resize.taps import Taps, blended
@@ -65,7 +65,7 @@ class BlockSizes:
         batch = unit * max(min(costs.BATCH_ELEMENTS, stack_bytes // 4 // batch_bytes) // unit, 1)
         left = stack_bytes - (stage + vector) * stage_bytes - batch * batch_bytes
         capacity = stage * (left * pixels // (4 * height) // stage)
-        if capacity < 4 * MAX_UNROLLED_TAPS * channels:
+        if capacity < 4 * costs.UNROLLED_TAPS * channels:
             raise MatchFailure("its columns do not fit a workgroup's stack")
         return BlockSizes(height, vector, block, stage, capacity, batch)
 

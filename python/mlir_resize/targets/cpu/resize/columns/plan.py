@@ -15,7 +15,7 @@ from mlir_resize.targets.cpu.resize.layout import Layout
 from mlir_resize.targets.cpu.resize.records import Format, Records
 from mlir_resize.targets.cpu.resize.schedule import Nest, Problem, Schedule
 from mlir_resize.targets.cpu.resize.source import InputRows
-from mlir_resize.targets.cpu.resize.tiles import WIDEST_TILE, Tile, Tiling
+from mlir_resize.targets.cpu.resize.tiles import Tile, Tiling
 from resize_core.failure import MatchFailure
 from resize_core.quantities import ceil_div, is_int
 from resize_core.steps import Step
@@ -73,7 +73,7 @@ def plan(problem: Problem) -> ColumnSchedule:
     elif layout.pixels.step is None:
         raise MatchFailure("the rows need no transpose")
     sizes = BlockSizes.of(machine, sums, layout, budget.stack_bytes)
-    tiling = budget.tiling(layout) or Tiling(WIDEST_TILE)
+    tiling = budget.tiling(layout) or Tiling(costs.WIDEST_TILE)
     return ColumnSchedule(layout, tiling, sums, _cost(problem, sums, min(sizes.height, 8)), sizes)
 
 

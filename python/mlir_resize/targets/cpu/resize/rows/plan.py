@@ -7,7 +7,7 @@ from functools import partial
 
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.tiles import ALIGNMENT
-from mlir_resize.targets.cpu.resize.layout import MAX_UNROLLED_TAPS, Extent
+from mlir_resize.targets.cpu.resize.layout import Extent
 from mlir_resize.targets.cpu.resize.rows.forms import (
     RowForm,
     computed,
@@ -89,7 +89,7 @@ class _Candidate:
             return form.resamples
         # A wide blend at each of a form's many loads would be too much code.
         code = taps * form.load_sites * max(problem.source.load / 2, 1)
-        is_wide = taps > MAX_UNROLLED_TAPS or code > costs.MOST_LOADS
+        is_wide = taps > costs.UNROLLED_TAPS or code > costs.MOST_LOADS
         return not form.overrun and not (form.resamples and is_wide)
 
     @property
