@@ -6,7 +6,17 @@ import numpy as np
 
 from resize_core.coordinates import CoordinateMap
 from resize_core.elements import Element
-from resize_core.quantities import Condition, Quantity, cast, certainly, equal, is_settled, known
+from resize_core.failure import MatchFailure
+from resize_core.quantities import (
+    Condition,
+    Quantity,
+    cast,
+    certainly,
+    equal,
+    is_known,
+    is_settled,
+    known,
+)
 from resize_core.windows import Footprint, Sample, Window
 
 
@@ -89,6 +99,15 @@ class RunTimeCheck:
 
     holds: Condition
     message: str
+
+
+def checks_of(holds: Condition, subject: str, rule: str) -> tuple[RunTimeCheck, ...]:
+    """Refuses an op now if `holds` is known to fail. Gives a check if only the run can tell."""
+    if not is_known(holds):
+        return (RunTimeCheck(holds, f"{subject}: {rule}"),)
+    if not holds:
+        raise MatchFailure(rule)
+    return ()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 
 import pytest
 
@@ -96,6 +97,16 @@ def test_imports_point_one_way(root):
     assert len(found) > 500
     assert [(user, used) for user, used in found if layer_of(used) > layer_of(user)] == []
     assert not [used for user, used in found if layer_of(user) == 0 and "mlir" in used]
+
+
+def test_nothing_after_the_table_names_an_op_of_one_framework(root):
+    folders = "chains", "roots", "networks", "language", "targets", "passes/convolutions"
+    paths = [
+        path for each in folders for path in (root / "python/mlir_resize" / each).rglob("*.py")
+    ]
+    assert len(paths) > 100
+    named = re.compile(r'"(torch\.)?(onnx|aten|prims|torchvision)\.|frontends\.(onnx|aten)')
+    assert [path.name for path in paths if named.search(path.read_text())] == []
 
 
 RELEASED = {

@@ -6,14 +6,13 @@ from typing import TypeAlias
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.operands import Operands
+from mlir_resize.frontends.operands import scalar
 from mlir_resize.language.expressions import Apply, Expression, Number
 from mlir_resize.ops.operand import element_of
 from mlir_resize.ops.records import Call, Factor, Term
-from mlir_resize.torch_ir.types import TensorType, op_name, producer
+from mlir_resize.torch_ir.types import TensorType
 from resize_core.elements import ELEMENTS, Element
 from resize_core.failure import MatchFailure
-from resize_core.quantities import is_known
 
 Pull: TypeAlias = Callable[[ir.Value], Expression]
 """Reads a tensor operand."""
@@ -29,26 +28,6 @@ def operands_of(term: Term) -> Iterator[ir.Value]:
             yield from operands_of(each)
     elif not isinstance(term, float):
         yield term.value if isinstance(term, Factor) else term
-
-
-def scalar(value: ir.Value) -> float | None:
-    """The number that a value holds, if it is one constant. It is not rounded to any other type."""
-    op, type_ = producer(value), TensorType.of(value)
-    if op is None:
-        return None
-    name = op_name(op)
-    if name in ("constant.int", "constant.float", "constant.bool"):
-        number: float = op.attributes["value"].value
-        return number
-    if name in ("prim.NumToTensor.Scalar", "aten.item"):
-        return scalar(op.operands[0])
-    if name == "aten.scalar_tensor" and type_ and type_.element in ELEMENTS:
-        found = scalar(op.operands[0])
-        return None if found is None else ELEMENTS[type_.element].held(found)
-    items = Operands().elements(value) if type_ and type_.shape in ((), (1,)) else None
-    if not (items and is_known(*items)):
-        return None
-    return items[0] if isinstance(items[0], int) else float(items[0])  # type: ignore[arg-type]
 
 
 def number(value: float, element: Element) -> Number:

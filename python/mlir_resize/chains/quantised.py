@@ -1,14 +1,15 @@
-"""Finds DequantizeLinear → Resize → QuantizeLinear with constant per-tensor 8-bit parameters."""
+"""Finds dequantise → resize → quantise with constant per-tensor 8-bit parameters."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from torch_mlir import ir
 
+from mlir_resize import frontends
 from mlir_resize.chains.users import only_user
-from mlir_resize.frontends.onnx import reader as onnx
-from mlir_resize.frontends.operands import Operands, is_none
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
+from mlir_resize.frontends.operands import Operands
+from mlir_resize.ops import records, table
+from mlir_resize.torch_ir.types import TensorType, most_refined, producer
 from resize_core.quantisation import Encoding, Requantisation
 from resize_core.quantities import is_known, known, known_real
 
@@ -23,34 +24,24 @@ class Quantisers:
 
 
 def quantisers_around(resize: ir.Operation) -> Quantisers | None:
-    if op_name(resize) not in onnx.NAMES or not len(resize.operands) or len(resize.results) != 1:
+    if not (frontends.is_resize(resize) and len(resize.operands) and len(resize.results) == 1):
         return None
-    dequantize, quantize = producer(most_refined(resize.operands[0])), only_user(resize)
-    if dequantize is None or op_name(dequantize) != "onnx.DequantizeLinear":
+    before, after = producer(most_refined(resize.operands[0])), only_user(resize)
+    first, last = (table.find(each, records.Quantiser) for each in (before, after))
+    if not (after and first and last) or not first.restores or last.restores or last.bounds:
         return None
-    if quantize is None or op_name(quantize) != "onnx.QuantizeLinear":
-        return None
-    if len(dequantize.results) != 1 or len(quantize.results) != 1 or not len(dequantize.operands):
-        return None
-    source = _encoding(dequantize, stored=dequantize.operands[0])
-    target = _encoding(quantize, stored=quantize.result)
-    if source is None or target is None:
-        return None
-    return Quantisers(dequantize, quantize, Requantisation(source, target))
+    source, target = _encoding(first, stored=first.input), _encoding(last, stored=after.result)
+    return Quantisers(before, after, Requantisation(source, target)) if source and target else None
 
 
-def _encoding(op: ir.Operation, stored: ir.Value) -> Encoding | None:
+def _encoding(record: records.Quantiser, stored: ir.Value) -> Encoding | None:
     type_ = TensorType.of(stored)
     if type_ is None or type_.element not in ("si8", "ui8") or type_.shape is None:
         return None
-    given = [Operands().elements(each) for each in list(op.operands)[1:] if not is_none(each)]
-    numbers = [items[0] for items in given if items and len(items) == 1 and is_known(*items)]
-    if len(numbers) != len(given) or len(given) not in (1, 2) or not 0 < numbers[0] < np.inf:
+    given = record.scale, record.zero_point
+    scale, zero = ([0] if each is None else Operands().elements(each) or [] for each in given)
+    if not (len(scale) == len(zero) == 1 and is_known(*scale, *zero) and 0 < scale[0] < np.inf):
         return None
-    real = TensorType.ranked(op.operands[1]).element
-    if real not in _REALS:
-        return None
-    unsigned, zero_point = type_.element == "ui8", known(numbers[1]) if len(given) == 2 else 0
-    return Encoding(
-        known_real(numbers[0]), zero_point - 128 * unsigned, unsigned, np.dtype(_REALS[real])
-    )
+    real, unsigned = _REALS.get(TensorType.ranked(record.scale).element), type_.element == "ui8"
+    zero_point = known(zero[0]) - 128 * unsigned
+    return Encoding(known_real(scale[0]), zero_point, unsigned, np.dtype(real)) if real else None

@@ -10,6 +10,7 @@ from mlir_resize.chains import elementwise, views
 from mlir_resize.chains.traced import Side, Traced, broadcast, checks_that_equal, is_one
 from mlir_resize.chains.users import users_of
 from mlir_resize.chains.views import Shaped
+from mlir_resize.frontends.operands import is_length, scalar
 from mlir_resize.language.expressions import (
     Apply,
     Expression,
@@ -26,7 +27,7 @@ from mlir_resize.language.formulas import Formula
 from mlir_resize.language.strides import regrouped
 from mlir_resize.ops import records, table
 from mlir_resize.ops.operand import element_of
-from mlir_resize.torch_ir.types import TensorType, op_name, producer
+from mlir_resize.torch_ir.types import TensorType
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
@@ -131,7 +132,7 @@ def _elementwise(walker: "Walker", op: ir.Operation, term: records.Term) -> Trac
         return all(is_one(b) or not is_one(a) for a, b in zip(own, shape, strict=True))
 
     if by_point:
-        parts = {x: walker.pull(x) for x in tensors if elementwise.scalar(x) is None}
+        parts = {x: walker.pull(x) for x in tensors if scalar(x) is None}
         shape = _common_shape([each.x.shape for each in parts.values()])
     else:
         ours = [*filter(walker.is_inside, tensors)]
@@ -144,7 +145,7 @@ def _elementwise(walker: "Walker", op: ir.Operation, term: records.Term) -> Trac
 
     def pull(value: ir.Value) -> Expression:
         if by_point and value not in parts:
-            if element_of(op.result) != _F32 or not _is_length(value):
+            if element_of(op.result) != _F32 or not is_length(value):
                 raise MatchFailure("it takes a number that is known only at run time")
             return Formula.of(walker.operands.number(value, "int", "other")).expression
         if not by_point and (value in parts or fills(value, shape) or walker.is_inside(value)):
@@ -165,14 +166,6 @@ def _common_shape(shapes: list[Shape]) -> Shape:
     rank = max(map(len, shapes), default=0)
     columns = zip(*((*[1] * (rank - len(each)), *each) for each in shapes), strict=True)
     return tuple(min(column, key=lambda n: (is_one(n), not is_int(n))) for column in columns)
-
-
-def _is_length(value: ir.Value) -> bool:
-    """Whether a number is a length, or differs from one by so little that 32 bits hold it."""
-    op = producer(value)
-    if op is not None and op_name(op) in ("aten.add.int", "aten.sub.int"):
-        return _is_length(op.operands[0]) and abs(elementwise.scalar(op.operands[1]) or 2**8) < 2**8
-    return op is not None and op_name(op) == "aten.size.int"
 
 
 def _normalised(walker: "Walker", op: ir.Operation, record: records.BatchNorm) -> Traced:

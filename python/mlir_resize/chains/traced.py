@@ -10,8 +10,8 @@ from mlir_resize.chains.views import Shaped
 from mlir_resize.language.expressions import Expression, Shape, reordered
 from mlir_resize.torch_ir.types import op_name
 from resize_core.failure import MatchFailure
-from resize_core.quantities import equal, is_known
-from resize_core.spec import RunTimeCheck
+from resize_core.quantities import equal
+from resize_core.spec import RunTimeCheck, checks_of
 
 
 class Side(Enum):
@@ -57,15 +57,11 @@ class Traced:
 
 def checks_that_equal(shape: Shape, wanted: Shape, op: ir.Operation) -> list[RunTimeCheck]:
     """The run-time checks that two shapes are equal. A dynamic length is never broadcast."""
-    if len(shape) != len(wanted):
+    pairs = list(zip(shape, wanted, strict=False))
+    if len(shape) != len(wanted) or any(is_one(a) != is_one(b) for a, b in pairs):
         raise MatchFailure("it broadcasts the resize")
-    checks = []
-    for a, b in zip(shape, wanted, strict=True):
-        if is_one(a) != is_one(b) or (is_known(a, b) and not equal(a, b)):
-            raise MatchFailure("it broadcasts the resize")
-        if not is_known(holds := equal(a, b)):
-            checks.append(RunTimeCheck(holds, f"{op_name(op)}: its operands differ in shape"))
-    return checks
+    rule = "its operands differ in shape"
+    return [each for a, b in pairs for each in checks_of(equal(a, b), op_name(op), rule)]
 
 
 def is_one(length: object) -> bool:

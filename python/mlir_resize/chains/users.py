@@ -1,18 +1,32 @@
-"""What happens to a resize's result."""
+"""Finds the ops that use a result, past the glue that export leaves between them."""
+
+from collections.abc import Iterator
 
 from torch_mlir import ir
 
 from mlir_resize.ops import records, table
+from mlir_resize.torch_ir.types import ASSERTION, CAST, GLUE
 
-ASSERTION = "torch.aten._assert_tensor_metadata"
-"""Export writes it before a cast. It only repeats the type, and goes with the op that it names."""
+
+def carriers(*values: ir.Value) -> Iterator[ir.Value]:
+    """The values, and the casts and lists that hold them."""
+    for value in values:
+        yield value
+        for user in (use.owner for use in value.uses):
+            yield from carriers(*user.results) if user.name in GLUE else ()
+
+
+def readers(*values: ir.Value) -> list[ir.Operation]:
+    """The ops for which the values have to stay."""
+    users = (use.owner.operation for value in carriers(*values) for use in value.uses)
+    return [op for op in users if op.name not in GLUE]
 
 
 def users_of(op: ir.Operation) -> list[ir.Operation]:
     """The ops that use a result of `op`, looking past casts that only change a known shape."""
     found: dict[ir.Operation, None] = {}
     for user in (use.owner.operation for result in op.results for use in result.uses):
-        if user.name == "torch.tensor_static_info_cast":
+        if user.name == CAST:
             found |= dict.fromkeys(users_of(user))
         elif user.name != ASSERTION:
             found[user] = None

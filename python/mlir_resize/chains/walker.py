@@ -32,7 +32,6 @@ RootReader: TypeAlias = Callable[["Walker", ir.Operation], Traced | None]
 """Reads the ops of one kind of root, and gives `None` for any other."""
 
 _MAX_ROOTS, _MAX_OPS_BY_POINT = 6, 32
-_MATRIX_PRODUCTS = ("matmul", "gemm", "linear", "mm", "addmm", "bmm", "conv")
 
 
 @dataclass(frozen=True)
@@ -125,13 +124,13 @@ class Walker:
     def _admits(self, op: ir.Operation) -> bool:
         if self.side is Side.RESULT:
             return self._ends_a_root(op)
-        if not (self.is_near(op) and table.is_listed(op)):
+        if not (self.is_near(op) and table.is_neighbour(op)):
             return False
         if self.side.is_by_point:
             return len(self._done) + self.depth + 1 < _MAX_OPS_BY_POINT
         if len(self._done) > MAX_OPS:
             return False
-        if not isinstance(record := table.read(op), records.Elementwise):
+        if not isinstance(record := table.read_neighbour(op), records.Elementwise):
             # A view may join even if it has other users.
             return isinstance(record, records.View)
         if len(users_of(op)) > 1:
@@ -160,8 +159,7 @@ def _elementwise_makers(op: ir.Operation) -> list[ir.Operation]:
 def _follows_a_matrix_product(op: ir.Operation, depth: int = 0) -> bool:
     if table.is_claimed(op):
         return False
-    name = op_name(op).partition(".")[2].lower()
-    if name.startswith(_MATRIX_PRODUCTS) and not name.startswith("convert"):
+    if table.is_product(op):
         return True
     makers = _elementwise_makers(op) if depth < 6 else []
     return any(_follows_a_matrix_product(each, depth + 1) for each in makers)

@@ -13,15 +13,13 @@ from torch_mlir import ir
 from mlir_resize.compiler import vulkan
 from mlir_resize.compiler.cache import cached
 from mlir_resize.compiler.failures import ToolFailure, at_its_op, unconverted_places
+from mlir_resize.ops.table import is_product
 from mlir_resize.outcome import Place, ResizeError, ResizeWarning
 from mlir_resize.runtime.hardware import Hardware, host_features
-from mlir_resize.torch_ir.types import op_name
 from mlir_resize.torch_ir.upstream import ops_in
 
 TIME_LIMIT = 1800
-"""The seconds that one run of `iree-compile` may take. It can loop for ever; models take
-minutes.
-"""
+"""The seconds that `iree-compile` may take. Models take minutes, but it can loop for ever."""
 
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 # The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
@@ -38,7 +36,6 @@ _KEEP_CHECKS = "--iree-opt-strip-assertions=false"
 # IREE masks every vector of a dynamic row, and AVX2's masked stores are slow.
 _PEEL = "--iree-llvmcpu-vector-pproc-strategy=peel"
 _FUSE_LESS = "--iree-dispatch-creation-enable-aggressive-fusion=false"
-_PRODUCT = re.compile(r"\.(b?mm|addmm|linear|gemm|einsum|conv(?!ert))|matmul", re.IGNORECASE)
 _WITH_LOCATIONS = (
     *("--mlir-print-debuginfo", "--mlir-print-local-scope"),
     *(f"--mlir-elide-{each}-if-larger=8" for each in ("elementsattrs", "resource-strings")),
@@ -214,7 +211,7 @@ class Platform:
                 tuning = *(flag for flag in self.tuning if flag != _PEEL), _FUSE_LESS
                 return replace(self, flags=flags, tuning=tuning)._compile(source, module, seconds)
         is_tiled = _DATA_TILING in self.tuning and _DATA_TILING in self.flags
-        if is_tiled and not (failure.was_killed or _has_products(module)):
+        if is_tiled and not (failure.was_killed or any(map(is_product, ops_in(module)))):
             # Data tiling fails on some depthwise convolutions, and serves only matrix products.
             flags = tuple(flag for flag in self.flags if flag != _DATA_TILING)
             return replace(self, flags=flags)._compile(source, module, seconds)
@@ -243,10 +240,6 @@ class Platform:
 
 class _NotToKeep(Exception):
     """Carries a module past the cache. Its first try was killed, which the next may well not be."""
-
-
-def _has_products(module: ir.Operation) -> bool:
-    return any(_PRODUCT.search(op_name(op)) for op in ops_in(module))
 
 
 def _has_f64(module: ir.Operation) -> bool:

@@ -9,6 +9,7 @@ from mlir_resize.torch_ir.types import op_name, producer, uncast
 from resize_core.failure import MatchFailure
 from resize_core.tables import Array
 
+CONSTANTS = ("vtensor.literal", "onnx.Constant")
 _STORAGE = {"f16": "<f2", "f32": "<f4", "f64": "<f8", "bf16": "<u2"}
 _MAGIC_BYTES, _RESOURCES, _IS_ALIGNED = 4, 5, 0x80
 

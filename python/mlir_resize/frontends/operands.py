@@ -14,6 +14,7 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.constants import constant_array
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
+from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Deferred, Quantity, cast, floor, is_int, is_known, known
 
@@ -41,6 +42,34 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 
 def is_none(value: ir.Value) -> bool:
     return str(_underlying(value).type) == "!torch.none"
+
+
+def scalar(value: ir.Value) -> float | None:
+    """The number that a value holds, if it is one constant. It is not rounded to any other type."""
+    op, type_ = producer(value), TensorType.of(value)
+    if op is None:
+        return None
+    name = op_name(op)
+    if name in ("constant.int", "constant.float", "constant.bool"):
+        number: float = op.attributes["value"].value
+        return number
+    if name in ("prim.NumToTensor.Scalar", "aten.item"):
+        return scalar(op.operands[0])
+    if name == "aten.scalar_tensor" and type_ and type_.element in ELEMENTS:
+        found = scalar(op.operands[0])
+        return None if found is None else ELEMENTS[type_.element].held(found)
+    items = Operands().elements(value) if type_ and type_.shape in ((), (1,)) else None
+    if not (items and is_known(*items)):
+        return None
+    return items[0] if isinstance(items[0], int) else float(items[0])  # type: ignore[arg-type]
+
+
+def is_length(value: ir.Value) -> bool:
+    """Whether a number is a length, or differs from one by so little that 32 bits hold it."""
+    op = producer(value)
+    if op is not None and op_name(op) in ("aten.add.int", "aten.sub.int"):
+        return is_length(op.operands[0]) and abs(scalar(op.operands[1]) or 2**8) < 2**8
+    return op is not None and op_name(op) == "aten.size.int"
 
 
 def _underlying(value: ir.Value) -> ir.Value:

@@ -20,7 +20,7 @@ from resize_core.quantities import (
     equal,
     is_known,
 )
-from resize_core.spec import Axis, Resize, RunTimeCheck
+from resize_core.spec import Axis, Resize, RunTimeCheck, checks_of
 
 # A run-time table of no more taps than this needs no check beyond that of its length.
 _FEW_TAPS = 4
@@ -69,11 +69,8 @@ class Signature:
         self.declared = result.shape or (None,) * len(shape)
 
     def require(self, holds: Condition, rule: str, found: Quantity | None = None) -> None:
-        """Refuses the op now if `holds` is known to fail, or else checks it at run time."""
-        if not is_known(holds):
-            self._checks.append(RunTimeCheck(holds, f"{self._name}: {rule}"))
-        elif not holds:
-            raise MatchFailure(rule if found is None else f"{rule}, but is {found!s}")
+        told = f"{rule}, but is {found!s}" if found is not None and is_known(holds) else rule
+        self._checks += checks_of(holds, self._name, told)
 
     def scale(self, scale: Quantity, name: str) -> Quantity:
         valid = all_of(scale > 0, scale <= _LARGEST_FLOAT32)

@@ -7,7 +7,8 @@ compares integers, it does not let the number wrap.
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.chains.elementwise import is_weak, operands_of, scalar
+from mlir_resize.chains.elementwise import is_weak, operands_of
+from mlir_resize.frontends.operands import scalar
 from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType

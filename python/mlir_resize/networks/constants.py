@@ -5,15 +5,15 @@ from collections.abc import Collection
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.chains.chain import GLUE, erase_unused
-from mlir_resize.chains.elementwise import scalar
-from mlir_resize.frontends.constants import constant_of
+from mlir_resize.chains.chain import erase_unused
+from mlir_resize.frontends.constants import CONSTANTS, constant_of
+from mlir_resize.frontends.operands import scalar
 from mlir_resize.language.array_functions import FUNCTIONS
 from mlir_resize.ops import records, table
 from mlir_resize.ops.convolutions import is_fixed
 from mlir_resize.ops.records import Call, Factor, Term
 from mlir_resize.runtime.signature import ArrayType
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer, uncast
+from mlir_resize.torch_ir.types import GLUE, TensorType, most_refined, op_name, producer, uncast
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 from resize_core.quantities import is_known
@@ -90,6 +90,4 @@ def erase_with_constants(parent: ir.Operation, replaced: Collection[ir.Operation
 
 
 def _only_makes_a_constant(op: ir.Operation) -> bool:
-    if op_name(op) in ("vtensor.literal", "onnx.Constant"):
-        return True
-    return table.is_listed(op) and is_fixed(op.results[0])
+    return op_name(op) in CONSTANTS or (table.is_neighbour(op) and is_fixed(op.results[0]))

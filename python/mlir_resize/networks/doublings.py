@@ -12,7 +12,7 @@ from mlir_resize.ops import records, table
 from mlir_resize.ops.convolutions import is_fixed
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import LANES
-from mlir_resize.torch_ir.types import op_name, producer, uncast
+from mlir_resize.torch_ir.types import producer, uncast
 from resize_core import quantities
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Deferred, is_int, substitute
@@ -66,8 +66,10 @@ def _continues_a_network(op: ir.Operation) -> bool:
     if layer := table.find(op, records.Convolution):
         is_plain = layer.groups == 1 or layer.groups == layer.in_channels == layer.out_channels
         return is_plain and not layer.taps[0].transposed and is_fixed(layer.weights)
-    is_glue = op_name(op).startswith(("prim.List", "aten.split", "aten.max_pool"))
-    return is_glue or table.is_listed(op)
+    match table.read_if_known(op):
+        case records.Split() | records.Pool(_, True):
+            return True
+    return table.is_neighbour(op) or any("list" in str(each.type) for each in op.results)
 
 
 def _only_repeats(resize: ir.Operation) -> bool:

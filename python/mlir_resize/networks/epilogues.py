@@ -1,7 +1,8 @@
 """Reads the elementwise ops behind a layer as one formula, and folds what is linear into it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from torch_mlir import ir
@@ -67,20 +68,13 @@ class EpilogueReader:
         self._tensors: dict[ir.Value, _Node] = {}
         self._folded = self._line(self._root)
 
-    def read(self, first: Sequence[ir.Operation], claimed: Collection[ir.Operation]) -> Found:
+    def read(self, first: list[ir.Operation], claimed: Collection[ir.Operation]) -> Found:
         """Takes the longest run of ops from `first` on, of which only the last has other users."""
-        ops, waiting = list[ir.Operation](), list(first)
-        found = self._found((), self._own)
-        while waiting and len(ops) < forward.MAX_OPS:
-            op = next(
-                a
-                for a in waiting
-                if not any(a.block == b.block and b.is_before_in_block(a) for b in waiting)
-            )
-            if op in claimed or op.block != first[0].block or not self._takes(op):
+        ops, found = list[ir.Operation](), self._found((), self._own)
+        for op, waiting in islice(forward.in_order(first), forward.MAX_OPS):
+            if op in claimed or not self._takes(op):
                 break
             ops.append(op)
-            waiting.remove(op)
             if not waiting:
                 line = self._values[op.result]
                 if self._is_weighted and line.node is self._root:
@@ -90,7 +84,6 @@ class EpilogueReader:
                     )
                     self._values[op.result] = self._line(self._root)
                 found = self._found(tuple(ops), op.result)
-            waiting += [each for each in forward.consumers(op) if each not in waiting]
         return found
 
     def _takes(self, op: ir.Operation) -> bool:

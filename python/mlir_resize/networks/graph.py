@@ -12,10 +12,8 @@ from mlir_resize.targets.cpu.network.layers import Extent, Layer, Map, Piece, bl
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, uncast
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MAX_ELEMENTS, MatchFailure
-from resize_core.quantities import Condition, Quantity, equal, is_int, is_known
-from resize_core.spec import RunTimeCheck
-
-_MOST_PICTURE_CHANNELS = 4
+from resize_core.quantities import Condition, Quantity, equal, is_int
+from resize_core.spec import RunTimeCheck, checks_of
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class Graph:
         batch, channels, height, width = shape
         if not is_int(channels) or any(is_int(each) and not each for each in shape):
             raise MatchFailure("its input is empty, or has a dynamic number of channels")
-        is_picture = channels <= _MOST_PICTURE_CHANNELS
+        is_picture = channels <= costs.MOST_PICTURE_CHANNELS
         guess = costs.TYPICAL_PICTURE if is_picture else costs.TYPICAL_LENGTHS[2]
         typical = height if is_int(height) else guess, width if is_int(width) else guess
         whole = Map(Extent(batch, height, width, typical), blocks_of(channels, self.lanes), True)
@@ -140,22 +138,18 @@ class Graph:
         return Extent(extent.batch, height, width, typical)
 
     def at_least(self, length: Quantity, least: int, message: str) -> tuple[RunTimeCheck, ...]:
-        return self._check((id(length), least), length >= least, f"a convolution: {message}")
+        return self._check((id(length), least), length >= least, "a convolution", message)
 
     def alike(
         self, a: Extent, b: Extent, op: ir.Operation, only_the_batch: bool = False
     ) -> tuple[RunTimeCheck, ...]:
         pairs = [(a.batch, b.batch), (a.height, b.height), (a.width, b.width)]
-        message = f"{op_name(op)}: its operands differ in shape"
+        message = op_name(op), "its operands differ in shape"
         checks = (
-            self._check(frozenset((id(x), id(y))), equal(x, y), message)
+            self._check(frozenset((id(x), id(y))), equal(x, y), *message)
             for x, y in pairs[: 1 if only_the_batch else 3]
         )
         return sum(checks, ())
 
-    def _check(self, key: Hashable, holds: Condition, message: str) -> tuple[RunTimeCheck, ...]:
-        if not is_known(holds):
-            return (self._checks.setdefault(key, RunTimeCheck(holds, message)),)
-        if not holds:
-            raise MatchFailure(message)
-        return ()
+    def _check(self, key: Hashable, holds: Condition, *message: str) -> tuple[RunTimeCheck, ...]:
+        return tuple(self._checks.setdefault(key, each) for each in checks_of(holds, *message))

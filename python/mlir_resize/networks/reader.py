@@ -18,17 +18,16 @@ from mlir_resize.networks.constants import Constants
 from mlir_resize.networks.doublings import doublings_of
 from mlir_resize.networks.epilogues import EpilogueReader, Found
 from mlir_resize.networks.graph import Graph, Node, View
-from mlir_resize.ops import further_ops, records, table
+from mlir_resize.ops import records, table
 from mlir_resize.ops.convolutions import out_shape
 from mlir_resize.targets.cpu.network import layers
 from mlir_resize.targets.cpu.network.forms import winograd_tile
 from mlir_resize.targets.cpu.network.layers import Epilogue, Extent, Layer, Map, blocks_of
-from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.types import TensorType
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
 
-_FURTHER = ("aten.max_pool2d", "aten.mean.dim", "onnx.ReduceMean", "prim.ListUnpack")
 # The code for a window grows with its reach, and the memory of a band with the number of taps.
 _MAX_REACH, _MAX_STRIDE, _MAX_TAPS = 31, 4, 121
 
@@ -53,16 +52,12 @@ class Reader:
         return self.graph
 
     def _read(self, op: ir.Operation) -> None:
-        if op_name(op) in _FURTHER:
-            record = further_ops.read(op)
-        elif frontends.is_resize(op):
+        if frontends.is_resize(op):
             return self._resize(op)
-        else:
-            record = table.read(op) if table.is_listed(op) else None
-        match record:
+        match record := table.read_if_known(op):
             case records.Convolution():
                 self._convolution(op, record)
-            case records.Pool():
+            case records.Pool(_, True) if len(op.results) == 1 and not record.rounds_up:
                 self._max_pool(op, record)
             case records.Mean(x, (2, 3)) if len(TensorType.ranked(op.result).shape) == 4:
                 self._mean(op, x)
@@ -147,10 +142,12 @@ class Reader:
         return self.graph.blocked(x, op), taps
 
     def _max_pool(self, op: ir.Operation, pool: records.Pool) -> None:
-        lists = pool.sizes, pool.dilations, pool.strides
-        if pool.rounds_up or not self.graph.view(pool.input) or set(map(len, lists)) != {2}:
-            raise MatchFailure("it rounds up, or takes nothing from a network")
-        pads = [(int(each),) * 2 for each in pool.pads[:2]]
+        amounts = () if isinstance(pool.pads, str) else pool.pads
+        steps = pool.sizes, pool.dilations, pool.strides
+        is_whole = set(map(len, (*steps, amounts[2:]))) == {2} and min(map(min, steps)) > 0
+        if not (is_whole and self.graph.view(pool.input)):
+            raise MatchFailure("it leaves an option out, or takes nothing from a network")
+        pads = zip(amounts[:2], amounts[2:], strict=True)
         taps = tuple(map(ConvolutionAxis, pool.sizes, pool.dilations, pads, pool.strides))
         view, taps = self._regular(pool.input, taps, -math.inf, op)
         self._windows(op, layers.MaxPool, view, taps, "", {})

@@ -9,12 +9,13 @@ from torch_mlir import ir
 from mlir_resize import frontends
 from mlir_resize.builder import tensors
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import coerce, constants_before, create, float_type, int_type
-from mlir_resize.chains.chain import GLUE
+from mlir_resize.builder.value import constants_before, create, float_type
+from mlir_resize.chains.users import carriers, readers
 from mlir_resize.networks.constants import erase_with_constants
 from mlir_resize.networks.graph import Graph, Node
 from mlir_resize.networks.reader import Reader
-from mlir_resize.outcome import Outcome, Place
+from mlir_resize.ops import table
+from mlir_resize.outcome import Outcome
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network import layers
@@ -24,23 +25,22 @@ from mlir_resize.targets.cpu.network.layers import Map, Piece
 from mlir_resize.torch_ir import bridge
 from mlir_resize.torch_ir.lengths import LENGTH_READERS
 from mlir_resize.torch_ir.types import TensorType, op_name, producer
-from mlir_resize.torch_ir.upstream import blaming
+from mlir_resize.torch_ir.upstream import blaming, ops_in
 from resize_core.elements import ELEMENTS
 from resize_core.quantities import Deferred
 
-Describe = Callable[[ir.Operation], tuple[str, tuple[str, ...], tuple[str, ...]]]
-"""Gives a root's description, and the notes on what was fused into it and what was declined."""
+Lowered = Callable[[ir.Operation, str, list[ir.Operation]], Outcome]
+"""Makes the outcome of a root from its form and the ops that are lowered with it."""
 
 
 def lower(
-    function: ir.Operation, machine: Machine, is_direct: bool, describe: Describe
-) -> list[Outcome]:
-    if len(function.regions[0].blocks) != 1:
-        return []
-    graph = Reader(machine.lanes(), is_direct).read(function.regions[0].blocks[0])
-    if not (nodes := _paying(graph.nodes)):
-        return []
-    return _Rewrite(graph, nodes, machine).run(describe)
+    root: ir.Operation, machine: Machine, is_direct: bool, told: Lowered
+) -> Iterator[Outcome]:
+    for blocks in [op.regions[0].blocks for op in ops_in(root) if op.name == "func.func"]:
+        if len(blocks) == 1:
+            graph = Reader(machine.lanes(), is_direct).read(blocks[0])
+            if nodes := _paying(graph.nodes):
+                yield from _Rewrite(graph, nodes, machine).run(told)
 
 
 def _paying(nodes: list[Node]) -> list[Node]:
@@ -76,7 +76,7 @@ class _Rewrite:
         for op in reversed(self._views):
             if not any(map(self._is_needed, op.results)):
                 self._gone.add(op)
-                if op.name == "torch.prim.ListUnpack" and len(list(op.operands[0].uses)) == 1:
+                if op_name(op) == table.UNPACK and len(list(op.operands[0].uses)) == 1:
                     self._gone.add(producer(op.operands[0]))
         self._nodes = _live([each for node in nodes for each in self._with_export(node)])
         self._entry, self._sources = nodes[0].anchor.block, list[ir.Value]()
@@ -86,13 +86,8 @@ class _Rewrite:
 
     def _is_needed(self, value: ir.Value) -> bool:
         """Whether an op that stays reads the elements of this value."""
-        users = (use.owner.operation for use in value.uses)
-        return value in self._imported or any(
-            any(map(self._is_needed, op.results))
-            if op.name in GLUE
-            else op not in self._gone and op_name(op) not in LENGTH_READERS
-            for op in users
-        )
+        staying = (op for op in readers(value) if op_name(op) not in LENGTH_READERS)
+        return bool(self._imported & set(carriers(value)) or set(staying) - self._gone)
 
     def _with_export(self, node: Node) -> Iterator[Node]:
         yield node
@@ -101,12 +96,12 @@ class _Rewrite:
             layer = layers.Transposition((Piece.of(made),), Map(made.extent, made.blocks, True))
             yield Node(layer, node.anchor, value=node.value)
 
-    def run(self, describe: Describe) -> list[Outcome]:
+    def run(self, told: Lowered) -> list[Outcome]:
         by_layer = {node.layer: node for node in self._nodes}
         blocks = [(each, [by_layer[x] for x in each.layers]) for each in grouped(list(by_layer))]
-        outcomes = [x for _, nodes in blocks for x in _outcomes(nodes, describe)]
+        outcomes = [x for _, nodes in blocks for x in _outcomes(nodes, told)]
         for op in (op for op in self._views if op in self._gone and frontends.is_resize(op)):
-            outcomes.append(_outcome(op, "read in place", [], describe))
+            outcomes.append(told(op, "kernel (network, read in place)", []))
         if blocks:
             self._emit(blocks)
         erase_with_constants(self._entry.owner.operation, self._gone)
@@ -137,8 +132,7 @@ class _Rewrite:
     def _emit_block(self, emitter: Emitter, block: Block, nodes: list[Node]) -> Tensor:
         for check in (x for node in nodes for x in node.checks if id(x) not in self._checked):
             self._checked.add(id(check))
-            holds = coerce(self._values(check.holds), int_type(1))
-            create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
+            self._values.check([check])
         for each in (x for x in block.inputs if x not in self._made):
             self._sources.append(self._graph.tensors[each])
             self._made[each] = self._values.source(len(self._sources) - 1)
@@ -149,7 +143,7 @@ class _Rewrite:
         """An op that reads only the shape of a value that is gone gets an empty tensor."""
         for value, view in self._graph.views.items():
             op = value.owner.operation
-            if op in self._gone and value not in exports and self._has_other_users(value):
+            if op in self._gone and value not in exports and set(readers(value)) - self._gone:
                 with op.location, ir.InsertionPoint(op):
                     # The lengths are emitted anew, since those of a later block come too late.
                     values = bridge.RunTimeValues([], {})
@@ -158,13 +152,6 @@ class _Rewrite:
                     padded = (n + sum(pads) for n, pads in zip(lengths, view.pads, strict=True))
                     empty = tensors.empty((batch, sum(view.blocks), *padded), float_type())
                     value.replace_all_uses_with(_as_declared(empty, value))
-
-    def _has_other_users(self, value: ir.Value) -> bool:
-        users = (use.owner.operation for use in value.uses)
-        return any(
-            any(map(self._has_other_users, op.results)) if op.name in GLUE else op not in self._gone
-            for op in users
-        )
 
 
 def _as_declared(tensor: Tensor, value: ir.Value) -> ir.Value:
@@ -192,18 +179,10 @@ def _live(nodes: list[Node]) -> list[Node]:
     return live[::-1]
 
 
-def _outcomes(nodes: list[Node], describe: Describe) -> Iterator[Outcome]:
+def _outcomes(nodes: list[Node], told: Lowered) -> Iterator[Outcome]:
     roots = [node for node in nodes if node.form]
     company = f", band by band with {len(roots) - 1} more" * (len(roots) > 1)
     unrooted = [op for node in nodes if not node.form for op in node.ops]
     for node in roots:
         op, *others = [*node.ops, *unrooted] if node is roots[-1] else list(node.ops)
-        yield _outcome(op, node.form + company, others, describe)
-
-
-def _outcome(
-    op: ir.Operation, form: str, others: list[ir.Operation], describe: Describe
-) -> Outcome:
-    description, fused, declined = describe(op)
-    form, fused = f"kernel (network, {form})", (*fused, *map(op_name, others))
-    return Outcome(op_name(op), Place.of(op.location), description, form, declined, fused=fused)
+        yield told(op, f"kernel (network, {node.form}{company})", others)

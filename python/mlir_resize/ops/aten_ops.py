@@ -2,21 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from mlir_resize.ops import convolutions, readers, samplers
+from mlir_resize.ops import convolutions, readers, records, samplers
 from mlir_resize.ops.operand import Operand
 from mlir_resize.ops.readers import Row, call, clamp, extremum, function
-from mlir_resize.ops.records import (
-    BatchNorm,
-    Convolution,
-    Elementwise,
-    Expand,
-    Factor,
-    Pad,
-    Reshape,
-    Softmax,
-    Term,
-    Transpose,
-)
+from mlir_resize.ops.records import Elementwise, Factor, Linear, Record, Reshape, Softmax, Term
 
 _END = 2**62
 
@@ -37,55 +26,21 @@ def _softplus(self: Operand, beta: Operand, threshold: Operand) -> Elementwise:
     return function("softplus", self)
 
 
-def _swap(self: Operand, dim0: Operand, dim1: Operand) -> Transpose:
+def _swap(self: Operand, dim0: Operand, dim1: Operand) -> Record:
     order, (a, b) = list(range(self.rank)), (self.axis(d.constant()) for d in (dim0, dim1))
     order[a], order[b] = b, a
     return readers.transpose(self, order)
 
 
-def _constant_pad(self: Operand, pad: Operand, value: Operand) -> Pad:
-    flat = pad.constants()
-    return readers.pad(
-        self, range(-1, -1 - len(flat) // 2, -1), flat[::2], flat[1::2], value.constant(0)
-    )
+def _constant_pad(self: Operand, pad: Operand, value: Operand) -> Record:
+    flat = pad.constants() or [0, 0]
+    axes = range(-1, -1 - len(flat) // 2, -1)
+    return readers.pad(self, axes, flat[::2] + flat[1::2], value.constant(0))
 
 
-def _pad(self: Operand, pad: Operand, mode: Operand, value: Operand) -> Pad:
+def _pad(self: Operand, pad: Operand, mode: Operand, value: Operand) -> Record:
     mode.require("constant")
     return _constant_pad(self, pad, value)
-
-
-def _plain_convolution(
-    input: Operand,
-    weight: Operand,
-    bias: Operand,
-    stride: Operand,
-    padding: Operand,
-    dilation: Operand,
-    groups: Operand,
-) -> Convolution:
-    given = padding.constants()
-    pads: Sequence[int] | str = given * 2 if len(given) > 1 else given
-    if given in (["same"], ["valid"]):
-        pads = "SAME_UPPER" if given == ["same"] else "VALID"
-    options = stride.constants(), pads, dilation.constants(), groups.constant()
-    return convolutions.ordinary(input, weight, bias, *options)
-
-
-def _transposed(
-    input: Operand,
-    weight: Operand,
-    bias: Operand,
-    stride: Operand,
-    padding: Operand,
-    output_padding: Operand,
-    groups: Operand,
-    dilation: Operand,
-) -> Convolution:
-    given = padding.constants()
-    pads = given * 2 if len(given) > 1 else given
-    options = stride.constants(), pads, dilation.constants(), groups.constant()
-    return convolutions.transposed(input, weight, bias, *options, output_padding.constants())
 
 
 def _convolution(
@@ -94,14 +49,18 @@ def _convolution(
     bias: Operand,
     stride: Operand,
     padding: Operand,
-    dilation: Operand,
-    transposed: Operand,
-    output_padding: Operand,
+    output_padding: Operand | None,
     groups: Operand,
-) -> Convolution:
-    if transposed.constant():
-        return _transposed(input, weight, bias, stride, padding, output_padding, groups, dilation)
-    return _plain_convolution(input, weight, bias, stride, padding, dilation, groups)
+    dilation: Operand,
+) -> Record:
+    """Without an `output_padding`, the convolution is an ordinary one."""
+    given = padding.constants()
+    pads: Sequence[int] | str = given * 2 if len(given) > 1 else given
+    if given in (["same"], ["valid"]):
+        pads = "SAME_UPPER" if given == ["same"] else "VALID"
+    extras = None if output_padding is None else output_padding.constants()
+    options = stride.constants(), pads, dilation.constants(), groups.constant(), extras
+    return convolutions.read((input, weight, bias), *options)
 
 
 def _batch_norm(
@@ -114,10 +73,14 @@ def _batch_norm(
     _momentum: Operand,
     eps: Operand,
     _cudnn_enabled: Operand,
-) -> BatchNorm:
+) -> Record:
     training.require(False)
-    statistics = running_mean.value, running_var.value
-    return BatchNorm(input.value, weight.optional, bias.optional, *statistics, eps.constant())
+    statistics = running_mean.value, running_var.value, eps.constant()
+    return records.BatchNorm(input.value, weight.optional, bias.optional, *statistics)
+
+
+def _softmax(self: Operand, dim: Operand, is_logarithm: bool = False) -> Softmax:
+    return Softmax(self.value, self.axis(dim.constant()), is_logarithm)
 
 
 def _unary(name: str) -> Row:
@@ -205,7 +168,7 @@ _ATEN: dict[str, Row] = {
     "transpose.int": _swap,
     **dict.fromkeys(("view", "_unsafe_view"), lambda self, _size: Reshape(self.value)),
     "reshape": lambda self, _shape: Reshape(self.value),
-    "flatten.using_ints": lambda self, _start_dim, _end_dim: Reshape(self.value),
+    "flatten.using_ints": lambda self, _start_dim, _end_dim: Reshape(self.value, only_merges=True),
     "squeeze": lambda self: Reshape(self.value, only_unit_axes=True),
     **dict.fromkeys(
         ("squeeze.dim", "squeeze.dims", "unsqueeze"),
@@ -217,26 +180,36 @@ _ATEN: dict[str, Row] = {
     "constant_pad_nd": _constant_pad,
     "pad": _pad,
     "cat": lambda tensors, dim: readers.concat(tensors.tensors(), dim.constant()),
-    **dict.fromkeys(
-        ("softmax.int", "log_softmax.int"),
-        lambda self, dim, _dtype: Softmax(self.value, self.axis(dim.constant())),
-    ),
-    **dict.fromkeys(
-        ("_softmax", "_log_softmax"),
-        lambda self, dim, _half_to_float: Softmax(self.value, self.axis(dim.constant())),
-    ),
+    "softmax.int": lambda self, dim, _dtype: _softmax(self, dim),
+    "log_softmax.int": lambda self, dim, _dtype: _softmax(self, dim, is_logarithm=True),
+    "_softmax": lambda self, dim, _half_to_float: _softmax(self, dim),
+    "_log_softmax": lambda self, dim, _half_to_float: _softmax(self, dim, is_logarithm=True),
     **_named(_extremum("index"), argmax="gt", argmin="lt"),
     **_named(_extremum("value"), amax="gt", amin="lt"),
     **_named(_extremum("value", "index"), ".dim", max="gt", min="lt"),
-    "convolution": _convolution,
-    **{f"conv{n}d{each}": _plain_convolution for n in (1, 2, 3) for each in ("", ".padding")},
-    **{f"conv_transpose{each}": _transposed for each in ("1d", "2d.input", "3d.input")},
     "pixel_shuffle": lambda self, upscale_factor: readers.pixel_shuffle(
         self, upscale_factor.constant(), channels_first=True
     ),
-    "linear": lambda input, weight, _bias: readers.linear(input, weight, outputs_first=True),
-    "matmul": lambda self, other: readers.linear(self, other, outputs_first=False),
+    "linear": lambda input, weight, bias: Linear(input.value, weight.value, bias.optional, True),
+    "matmul": lambda self, other: Linear(self.value, other.value),
     "batch_norm": _batch_norm,
+}
+CONVOLUTIONS: dict[str, Row] = {
+    **{f"aten.conv_transpose{each}": _convolution for each in ("1d", "2d.input", "3d.input")},
+    **{
+        f"aten.conv{n}d{each}": lambda input, weight, bias, stride, padding, dilation, groups: (
+            _convolution(input, weight, bias, stride, padding, None, groups, dilation)
+        )
+        for n in (1, 2, 3)
+        for each in ("", ".padding")
+    },
+    "aten.convolution": (
+        lambda input, weight, bias, stride, padding, dilation, transposed, output_padding, groups: (
+            _convolution(input, weight, bias, stride, padding, output_padding, groups, dilation)
+            if transposed.constant()
+            else _convolution(input, weight, bias, stride, padding, None, groups, dilation)
+        )
+    ),
 }
 SAMPLERS: dict[str, Row] = {
     **{f"aten.grid_sampler{each}": samplers.aten_grid_sample for each in ("", "_2d", "_3d")},
@@ -249,7 +222,7 @@ AROUND_SAMPLERS: dict[str, Row] = {
     "aten.select.int": lambda self, dim, index: readers.select(
         self, dim.constant(), index.constant()
     ),
-    "aten.expand": lambda self, _size, _implicit: Expand(self.value),
+    "aten.expand": lambda self, _size, _implicit: records.Expand(self.value),
     "aten.stack": lambda tensors, dim: readers.stack(tensors.tensors(), dim.constant()),
     "aten.sum.dim_IntList": lambda self, dim, keepdim, _dtype: readers.total(
         self, dim.constants(), keepdim.constant()
@@ -265,6 +238,7 @@ AROUND_SAMPLERS: dict[str, Row] = {
     ),
 }
 ROWS: dict[str, Row] = {
+    **CONVOLUTIONS,
     **SAMPLERS,
     **AROUND_SAMPLERS,
     **{f"aten.{name}": row for name, row in _ATEN.items()},

@@ -1,6 +1,7 @@
 """Reads Conv and ConvTranspose in all their spellings, and applies a record to an expression."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torch_mlir import ir
@@ -10,79 +11,74 @@ from mlir_resize.ops.operand import Operand
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
 from resize_core.convolutions import Convolution, ConvolutionAxis
 from resize_core.failure import MAX_ELEMENTS, MAX_LENGTH, MatchFailure
-from resize_core.quantities import Quantity, equal, is_known, maximum
-from resize_core.spec import RunTimeCheck
+from resize_core.quantities import Quantity, equal, is_int, maximum
+from resize_core.spec import RunTimeCheck, checks_of
 
-_PADDING_RULES = ("VALID", "SAME_UPPER", "SAME_LOWER")
+_Taps = Sequence[ConvolutionAxis]
+_SAME = ("SAME_UPPER", "SAME_LOWER")
 _MAX_ANCESTORS = 200
 
 
-def ordinary(
-    x: Operand,
-    weights: Operand,
-    bias: Operand,
+def read(
+    tensors: tuple[Operand, Operand, Operand],
     strides: Sequence[int],
     pads: Sequence[int] | str,
     dilations: Sequence[int],
     groups: int,
-) -> records.Convolution:
-    """`pads` lists those before each axis and then those after, or is ONNX's name of a rule."""
-    taps = _axes(x, weights, strides, pads, dilations)
-    for axis, each in enumerate(taps if pads in _PADDING_RULES[1:] else ()):
-        length = _static_length(x, axis) if each.stride > 1 else 1
-        total = max(each.reach - 1 - (length - 1) % each.stride, 0)
-        before = (total + (pads == "SAME_LOWER")) // 2
-        taps[axis] = replace(each, pads=(before, total - before))
-    outputs, inputs, *_ = weights.static_shape
-    return _record(x, weights, bias, inputs * groups, outputs, taps, groups)
-
-
-def transposed(
-    x: Operand,
-    weights: Operand,
-    bias: Operand,
-    strides: Sequence[int],
-    pads: Sequence[int] | str,
-    dilations: Sequence[int],
-    groups: int,
-    output_padding: Sequence[int],
+    output_padding: Sequence[int] | None = None,
     output_shape: Sequence[int] = (),
 ) -> records.Convolution:
+    """`pads` lists those before each axis and then those after, or is ONNX's name of a rule.
+
+    A convolution is transposed if it has an `output_padding`, even an empty one.
+    """
+    x, weights, bias = tensors
+    if not 3 <= len(weights.static_shape) == x.rank <= 5:
+        raise MatchFailure("its weights have not the rank of its input, from 3 to 5")
+    if isinstance(pads, str) and pads not in ("VALID", *_SAME):
+        raise MatchFailure(f'its padding is "{pads}"')
+    whole, per_group, *counts = weights.static_shape
+    strides, dilations = (_per_axis(each, len(counts), 1) for each in (strides, dilations))
+    amounts = _per_axis(() if isinstance(pads, str) else pads, 2 * len(counts), 0)
+    pairs = zip(amounts, amounts[len(counts) :], strict=False)
+    taps = tuple(map(ConvolutionAxis, counts, dilations, pairs, strides))
+    inputs, outputs = per_group * groups, whole
+    if output_padding is not None:
+        inputs, outputs = outputs, inputs
+        taps = tuple(_transposed(x, taps, pads, output_padding, output_shape))
+    elif pads in _SAME:
+        taps = tuple(_with_same_pads(x, taps, pads == "SAME_LOWER"))
+    if groups < 1 or whole % groups or x.shape[1] not in (None, inputs):
+        raise MatchFailure("its weights, its groups and the channels of its input do not agree")
+    if bias and bias.shape != (outputs,):
+        raise MatchFailure("its bias has not one number for each output channel")
+    return records.Convolution(x.value, weights.value, bias.optional, inputs, outputs, taps, groups)
+
+
+def _with_same_pads(x: Operand, taps: _Taps, is_lower: bool) -> Iterator[ConvolutionAxis]:
+    for axis, each in enumerate(taps):
+        length = _static_length(x, axis) if each.stride > 1 else 1
+        total = max(each.reach - 1 - (length - 1) % each.stride, 0)
+        before = (total + is_lower) // 2
+        yield replace(each, pads=(before, total - before))
+
+
+def _transposed(
+    x: Operand, taps: _Taps, rule: object, extras: Sequence[int], output_shape: Sequence[int]
+) -> Iterator[ConvolutionAxis]:
     """Where ONNX's text leaves room, as with negative pads, this follows onnxruntime."""
-    taps = _axes(x, weights, strides, pads, dilations)
-    extras = _per_axis(output_padding, len(taps), 0)
     if len(output_shape) not in (0, len(taps), x.rank):
         raise MatchFailure("its `output_shape` has not one length for each spatial axis")
-    for axis, (each, extra) in enumerate(zip(taps, extras, strict=True)):
+    for axis, (each, extra) in enumerate(zip(taps, _per_axis(extras, len(taps), 0), strict=True)):
         before, after = each.pads
-        if output_shape or pads in _PADDING_RULES[1:]:
+        if output_shape or rule in _SAME:
             total = max(each.reach + extra - each.stride, 0)
             if output_shape:
                 whole = (_static_length(x, axis) - 1) * each.stride + each.reach + extra
                 total = whole - output_shape[axis - len(taps)]
-            before = (max(total, 0) + (pads != "SAME_UPPER")) // 2
+            before = (max(total, 0) + (rule != "SAME_UPPER")) // 2
             after = total - before
-        taps[axis] = replace(each, pads=(before, after - extra), transposed=True)
-    inputs, outputs, *_ = weights.static_shape
-    return _record(x, weights, bias, inputs, outputs * groups, taps, groups)
-
-
-def _axes(
-    x: Operand,
-    weights: Operand,
-    strides: Sequence[int],
-    pads: Sequence[int] | str,
-    dilations: Sequence[int],
-) -> list[ConvolutionAxis]:
-    if not 3 <= len(weights.static_shape) == x.rank <= 5:
-        raise MatchFailure("its weights have not the rank of its input, from 3 to 5")
-    if isinstance(pads, str) and pads not in _PADDING_RULES:
-        raise MatchFailure(f'its padding is "{pads}"')
-    counts = weights.static_shape[2:]
-    strides, dilations = (_per_axis(each, len(counts), 1) for each in (strides, dilations))
-    amounts = _per_axis(() if isinstance(pads, str) else pads, 2 * len(counts), 0)
-    pairs = zip(amounts, amounts[len(counts) :], strict=False)
-    return list(map(ConvolutionAxis, counts, dilations, pairs, strides))
+        yield replace(each, pads=(before, after - extra), transposed=True)
 
 
 def _per_axis(items: Sequence[int], count: int, least: int) -> list[int]:
@@ -99,24 +95,6 @@ def _static_length(x: Operand, axis: int) -> int:
     if (length := x.shape[2 + axis]) is None:
         raise MatchFailure("its pads depend on a length that is known only at run time")
     return length
-
-
-def _record(
-    x: Operand,
-    weights: Operand,
-    bias: Operand,
-    inputs: int,
-    outputs: int,
-    taps: Sequence[ConvolutionAxis],
-    groups: int,
-) -> records.Convolution:
-    if groups < 1 or inputs % groups or outputs % groups or x.shape[1] not in (None, inputs):
-        raise MatchFailure("its weights, its groups and the channels of its input do not agree")
-    if bias and bias.shape != (outputs,):
-        raise MatchFailure("its bias has not one number for each output channel")
-    return records.Convolution(
-        x.value, weights.value, bias.optional, inputs, outputs, tuple(taps), groups
-    )
 
 
 def out_shape(record: records.Convolution, result: ir.Value) -> tuple[int | None, ...]:
@@ -143,17 +121,10 @@ def applied(
     pairs = list(zip(record.taps, lengths, strict=True))
     rules = [(equal(channels, record.in_channels), "its input has the wrong number of channels")]
     rules += [(n >= each.shortest, "its input is too short") for each, n in pairs]
-    if any(is_known(holds) and not holds for holds, _ in rules):
-        raise MatchFailure("its input does not fit its weights")
-    checks = [
-        RunTimeCheck(holds, f"{op_name(op)}: {m}") for holds, m in rules if not is_known(holds)
-    ]
+    checks = [each for holds, rule in rules for each in checks_of(holds, op_name(op), rule)]
     # Assertions can be compiled out, so a run-time length is made harmless as well.
     result = [each.out_length(maximum(n, each.shortest)) for each, n in pairs]
-    count = record.out_channels
-    for length in (batch, *result):
-        count *= length if isinstance(length, int) else 1
-    if not 0 < count <= MAX_ELEMENTS:
+    if not 0 < math.prod(filter(is_int, (batch, record.out_channels, *result))) <= MAX_ELEMENTS:
         raise MatchFailure(f"its result is empty, or has over {MAX_ELEMENTS} elements")
     convolution = Convolution(
         tuple(shape),
@@ -165,6 +136,15 @@ def applied(
         tuple(each.pads[0] * each.transposed for each in record.taps),
     )
     return convolution, checks
+
+
+def is_transposed_by_onnx(op: ir.Operation) -> bool:
+    return op_name(op) == "onnx.ConvTranspose"
+
+
+def is_right_upstream(op: ir.Operation) -> bool:
+    """torch-mlir gives a ConvTranspose with an `output_shape` the wrong pads."""
+    return "torch.onnx.output_shape" not in op.attributes
 
 
 def is_fixed(value: ir.Value) -> bool:

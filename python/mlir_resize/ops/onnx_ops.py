@@ -1,6 +1,7 @@
 """ONNX's neighbours, by op and opset. A test holds each row against every schema that it covers."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,20 +9,9 @@ from mlir_resize.frontends.onnx.attributes import Decoder, flag, integer, intege
 from mlir_resize.ops import convolutions, readers, samplers
 from mlir_resize.ops.operand import Operand
 from mlir_resize.ops.readers import Row, clamp, extremum, function
-from mlir_resize.ops.records import (
-    BatchNorm,
-    Convolution,
-    Elementwise,
-    Expand,
-    Extremum,
-    Pad,
-    Reshape,
-    Sampler,
-    Select,
-    Shuffle,
-    Softmax,
-)
+from mlir_resize.ops.records import BatchNorm, Elementwise, Expand, Linear, Record, Reshape, Softmax
 from resize_core.failure import MatchFailure
+from resize_core.quantities import ceil_div
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -45,17 +35,13 @@ DECODERS: dict[str, Decoder] = {
 """An attribute has one type in all the ops of this table."""
 
 
-def _pad(x: Operand, mode: str, pads: Sequence[int], fill: float, axes: Sequence[int] = ()) -> Pad:
-    if mode != "constant":
-        raise MatchFailure("it does not pad with a constant")
-    half = len(pads) // 2
-    return readers.pad(x, axes or range(x.rank), pads[:half], pads[half:], fill)
+def _softmax(is_logarithm: bool) -> dict[int, Row]:
+    def flattening(x: Operand, *, axis: int = 1) -> Softmax:
+        if x.axis(axis) != x.rank - 1:
+            raise MatchFailure("before opset 13, it takes every axis from `axis` on together")
+        return Softmax(x.value, x.rank - 1, is_logarithm)
 
-
-def _flattening_softmax(x: Operand, *, axis: int = 1) -> Softmax:
-    if x.axis(axis) != x.rank - 1:
-        raise MatchFailure("before opset 13, it takes every axis from `axis` on together")
-    return Softmax(x.value, x.rank - 1)
+    return {1: flattening, 13: lambda x, *, axis=-1: Softmax(x.value, x.axis(axis), is_logarithm)}
 
 
 def _convolution(
@@ -67,52 +53,40 @@ def _convolution(
     dilations: Sequence[int] = (),
     group: int = 1,
     kernel_shape: Sequence[int] = (),
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-) -> Convolution:
-    padding = _padding(w, kernel_shape, auto_pad, pads)
-    return convolutions.ordinary(x, w, b, strides, padding, dilations, group)
-
-
-def _transposed_convolution(
-    x: Operand,
-    w: Operand,
-    b: Operand,
-    *,
-    auto_pad: str = "NOTSET",
-    dilations: Sequence[int] = (),
-    group: int = 1,
-    kernel_shape: Sequence[int] = (),
-    output_padding: Sequence[int] = (),
+    output_padding: Sequence[int] | None = (),
     output_shape: Sequence[int] = (),
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
-) -> Convolution:
-    options = strides, _padding(w, kernel_shape, auto_pad, pads), dilations, group
-    return convolutions.transposed(x, w, b, *options, output_padding, output_shape)
-
-
-def _padding(
-    w: Operand, kernel_shape: Sequence[int], auto_pad: str, pads: Sequence[int]
-) -> Sequence[int] | str:
+) -> Record:
     if kernel_shape not in ((), w.static_shape[2:]):
         raise MatchFailure("its `kernel_shape` is not that of `w`")
     if auto_pad != "NOTSET" and any(pads):
         raise MatchFailure("it has both `auto_pad` and `pads`")
-    return pads if auto_pad == "NOTSET" else auto_pad
+    options = strides, pads if auto_pad == "NOTSET" else auto_pad, dilations, group
+    return convolutions.read((x, w, b), *options, output_padding, output_shape)
 
 
-def _depth_to_space(x: Operand, *, blocksize: int | None = None, mode: str = "DCR") -> Shuffle:
+def _depth_to_space(x: Operand, *, blocksize: int | None = None, mode: str = "DCR") -> Record:
     if mode not in ("DCR", "CRD"):
         raise MatchFailure(f'its mode is "{mode}"')
     return readers.pixel_shuffle(x, blocksize, channels_first=mode == "CRD")
 
 
-def _batch_norm(x: Operand, *parameters: Operand, epsilon: float, is_fixed: bool) -> BatchNorm:
-    if not is_fixed:
+def _batch_norm(
+    x: Operand,
+    scale: Operand,
+    b: Operand,
+    mean: Operand,
+    var: Operand,
+    *,
+    epsilon: float = 1e-5,
+    _momentum: float = 0.9,
+    spatial: int = 1,
+    training_mode: int = 0,
+) -> Record:
+    if training_mode or not spatial:
         raise MatchFailure("it trains, or has statistics for each pixel")
-    scale, bias, mean, variance = (each.value for each in parameters)
-    return BatchNorm(x.value, scale, bias, mean, variance, epsilon)
+    return BatchNorm(x.value, scale.value, b.value, mean.value, var.value, epsilon)
 
 
 def _grid_sample(*modes: str) -> Row:
@@ -121,42 +95,9 @@ def _grid_sample(*modes: str) -> Row:
     )
 
 
-def _roi_align(
-    x: Operand,
-    rois: Operand,
-    batch_indices: Operand,
-    *,
-    coordinate_transformation_mode: str = "half_pixel",
-    mode: str = "avg",
-    output_height: int = 1,
-    output_width: int = 1,
-    sampling_ratio: int = 0,
-    spatial_scale: float = 1.0,
-) -> Sampler:
-    numbers = output_height, output_width, sampling_ratio, spatial_scale
-    tensors = x, rois, batch_indices
-    return samplers.onnx_roi_align(tensors, coordinate_transformation_mode, mode, *numbers)
-
-
-def _unaligned_roi_align(
-    x: Operand,
-    rois: Operand,
-    batch_indices: Operand,
-    *,
-    mode: str = "avg",
-    output_height: int = 1,
-    output_width: int = 1,
-    sampling_ratio: int = 0,
-    spatial_scale: float = 1.0,
-) -> Sampler:
-    numbers = output_height, output_width, sampling_ratio, spatial_scale
-    return samplers.onnx_roi_align((x, rois, batch_indices), "output_half_pixel", mode, *numbers)
-
-
-def _gather(data: Operand, indices: Operand, *, axis: int = 0) -> Select:
-    if indices.rank:
-        raise MatchFailure("it has more than one index")
-    return readers.select(data, axis, indices.constant())
+def _split(x: Operand, split: Operand, *, axis: int = 0, num_outputs: int | None = None) -> Record:
+    size = ceil_div(x.shape[x.axis(axis)] or 0, num_outputs) if num_outputs else 0
+    return readers.split(x, axis, split.constants(), size)
 
 
 def _unary(name: str, since: int) -> dict[int, Row]:
@@ -179,15 +120,10 @@ def _on_unit_axes() -> dict[int, Row]:
 
 
 def _index_of(beats: str) -> dict[int, Row]:
-    def row(data: Operand, axis: int, keepdims: int, is_last: int) -> Extremum:
-        return extremum(data, [axis], keepdims, ("index",), beats + "te"[is_last], False)
+    def row(x: Operand, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Record:
+        return extremum(x, [axis], keepdims, ("index",), beats + "te"[select_last_index], False)
 
-    return {
-        1: lambda data, *, axis=0, keepdims=1: row(data, axis, keepdims, 0),
-        12: lambda data, *, axis=0, keepdims=1, select_last_index=0: row(
-            data, axis, keepdims, select_last_index
-        ),
-    }
+    return {1: partial(row, select_last_index=0), 12: row}
 
 
 def _value_of(beats: str) -> dict[int, Row]:
@@ -200,10 +136,6 @@ def _value_of(beats: str) -> dict[int, Row]:
     }
 
 
-_SOFTMAX: dict[int, Row] = {
-    1: _flattening_softmax,
-    13: lambda x, *, axis=-1: Softmax(x.value, x.axis(axis)),
-}
 _OPS: dict[str, dict[int, Row]] = {
     "Identity": {1: lambda x: Elementwise(x.value)},
     # A cast is read off the result's type. Its other options are for floats of 8 bits.
@@ -254,51 +186,38 @@ _OPS: dict[str, dict[int, Row]] = {
     "Squeeze": _on_unit_axes(),
     "Unsqueeze": _on_unit_axes(),
     "Slice": {
-        1: lambda data, *, starts=(), ends=(), axes=(): readers.crop(
-            data, axes or range(len(starts)), starts, ends
-        ),
+        1: lambda data, *, starts=(), ends=(), axes=(): readers.crop(data, axes, starts, ends),
         10: lambda data, starts, ends, axes, steps: readers.crop(
-            data,
-            axes.constants() or range(len(starts.numbers())),
-            starts.numbers(),
-            ends.numbers(),
-            steps.constants(),
+            data, axes.constants(), starts.numbers(), ends.numbers(), steps.constants()
         ),
     },
     "Pad": {
-        2: lambda data, *, mode="constant", pads=(), value=0.0: _pad(data, mode, pads, value),
-        11: lambda data, pads, value, *, mode="constant": _pad(
-            data, mode, pads.constants(), value.constant(0)
+        2: lambda x, *, mode="constant", pads=(), value=0.0: readers.pad(x, (), pads, value, mode),
+        11: lambda data, pads, value, *, mode="constant": readers.pad(
+            data, (), pads.constants(), value.constant(0), mode
         ),
-        18: lambda data, pads, value, axes, *, mode="constant": _pad(
-            data, mode, pads.constants(), value.constant(0), axes.constants()
+        18: lambda data, pads, value, axes, *, mode="constant": readers.pad(
+            data, axes.constants(), pads.constants(), value.constant(0), mode
         ),
     },
     "Concat": {4: lambda *inputs, axis=None: readers.concat(inputs, axis)},
-    "Softmax": _SOFTMAX,
-    "LogSoftmax": _SOFTMAX,
+    "Softmax": _softmax(is_logarithm=False),
+    "LogSoftmax": _softmax(is_logarithm=True),
     "ArgMax": _index_of("g"),
     "ArgMin": _index_of("l"),
     "ReduceMax": _value_of("gt"),
     "ReduceMin": _value_of("lt"),
-    "Conv": {1: _convolution},
-    "ConvTranspose": {1: _transposed_convolution},
-    "DepthToSpace": {
-        1: lambda x, *, blocksize=None: _depth_to_space(x, blocksize=blocksize),
-        11: _depth_to_space,
-    },
-    "MatMul": {1: lambda a, b: readers.linear(a, b, outputs_first=False)},
+    "DepthToSpace": {1: partial(_depth_to_space, mode="DCR"), 11: _depth_to_space},
+    "MatMul": {1: lambda a, b: Linear(a.value, b.value)},
     "BatchNormalization": {
-        7: lambda x, scale, b, mean, var, *, epsilon=1e-5, _momentum=0.9, spatial=1: _batch_norm(
-            x, scale, b, mean, var, epsilon=epsilon, is_fixed=spatial
-        ),
-        9: lambda x, scale, b, mean, var, *, epsilon=1e-5, _momentum=0.9: _batch_norm(
-            x, scale, b, mean, var, epsilon=epsilon, is_fixed=True
-        ),
-        14: lambda x, scale, b, mean, var, *, epsilon=1e-5, _momentum=0.9, training_mode=0: (
-            _batch_norm(x, scale, b, mean, var, epsilon=epsilon, is_fixed=not training_mode)
-        ),
+        7: partial(_batch_norm, training_mode=0),
+        9: partial(_batch_norm, training_mode=0, spatial=1),
+        14: partial(_batch_norm, spatial=1),
     },
+}
+CONVOLUTIONS: dict[str, dict[int, Row]] = {
+    "onnx.Conv": {1: partial(_convolution, output_padding=None, output_shape=())},
+    "onnx.ConvTranspose": {1: _convolution},
 }
 SAMPLERS: dict[str, dict[int, Row]] = {
     "onnx.GridSample": {
@@ -309,19 +228,17 @@ SAMPLERS: dict[str, dict[int, Row]] = {
         20: lambda theta, size, *, align_corners=0: samplers.affine_grid(theta, size, align_corners)
     },
     "onnx.RoiAlign": {
-        10: _unaligned_roi_align,
-        16: _roi_align,
+        10: partial(samplers.onnx_roi_align, coordinate_transformation_mode="output_half_pixel"),
+        16: samplers.onnx_roi_align,
     },
 }
 AROUND_SAMPLERS: dict[str, dict[int, Row]] = {
-    "onnx.Gather": {1: _gather},
+    "onnx.Gather": {1: lambda data, indices, *, axis=0: readers.gather(data, axis, indices)},
     "onnx.Expand": {8: lambda x, _shape: Expand(x.value)},
     "onnx.Split": {
         2: lambda x, *, axis=0, split=(): readers.split(x, axis, split),
-        13: lambda x, split, *, axis=0: readers.split(x, axis, split.constants()),
-        18: lambda x, split, *, axis=0, num_outputs=None: readers.split(
-            x, axis, split.constants(), num_outputs
-        ),
+        13: partial(_split, num_outputs=None),
+        18: _split,
     },
     "onnx.ReduceSum": {
         1: lambda data, *, axes=(), keepdims=1: readers.total(data, axes, keepdims),
@@ -330,5 +247,5 @@ AROUND_SAMPLERS: dict[str, dict[int, Row]] = {
         ),
     },
 }
-ROWS = {f"onnx.{name}": by_opset for name, by_opset in _OPS.items()} | SAMPLERS | AROUND_SAMPLERS
+ROWS = {f"onnx.{name}": _OPS[name] for name in _OPS} | CONVOLUTIONS | SAMPLERS | AROUND_SAMPLERS
 """The rows of each op, by the first opset that each covers."""

@@ -1,19 +1,24 @@
 """The parts from which the rows of `aten_ops` and `onnx_ops` build their records."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
+from operator import itemgetter
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from mlir_resize.frontends.constants import constant_of
 from mlir_resize.ops import records
 from mlir_resize.ops.operand import Operand
 from mlir_resize.ops.records import Call, Elementwise, Record, Term
 from resize_core.convolutions import PixelShuffle
 from resize_core.failure import MatchFailure
-from resize_core.quantities import Quantity
+from resize_core.quantities import Quantity, is_known
 
 Row: TypeAlias = Callable[..., Record]
 """A row's parameters are the op's schema: an `Operand` for each operand, and then, as keywords with
-their defaults, ONNX's attributes. A name that starts with `_` has no bearing on the record."""
+their defaults, ONNX's attributes. A name that starts with `_` has no bearing on the record. A
+keyword that `partial` has bound is no attribute, at least in that opset."""
 
 
 def call(name: str, *operands: "Operand | Term") -> Call:
@@ -65,20 +70,31 @@ def crop(
     starts: Sequence[Quantity],
     stops: Sequence[Quantity],
     steps: Sequence[int] = (),
-) -> records.Slice:
-    axes = [x.axis(axis) for axis in axes]
-    if set(steps) - {1} or not len(set(axes)) == len(axes) == len(starts) == len(stops) > 0:
-        raise MatchFailure("it has a step, or no bounds")
-    return records.Slice(x.value, tuple(zip(axes, starts, stops, strict=True)))
+) -> records.Slice | records.Take:
+    axes, steps = [x.axis(axis) for axis in axes or range(len(starts))], steps or [1] * len(starts)
+    if 0 in steps or not len(set(axes)) == len(axes) == len(starts) == len(stops) == len(steps):
+        raise MatchFailure("it has a step of 0, or not one start for each axis")
+    if set(steps) == {1}:
+        return records.Slice(x.value, tuple(zip(axes, starts, stops, strict=True)))
+    if not is_known(*starts, *stops):
+        raise MatchFailure("it has a step, and bounds that are known only at run time")
+    picks = map(itemgetter, map(slice, starts, stops, steps))
+    return records.Take(x.value, tuple(zip(axes, picks, strict=True)), "it has a step")
 
 
 def pad(
-    x: Operand, axes: Sequence[int], befores: Sequence[int], afters: Sequence[int], fill: float
-) -> records.Pad:
-    if not len(axes) == len(befores) == len(afters):
+    x: Operand, axes: Sequence[int], amounts: Sequence[int], fill: float, mode: Any = "constant"
+) -> records.Pad | records.Take:
+    """`amounts` lists those before each axis, and then those after."""
+    if len(amounts) != 2 * len(axes := axes or range(x.rank)):
         raise MatchFailure("it has not two pads for each axis")
-    by_axis = dict(zip(map(x.axis, axes), zip(befores, afters, strict=True), strict=True))
-    return records.Pad(x.value, tuple(by_axis.get(axis, (0, 0)) for axis in range(x.rank)), fill)
+    by_axis = {x.axis(axis): (amounts[n], amounts[len(axes) + n]) for n, axis in enumerate(axes)}
+    if mode == "constant":
+        return records.Pad(x.value, tuple(by_axis.get(d, (0, 0)) for d in range(x.rank)), fill)
+    if mode not in ("edge", "reflect", "wrap") or any(n < 0 for n in amounts):
+        raise MatchFailure(f'its mode is "{mode}", or it crops too; crop with a slice')
+    picks = ((d, partial(np.pad, pad_width=by_axis[d], mode=mode)) for d in sorted(by_axis))
+    return records.Take(x.value, tuple(picks), "it does not pad with a constant")
 
 
 def concat(parts: Sequence[Operand], axis: int | None) -> records.Concat:
@@ -94,12 +110,6 @@ def extremum(x: Operand, axes: Sequence[int], keeps_axis: int, *rule: Any) -> re
     return records.Extremum(x.value, x.axis(axes[0]), bool(keeps_axis), *rule)
 
 
-def linear(x: Operand, weights: Operand, outputs_first: bool) -> records.Linear:
-    if len(shape := weights.static_shape) != 2:
-        raise MatchFailure("its weights are no matrix")
-    return records.Linear(x.value, *(shape[::-1] if outputs_first else shape))
-
-
 def pixel_shuffle(x: Operand, block: int | None, channels_first: bool) -> records.Shuffle:
     if x.rank != 4 or block is None or block < 1:
         raise MatchFailure("it needs a batch of images, and a block of at least one pixel")
@@ -113,10 +123,19 @@ def select(x: Operand, axis: int, place: int) -> records.Select:
     return records.Select(x.value, axis, place % length)
 
 
-def split(x: Operand, axis: int, lengths: Sequence[int], count: int | None = None) -> records.Split:
+def gather(x: Operand, axis: int, indices: Operand) -> records.Select | records.Take:
+    if not indices.rank:
+        return select(x, axis, indices.constant())
+    length, places = x.shape[axis := x.axis(axis)] or 0, constant_of(indices.value)
+    if places is None or not ((-length <= places) & (places < length)).all():
+        raise MatchFailure("its indices are no constants inside the axis")
+    return records.Take(x.value, ((axis, itemgetter(places)),), "it has more than one index")
+
+
+def split(x: Operand, axis: int, lengths: Sequence[int], size: int = 0) -> records.Split:
+    """Without `lengths`, every part but the last has `size`."""
     length = x.shape[axis := x.axis(axis)]
-    if count and length and not lengths:
-        size = -(-length // count)
+    if size > 0 and length and not lengths:
         lengths = [min(size, length - start) for start in range(0, length, size)]
     if not lengths or min(lengths) < 0 or sum(lengths) != length:
         raise MatchFailure("the lengths of its parts are not given, or are not those of its input")

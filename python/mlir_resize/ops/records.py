@@ -1,8 +1,9 @@
-"""What a neighbour is once it has been read. Nothing here says which framework it came from.
+"""What an op is once it has been read. Nothing here says which framework it came from.
 
 Axes count from the front, and every option that a record lacks had the value that changes nothing.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -11,6 +12,7 @@ from torch_mlir import ir
 from resize_core.convolutions import ConvolutionAxis, PixelShuffle
 from resize_core.quantities import Quantity
 from resize_core.samplers import Sampling
+from resize_core.tables import Array
 
 
 @dataclass(frozen=True)
@@ -32,64 +34,65 @@ Term: TypeAlias = "Call | Factor | ir.Value | float"
 """A plain number is an option of the op, such as a slope, and is never rounded to 16 bits."""
 
 
+class Record:
+    """What was read from one op."""
+
+
 @dataclass(frozen=True)
-class Elementwise:
+class Unary(Record):
+    input: ir.Value
+
+
+@dataclass(frozen=True)
+class Elementwise(Record):
     """A cast or a copy has its operand as its whole term."""
 
     term: Term
 
 
 @dataclass(frozen=True)
-class Transpose:
-    input: ir.Value
+class Transpose(Unary):
     order: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Reshape:
+class Reshape(Unary):
     """The result's type gives the new shape."""
 
-    input: ir.Value
     only_unit_axes: bool = False
-    """Whether the op only adds or drops axes of length 1, so that dynamic lengths stay as they
-    are.
-    """
+    """Whether the op only adds or drops axes of length 1, and so keeps every dynamic length."""
+    only_merges: bool = False
 
 
 @dataclass(frozen=True)
-class Slice:
-    input: ir.Value
+class Slice(Unary):
     bounds: tuple[tuple[int, Quantity, Quantity], ...]
     """Axis, start and stop. As in Python, a bound may be negative or lie past the end."""
 
 
 @dataclass(frozen=True)
-class Pad:
-    input: ir.Value
+class Pad(Unary):
     pads: tuple[tuple[int, int], ...]
     """The amounts before and after each axis. A negative one crops."""
     fill: float
 
 
 @dataclass(frozen=True)
-class Concat:
+class Concat(Record):
     parts: tuple[ir.Value, ...]
     axis: int
 
 
 @dataclass(frozen=True)
-class Softmax:
-    """A softmax or its logarithm. All that matters is that it keeps the order along its axis."""
-
-    input: ir.Value
+class Softmax(Unary):
     axis: int
+    is_logarithm: bool
 
 
 @dataclass(frozen=True)
-class Extremum:
+class Extremum(Unary):
     """An argmax, argmin, max or min along one axis."""
 
-    input: ir.Value
     axis: int
     keeps_axis: bool
     gives: tuple[Literal["index", "value"], ...]
@@ -101,8 +104,7 @@ class Extremum:
 
 
 @dataclass(frozen=True)
-class Convolution:
-    input: ir.Value
+class Convolution(Unary):
     weights: ir.Value
     bias: ir.Value | None
     in_channels: int
@@ -112,27 +114,25 @@ class Convolution:
 
 
 @dataclass(frozen=True)
-class Shuffle:
+class Shuffle(Unary):
     """Moves channels into blocks of pixels."""
 
-    input: ir.Value
     shuffle: PixelShuffle
 
 
 @dataclass(frozen=True)
-class Linear:
-    """A product with a matrix, along the last axis."""
+class Linear(Unary):
+    """A product with a matrix along the last axis, plus a bias."""
 
-    input: ir.Value
-    in_channels: int
-    out_channels: int
+    weights: ir.Value
+    bias: ir.Value | None = None
+    outputs_first: bool = False
 
 
 @dataclass(frozen=True)
-class BatchNorm:
+class BatchNorm(Unary):
     """A batch norm with fixed statistics, along axis 1."""
 
-    input: ir.Value
     scale: ir.Value | None
     bias: ir.Value | None
     mean: ir.Value
@@ -141,7 +141,7 @@ class BatchNorm:
 
 
 @dataclass(frozen=True)
-class Sampler:
+class Sampler(Record):
     sampling: Sampling
     tensors: tuple[ir.Value, ...]
     """The input and its grid, or its boxes with their batch indices, or an affine grid's matrix."""
@@ -153,37 +153,33 @@ class Sampler:
 
 
 @dataclass(frozen=True)
-class Select:
+class Select(Unary):
     """Takes one place of an axis, which it drops."""
 
-    input: ir.Value
     axis: int
     place: int
 
 
 @dataclass(frozen=True)
-class Split:
-    input: ir.Value
+class Split(Unary):
     axis: int
     lengths: tuple[int, ...]
     """The length of each of the op's results along the axis."""
 
 
 @dataclass(frozen=True)
-class Expand:
+class Expand(Unary):
     """The result's type gives the new shape."""
-
-    input: ir.Value
 
 
 @dataclass(frozen=True)
-class Stack:
+class Stack(Record):
     parts: tuple[ir.Value, ...]
     axis: int
 
 
 @dataclass(frozen=True)
-class Range:
+class Range(Record):
     """The result's type gives its length."""
 
     start: int
@@ -191,20 +187,18 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Sum:
-    input: ir.Value
+class Sum(Unary):
     axes: tuple[int, ...]
     keeps_axes: bool
 
 
-# The records from here on are read only for an NPU, which takes a whole quantised model.
+# The records from here on are read only for networks and NPUs, which take whole models.
 
 
 @dataclass(frozen=True)
-class Quantiser:
+class Quantiser(Unary):
     """Turns reals into whole numbers or, if it `restores`, whole numbers into reals."""
 
-    input: ir.Value
     scale: ir.Value
     zero_point: ir.Value | None
     restores: bool
@@ -215,10 +209,9 @@ class Quantiser:
 
 
 @dataclass(frozen=True)
-class Pool:
+class Pool(Unary):
     """A pool over the last axes."""
 
-    input: ir.Value
     takes_maximum: bool
     sizes: tuple[int, ...]
     strides: tuple[int, ...] = ()
@@ -230,54 +223,19 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Mean:
+class Mean(Unary):
     """The result's type says whether the axes are kept."""
 
-    input: ir.Value
     axes: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Product:
-    """A product with a matrix along the last axis, plus a bias."""
-
-    input: ir.Value
-    weights: ir.Value
-    bias: ir.Value | None = None
-    outputs_first: bool = False
-
-
-@dataclass(frozen=True)
-class Take:
+class Take(Unary):
     """Picks places along some axes. The result's type gives the final shape."""
 
-    input: ir.Value
-    places: tuple[tuple[int, tuple[int, ...]], ...]
-    """Each axis with its places."""
+    picks: tuple[tuple[int, Callable[[Array], Array]], ...]
+    """Each axis, with a function that chooses among the numbers of its places."""
+    why_no_view: str
 
 
 View: TypeAlias = Transpose | Reshape | Slice
-Record: TypeAlias = (
-    Elementwise
-    | View
-    | Pad
-    | Concat
-    | Softmax
-    | Extremum
-    | Convolution
-    | Shuffle
-    | Linear
-    | BatchNorm
-    | Sampler
-    | Select
-    | Split
-    | Expand
-    | Stack
-    | Range
-    | Sum
-    | Quantiser
-    | Pool
-    | Mean
-    | Product
-    | Take
-)

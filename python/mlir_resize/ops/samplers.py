@@ -13,7 +13,7 @@ from mlir_resize.ops.operand import Operand, element_of
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from resize_core.failure import MAX_ELEMENTS, MatchFailure
 from resize_core.filters import LINEAR, cubic
-from resize_core.quantities import Condition, all_of, any_of, clamp, equal, is_int, is_known
+from resize_core.quantities import Condition, all_of, any_of, clamp, equal, is_int
 from resize_core.samplers import (
     MAX_BOX,
     MAX_SAMPLED_LENGTH,
@@ -22,7 +22,7 @@ from resize_core.samplers import (
     GridSampling,
     Padding,
 )
-from resize_core.spec import RunTimeCheck
+from resize_core.spec import RunTimeCheck, checks_of
 
 FILTERS = (LINEAR, None, cubic(-0.75))
 PADDINGS: tuple[Padding, ...] = ("zeros", "border", "reflection")
@@ -65,11 +65,22 @@ def affine_grid(theta: Operand, size: Operand, aligned: int) -> records.Sampler:
 
 
 def onnx_roi_align(
-    tensors: Sequence[Operand], transformation: str, mode: str, *numbers: Any
+    x: Operand,
+    rois: Operand,
+    batch_indices: Operand,
+    *,
+    coordinate_transformation_mode: str = "half_pixel",
+    mode: str = "avg",
+    output_height: int = 1,
+    output_width: int = 1,
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
 ) -> records.Sampler:
     choices = "output_half_pixel", "half_pixel"
-    aligned = _place("coordinate_transformation_mode", transformation, choices)
-    return _roi_align(tensors, aligned, _place("mode", mode, ("avg", "max")), *numbers)
+    aligned = _place("coordinate_transformation_mode", coordinate_transformation_mode, choices)
+    takes_max = _place("mode", mode, ("avg", "max"))
+    numbers = output_height, output_width, sampling_ratio, spatial_scale
+    return _roi_align((x, rois, batch_indices), aligned, takes_max, *numbers)
 
 
 def torchvision_roi_align(
@@ -124,10 +135,7 @@ class Checked:
         self.sampler = WholeSampler(record.sampling, tuple(views), shapes[0], result)
 
     def require(self, holds: Condition, rule: str) -> None:
-        if not is_known(holds):
-            self.checks.append(RunTimeCheck(holds, f"{self._name}: {rule}"))
-        elif not holds:
-            raise MatchFailure(rule)
+        self.checks += checks_of(holds, self._name, rule)
 
     def _affine(self, theta: Shape, size: Shape) -> Shape:
         rank = len(size) - 2
@@ -165,10 +173,8 @@ class Checked:
         self.require(all_of(*(all_of(n > 0, n <= MAX_SAMPLED_LENGTH) for n in x[2:])), rule)
 
     def _check_declared(self, result: ir.Value, shape: Shape, element: str) -> None:
-        type_, rule = (
-            TensorType.of(result),
-            f"its result type {result.type} contradicts its operands",
-        )
+        type_ = TensorType.of(result)
+        rule = f"its result type {result.type} contradicts its operands"
         assert type_ is not None
         declared = (None,) * len(shape) if type_.shape is None else type_.shape
         self.require(type_.element in (element, "unk") and len(declared) == len(shape), rule)

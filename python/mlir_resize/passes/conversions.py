@@ -56,24 +56,18 @@ class ConversionPass(TargetLowering):
         options, graph, refusals = self._prepare(op.context), RegionGraph(), []
         is_whole = self.fuse and self.convolutions and options.form in ("auto", "direct")
         if is_whole and self.TARGET.convolves:
-            for function in [each for each in ops_in(op) if each.name == "func.func"]:
-                for outcome in networks.lower(
-                    function, options.cpu, options.form == "direct", _described
-                ):
-                    report(outcome)
+            for each in networks.lower(op, options.cpu, options.form == "direct", rewrite.lowered):
+                report(each)
         with graph.planning():
             found = list(self._plan(op, options, graph))
             # A root that got no plan of its own may have joined the chain of a later one.
             found = [x for x in found if not (isinstance(x[2], Outcome) and is_claimed(x[1]))]
         graph.emit()
         for kind, root, result in found:
-            outcomes: tuple[Outcome, ...]
             if isinstance(result, Outcome):
                 with blaming(root):
-                    outcomes = (kind.fall_back(root, result, options),)
-            else:
-                outcomes = result.outcomes
-            for outcome in outcomes:
+                    result = kind.fall_back(root, result, options)
+            for outcome in [result] if isinstance(result, Outcome) else result.outcomes:
                 refusals += [Diagnostic.of(outcome)] * outcome.refused
                 report(outcome)
         if refusals and self.strict:
@@ -104,13 +98,3 @@ def _match(op: ir.Operation, kind: Kind, options: Options, fuses: bool) -> rewri
     roots = lambda each: kind_of(each) is not None, [each.read for each in KINDS]
     scope = FusionScope(target.takes_quantised, fuses, target.fuses, *roots, resize.taken(options))
     return rewrite.match(op, kind, options, scope)
-
-
-def _described(op: ir.Operation) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-    kind = kind_of(op)
-    assert kind is not None
-    return (
-        kind.describe(op),
-        (*rewrite.notes_on(op, "fused"),),
-        (*rewrite.notes_on(op, "declined"),),
-    )

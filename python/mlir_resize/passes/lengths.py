@@ -10,7 +10,8 @@ from functools import reduce
 from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, emit, index_type, int_type, integer
-from mlir_resize.chains.elementwise import operands_of, scalar
+from mlir_resize.chains.elementwise import operands_of
+from mlir_resize.frontends.operands import scalar
 from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, op_name, producer

@@ -12,23 +12,21 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import constants_before
 from mlir_resize.chains.users import only_user
 from mlir_resize.networks.constants import Constants, erase_with_constants
-from mlir_resize.ops import further_ops, records, table
+from mlir_resize.ops import records, table
 from mlir_resize.targets.cpu import linear
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.torch_ir import bridge, ops
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, uncast
+from mlir_resize.torch_ir.types import TensorType, most_refined, uncast
 from mlir_resize.torch_ir.upstream import blaming, ops_in
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure
 from resize_core.tables import Array
 
-_NAMES = ("onnx.MatMul", "onnx.Gemm", "aten.linear", "aten.addmm", "aten.mm", "aten.matmul")
-
 
 def lower(module: ir.Operation, machine: Machine) -> None:
     for function in [each for each in ops_in(module) if each.name == "func.func"]:
         replaced, constant = list[ir.Operation](), partial(_shared_constant, function, {})
-        for op in [each for each in ops_in(function) if op_name(each) in _NAMES]:
+        for op in [each for each in ops_in(function) if table.find(each, records.Linear)]:
             with blaming(op), suppress(MatchFailure):
                 replaced += [] if _is_in_an_onnx_body(op) else _replace(op, machine, constant)
         if replaced:
@@ -56,8 +54,7 @@ def _replace(
     op: ir.Operation, machine: Machine, constant: Callable[[Array], Tensor]
 ) -> list[ir.Operation]:
     """Gives the ops that nothing uses any more."""
-    record, fixed = further_ops.read(op), Constants()
-    assert isinstance(record, records.Product)
+    record, fixed = table.read_as(records.Linear, op), Constants()
     x, weights = most_refined(record.input), fixed(record.weights)
     type_, result = TensorType.ranked(x), TensorType.ranked(op.result)
     if weights is None or weights.ndim != 2 or {type_.element, result.element} != {"f32"}:

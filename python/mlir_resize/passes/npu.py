@@ -5,7 +5,7 @@ from torch_mlir import ir
 from mlir_resize import standings
 from mlir_resize.compiler.interface import public_in
 from mlir_resize.mends import table as mends
-from mlir_resize.ops import further_ops, records, table
+from mlir_resize.ops import records, table
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.passes import shapes
 from mlir_resize.targets.npu.chips import Chip
@@ -25,7 +25,7 @@ _KEPT_ATTRIBUTES = ("sym_name", "sym_visibility", "resize.names")
 def has_quantised_convolutions(module: ir.Operation) -> bool:
     found = (table.find(op, records.Convolution) for op in ops_in(module))
     makers = (producer(each.weights) for each in found if each)
-    return any(op and further_ops.is_quantiser(op) for op in makers)
+    return any(op and table.is_quantiser(op) for op in makers)
 
 
 def lower(
@@ -64,7 +64,7 @@ def _check_edges(function: ir.Operation) -> None:
     if strays := {each.element for each in inputs if each} - set(_INPUT_ELEMENTS):
         raise error_at(function, f"an NPU has no input of {min(strays)}; make it a constant")
     is_integer = all(each and each.element in ("si8", "ui8") for each in inputs)
-    if not (is_integer or any(map(further_ops.is_quantiser, ops_in(function)))):
+    if not (is_integer or any(map(table.is_quantiser, ops_in(function)))):
         raise error_at(
             function,
             "the model is not quantised, and an NPU has no floats; quantise it statically, with "
@@ -79,7 +79,7 @@ def _fold_sizes(module: ir.Operation, functions: list[ir.Operation]) -> None:
     others = []
     for op in (op for op in ops_in(module) if op_name(op).startswith("onnx.")):
         reads_ours = op_name(op) != "onnx.Shape" and any(producer(x) in ours for x in op.operands)
-        if op in ours or reads_ours or further_ops.is_quantiser(op):
+        if op in ours or reads_ours or table.is_quantiser(op):
             ours[op] = None
         elif op_name(op) != "onnx.Constant":
             others.append(op)

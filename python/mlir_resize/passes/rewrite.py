@@ -1,17 +1,18 @@
 """The two halves of one rewrite: `match` reads and plans a chain, and `replace` emits it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from torch_mlir import ir
 
 from mlir_resize.builder import tensors
-from mlir_resize.builder.value import coerce, constants_before, create, int_type
+from mlir_resize.builder.value import constants_before
 from mlir_resize.chains.chain import Chain, erase_unused
 from mlir_resize.chains.walker import FusionScope
 from mlir_resize.frontends.constants import constant_of
 from mlir_resize.outcome import Outcome, Place
+from mlir_resize.roots import kind_of
 from mlir_resize.roots.kind import Kind, Options
 from mlir_resize.targets.plan import Plan
 from mlir_resize.torch_ir import bridge
@@ -37,7 +38,7 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
     """The longest chain around `op` that has a plan, or else the refusal."""
     name, location, description = op_name(op), Place.of(op.location), None
     notes: list[str] = []
-    planner = kind.planners[options.target.name]
+    planner = kind.planners.get(options.target.name, _without_a_form)
     try:
         description = kind.describe(op)
         chains = (each for each in kind.chains(op, scope, notes.append) if op in each.replaced)
@@ -49,19 +50,26 @@ def match(op: ir.Operation, kind: Kind, options: Options, scope: FusionScope) ->
         return Outcome(name, location, description, reason=reason)
     declined = (*dict.fromkeys(notes), *plan.declined)
     roots = tuple(each for each in chain.ops if each in chain.replaced and scope.is_root(each))
-    outcomes = [
-        Outcome(
-            op_name(each),
-            Place.of(each.location),
-            description if each == op else kind.describe(each),
-            plan.form,
-            (*notes_on(each, "declined"), *declined),
-            caveat=plan.caveat,
-            fused=(*notes_on(each, "fused"), *(op_name(n) for n in chain.ops if n != each)),
-        )
-        for each in roots
-    ]
+    outcomes = (lowered(x, plan.form, chain.ops, declined, plan.caveat) for x in roots)
     return Match(tuple(outcomes), roots, chain, plan)
+
+
+def lowered(
+    op: ir.Operation,
+    form: str,
+    together: Sequence[ir.Operation],
+    declined: Sequence[str] = (),
+    caveat: str | None = None,
+) -> Outcome:
+    """The outcome of a root, which has to be taken before the op is erased."""
+    kind, others = kind_of(op), (op_name(each) for each in together if each != op)
+    declined, fused = (*notes_on(op, "declined"), *declined), (*notes_on(op, "fused"), *others)
+    subject = op_name(op), Place.of(op.location), kind.describe(op) if kind else None
+    return Outcome(*subject, form, declined, caveat=caveat, fused=fused)
+
+
+def _without_a_form(*_: object) -> Plan:
+    raise MatchFailure("this target has no kernel for it")
 
 
 def add_note(op: ir.Operation, field: str, text: str) -> None:
@@ -120,9 +128,7 @@ def replace(found: Match, erase_op: Callable[[ir.Operation], None]) -> None:
         builtin = bridge.to_builtin(first)
         with constants_before(producer(builtin.raw)):
             values = bridge.RunTimeValues(sources, {first: builtin}, constant_of)
-            for check in values(region.checks):
-                holds = coerce(check.holds, int_type(1))
-                create("cf.assert", [holds], msg=ir.StringAttr.get(check.message))
+            values.check(region.checks)
             if region.is_one_resize:
                 x = bridge.with_lengths(builtin, values(region.resize.in_shape))
             else:

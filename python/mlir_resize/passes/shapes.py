@@ -20,13 +20,12 @@ from mlir_resize.ops import records, table
 from mlir_resize.roots import kind_of
 from mlir_resize.targets.target import Target
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
+from mlir_resize.torch_ir.types import CAST, TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
-from resize_core.spec import Resize
 
-_HIDDEN = "hidden."
+_HIDDEN, _FLOATS = "hidden.", ("f16", "bf16", "f32", "f64")
 _PROPAGATE = (
     "func.func(canonicalize), torch-shape-refinement-pipeline, "
     "func.func(torch-scalarize-shapes, canonicalize), torch-refine-public-return, "
@@ -39,15 +38,17 @@ def is_settled(op: ir.Operation) -> bool:
     if not frontends.is_resize(op):
         types = (TensorType.of(most_refined(each)) for each in (*op.operands, *op.results))
         return all(each.shape is not None and None not in each.shape for each in types if each)
-    resize = _read(op)
-    return resize is not None and not resize.checks and all(a.is_static for a in resize.axes)
+    try:
+        resize = frontends.read(op)
+    except MatchFailure:
+        return False
+    return not resize.checks and all(each.is_static for each in resize.axes)
 
 
 @contextmanager
 def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[None]:
     """Hides the ONNX ops that we lower ourselves."""
-    hidden = [*_label_ops_in(module), *_hidden_roots_in(module)]
-    hidden += _shuffles_in(module) if target.convolves else []
+    hidden = [op for op in ops_in(module) if _is_ours(op, shuffles=target.convolves)]
     for resize in filter(frontends.is_resize, list(hidden)):
         if target.takes_quantised and (found := quantisers_around(resize)):
             hidden += [found.quantize, _own_copy(found.dequantize, resize)]
@@ -70,24 +71,15 @@ def hiding(module: ir.Operation, hidden: Sequence[ir.Operation]) -> Iterator[Non
                 op.attributes["name"] = ir.StringAttr.get(name.removeprefix(_HIDDEN))
 
 
-def _label_ops_in(module: ir.Operation) -> list[ir.Operation]:
-    """ONNX's ArgMax and ArgMin. In aten's form they would be read with PyTorch's rule for NaN."""
-    found = [(op, table.find(op, records.Extremum)) for op in ops_in(module)]
-    labels = [(op, best) for op, best in found if best and best.gives == ("index",)]
-    return [op for op, best in labels if _takes_floats(best) or is_miscounted(best)]
-
-
-def _hidden_roots_in(module: ir.Operation) -> list[ir.Operation]:
-    return [op for op in ops_in(module) if (kind := kind_of(op)) and kind.is_hidden(op)]
-
-
-def _shuffles_in(module: ir.Operation) -> list[ir.Operation]:
-    """The pixel shuffles. As views and a transpose, one could no longer end a convolution."""
-    return [op for op in ops_in(module) if table.find(op, records.Shuffle)]
-
-
-def _takes_floats(best: records.Extremum) -> bool:
-    return TensorType.ranked(most_refined(best.input)).element in ("f16", "bf16", "f32", "f64")
+def _is_ours(op: ir.Operation, shuffles: bool = True) -> bool:
+    if kind := kind_of(op):
+        return kind.is_hidden(op)
+    match record := table.read_if_known(op):
+        # In aten's form, ONNX's ArgMax and ArgMin would be read with PyTorch's rule for NaN.
+        case records.Extremum(x, _, _, ("index",)):
+            return TensorType.ranked(most_refined(x)).element in _FLOATS or is_miscounted(record)
+    # As views and a transpose, a pixel shuffle could no longer end a convolution.
+    return shuffles and isinstance(record, records.Shuffle)
 
 
 def _own_copy(dequantize: ir.Operation, resize: ir.Operation) -> ir.Operation:
@@ -112,50 +104,26 @@ def fold_static(module: ir.Operation) -> None:
 
 
 def refine(module: ir.Operation) -> None:
-    kinds = (
-        (_hidden_roots_in, _refine_root),
-        (_label_ops_in, _refine_labels),
-        (_shuffles_in, _refine_shuffle),
-    )
-    while sum(refined(op) for found_in, refined in kinds for op in found_in(module)):
+    while sum(map(_refined, filter(_is_ours, ops_in(module)))):
         run_passes(module, _PROPAGATE)
 
 
-def _read(op: ir.Operation) -> Resize | None:
+def _refined(op: ir.Operation) -> bool:
     try:
-        return frontends.read(op)
-    except MatchFailure:
-        return None
-
-
-def _refine_root(op: ir.Operation) -> bool:
-    kind = kind_of(op)
-    assert kind is not None
-    try:
-        shape = kind.out_shape(op)
+        shape = kind.out_shape(op) if (kind := kind_of(op)) else _out_shape(table.read(op))
     except MatchFailure:
         return False
-    changed = narrow(op.result, shape)
-    if found := quantisers_around(op):
-        changed |= narrow(found.quantize.result, shape)
-    return changed
+    changed, found = narrow(op.result, shape), quantisers_around(op)
+    return (found is not None and narrow(found.quantize.result, shape)) or changed
 
 
-def _refine_labels(op: ir.Operation) -> bool:
-    best = table.find(op, records.Extremum)
-    assert best is not None
-    shape = list(TensorType.ranked(most_refined(best.input)).shape)
-    shape[best.axis : best.axis + 1] = [1] * best.keeps_axis
-    return narrow(op.result, shape)
-
-
-def _refine_shuffle(op: ir.Operation) -> bool:
-    record = table.find(op, records.Shuffle)
-    assert record is not None
-    batch, channels, *lengths = TensorType.ranked(most_refined(record.input)).shape
-    block = record.shuffle.block
-    shape = batch, channels and channels // block**2, *(n and n * block for n in lengths)
-    return narrow(op.result, shape)
+def _out_shape(record: records.Record) -> Sequence[object]:
+    assert isinstance(record, records.Extremum | records.Shuffle)
+    shape = TensorType.ranked(most_refined(record.input)).shape
+    if isinstance(record, records.Extremum):
+        return *shape[: record.axis], *[1] * record.keeps_axis, *shape[record.axis + 1 :]
+    (batch, channels, *lengths), block = shape, record.shuffle.block
+    return batch, channels and channels // block**2, *(n and n * block for n in lengths)
 
 
 def narrow(result: ir.Value, lengths: Sequence[Any]) -> bool:
@@ -166,7 +134,7 @@ def narrow(result: ir.Value, lengths: Sequence[Any]) -> bool:
     if refined.known_lengths <= declared.known_lengths:
         return False
     with op.location, ir.InsertionPoint.after(op):
-        cast = ir.Operation.create("torch.tensor_static_info_cast", [result.type], [result])
+        cast = ir.Operation.create(CAST, [result.type], [result])
     result.replace_all_uses_except(cast.result, cast)
     result.set_type(refined.to_ir())
     return True

@@ -7,16 +7,15 @@ from torch_mlir import ir
 from mlir_resize.ops import records, table
 from mlir_resize.targets.cpu import costs, softmax
 from mlir_resize.torch_ir import bridge, ops
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
+from mlir_resize.torch_ir.types import TensorType, most_refined
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
 
-_NAMES = ("onnx.Softmax", "aten.softmax.int", "aten._softmax")
-
 
 def lower(module: ir.Operation, lanes: int) -> None:
-    for op in [each for each in ops_in(module) if op_name(each) in _NAMES]:
-        if (record := table.find(op, records.Softmax)) is None or op.parent.name != "func.func":
+    for op in ops_in(module):
+        record = table.find(op, records.Softmax)
+        if record is None or record.is_logarithm or op.parent.name != "func.func":
             continue
         x = most_refined(record.input)
         shape, elements = TensorType.ranked(x).shape, {TensorType.of(v) for v in (x, op.result)}

@@ -44,7 +44,7 @@ class Kind:
     out_shape: Callable[[ir.Operation], Sequence[object]]
     """The lengths of the result. Those that are not whole numbers are dynamic."""
     planners: Mapping[str, Callable[[Chain, Options], Plan]]
-    """The planner for each target, by the target's name."""
+    """The planner for each target that has a form, by the target's name."""
     is_hidden: OpTest = lambda _: True
     """Whether the op has to be kept from torch-mlir's conversion of ONNX."""
     is_optional: bool = False

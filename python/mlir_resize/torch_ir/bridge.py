@@ -1,7 +1,7 @@
 """Crosses between the torch dialect and builtin tensors, and reads run-time operands."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from mlir_resize.builder.value import (
     Value,
     coerce,
     constants_before,
+    create,
     emit,
     float_type,
     index,
@@ -25,6 +26,7 @@ from mlir_resize.builder.value import (
 from mlir_resize.torch_ir.types import TensorType, producer
 from resize_core.elements import ELEMENTS, Element
 from resize_core.quantities import Deferred, Quantity, cast, is_int, minimum, substitute
+from resize_core.spec import RunTimeCheck
 from resize_core.tables import Array
 
 T = TypeVar("T")
@@ -115,6 +117,11 @@ class RunTimeValues:
     def __call__(self, tree: T) -> T:
         """A copy of `tree` with a `Value` in the place of each `Deferred`."""
         return substitute(tree, self._value)
+
+    def check(self, checks: Iterable[RunTimeCheck]) -> None:
+        for each in self(tuple(checks)):
+            holds = coerce(each.holds, int_type(1))
+            create("cf.assert", [holds], msg=ir.StringAttr.get(each.message))
 
     def _value(self, deferred: Deferred) -> Value:
         if deferred not in self._values:

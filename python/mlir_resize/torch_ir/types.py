@@ -6,6 +6,10 @@ from functools import lru_cache
 
 from torch_mlir import ir
 
+CAST, LIST = "torch.tensor_static_info_cast", "torch.prim.ListConstruct"
+ASSERTION = "torch.aten._assert_tensor_metadata"
+"""Export writes it before a cast. It only repeats the type, and goes with the op that it names."""
+GLUE = CAST, LIST, ASSERTION
 _VTENSOR = re.compile(r"!torch\.vtensor(?:<(?:\*|\[(?P<shape>[^\]]*)\]),(?P<element>[^,]+)>)?")
 
 
@@ -87,14 +91,13 @@ def producer(value: ir.Value) -> ir.Operation | None:
 def uncast(value: ir.Value) -> ir.Value:
     """The same tensor from before all casts that only change what is known of its shape."""
     op = producer(value)
-    is_cast = op is not None and op.name == "torch.tensor_static_info_cast"
-    return uncast(op.operands[0]) if op is not None and is_cast else value
+    return uncast(op.operands[0]) if op is not None and op.name == CAST else value
 
 
 def most_refined(value: ir.Value) -> ir.Value:
     """The same tensor from before any casts that only forget its shape."""
     best = value
-    while (op := producer(value)) is not None and op.name == "torch.tensor_static_info_cast":
+    while (op := producer(value)) is not None and op.name == CAST:
         value = op.operands[0]
         found, held = TensorType.of(value), TensorType.of(best)
         if found and held and found.element != "unk" and found.known_lengths >= held.known_lengths:

@@ -68,6 +68,24 @@ def test_labels_come_straight_from_a_convolution():
     assert_right(compiled, model, [x], 0)
 
 
+def test_a_conversion_takes_onnxs_pools_with_uneven_pads_into_a_network():
+    """A pipeline has rewritten these pools before it looks for networks."""
+    model = onnx_text(
+        """main (float[1,16,20,24] x) => (float[1,16,1,1] y) {
+        a = Conv (x, w)
+        b = MaxPool <kernel_shape = [3, 2], strides = [2, 1], dilations = [1, 1],
+                     pads = [0, 1, 2, 0]> (a)
+        c = Conv (b, w)
+        d = GlobalAveragePool (c)
+        y = Conv (d, w) }""",
+        w=X[0, :, :16, :1, None] / 4,
+    )
+    module = imported(model, [X])
+    mlir_resize.ConvertResizeToIreeCpu(fuse=True, convolutions=True).run(module)
+    assert "Pool" not in str(module)
+    assert_right(mlir_resize.compile_module(module), model, [X])
+
+
 def test_a_small_deep_map_is_right_when_threads_share_its_channels():
     model, x = dense(1, 272), np.resize(X, (1, 272, 6, 7))
     compiled = compile_guarded(imported(model, [x]), "iree-cpu", guarded=True)

@@ -19,7 +19,7 @@ from resize_core.steps import split_into_steps, static
 def channels_of(route: Route) -> list[int]:
     """The number of channels in each part of the route."""
     if len(route.parts) == 1:
-        return [route.layer.record.in_channels]
+        return [route.layer.in_channels]
     types = [TensorType.of(most_refined(part.value)) for part in route.parts]
     counts = [
         each.shape[1] if each and each.shape and each.element == "f32" else None for each in types
@@ -35,10 +35,10 @@ def share_left(route: Route, resizes_cheaply: bool, machine: Machine | None) -> 
     `machine` is set if convolutions become kernels too.
     """
     layer, resizing = route.layer, costs.RESIZING if resizes_cheaply else costs.RESIZING_IN_LINALG
-    taps, outputs = math.prod(each.count for each in layer.taps), layer.record.out_channels
+    taps, outputs = math.prod(each.count for each in layer.taps), layer.out_channels
     if not (layer.is_pointwise or resizes_cheaply):
         raise MatchFailure("a shifted sum pays only as a kernel")
-    inputs, kept, left = layer.record.in_channels, 0, 0.0
+    inputs, kept, left = layer.in_channels, 0, 0.0
     before, after = _mixing(route, inputs, outputs, layer.taps, 1, machine), 0.0
     for part, channels in zip(route.parts, channels_of(route), strict=True):
         if part.resize is None:

@@ -71,7 +71,7 @@ def _scaled(affines: Affines, x: ir.Value, share: tuple[int, int] | None = None)
 
 
 def _mixed(layer: Layer, x: ir.Value) -> ir.Value:
-    shape = with_length(shape_of(x), layer.axis, layer.record.out_channels)
+    shape = with_length(shape_of(x), layer.axis, layer.out_channels)
     return ops.copied(layer.op, {0: x}, shape)
 
 

@@ -8,12 +8,22 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import frontends
-from mlir_resize.chains.elementwise import operands_of, scalar
+from mlir_resize.chains.elementwise import operands_of
 from mlir_resize.chains.users import users_of
 from mlir_resize.frontends import channels, shifted_sum
+from mlir_resize.frontends.operands import scalar
 from mlir_resize.ops import records, table
+from mlir_resize.ops.operand import Operand
 from mlir_resize.roots.convolution import is_convolution
-from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer, uncast
+from mlir_resize.torch_ir.types import (
+    LIST,
+    TensorType,
+    family,
+    most_refined,
+    op_name,
+    producer,
+    uncast,
+)
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int, is_settled
@@ -22,14 +32,8 @@ from resize_core.steps import split_into_steps
 from resize_core.tables import build_table
 
 _MAX_BETWEEN = 12
-_MAY_LIE_BETWEEN = (
-    records.Elementwise,
-    records.Concat,
-    records.Transpose,
-    records.Pad,
-    records.BatchNorm,
-)
-_UNREAD_BETWEEN = ("onnx.QuantizeLinear", "onnx.DequantizeLinear", "prim.ListConstruct")
+_MAY_LIE_BETWEEN = records.Elementwise | records.BatchNorm | records.Quantiser
+_MAY_LIE_BETWEEN |= records.Concat | records.Transpose | records.Pad
 
 Affines = tuple[tuple[ir.Operation, int], ...]
 """Ops that scale and shift each channel, in order, each with the number of its main operand."""
@@ -42,6 +46,8 @@ class Layer:
     op: ir.Operation
     record: records.Convolution | records.Linear
     input: ir.Value
+    in_channels: int
+    out_channels: int
     axis: int
     """The axis of the channels."""
     taps: tuple[ConvolutionAxis, ...] = ()
@@ -126,28 +132,30 @@ def layer_near(resize: ir.Operation) -> ir.Operation | None:
 
 
 def _is_layer(op: ir.Operation) -> bool:
-    """Whether the op mixes channels. One that cannot be read counts, so that its outcome says
-    why.
-    """
+    """Whether the op mixes channels. An unreadable one counts, so that its outcome says why."""
     name = family(op_name(op)).partition(".")[2].lower()
     return is_convolution(op) or name in ("linear", "matmul")
 
 
 def _may_lie_between(op: ir.Operation) -> bool:
-    return op_name(op) in _UNREAD_BETWEEN or any(table.find(op, each) for each in _MAY_LIE_BETWEEN)
+    return op.name == LIST or isinstance(table.read_if_known(op), _MAY_LIE_BETWEEN)
 
 
 def _layer(op: ir.Operation, rank: int) -> Layer:
     record = table.read(op)
     if isinstance(record, records.Linear):
-        return Layer(op, record, record.input, rank - 1)
+        if len(shape := Operand("weights", record.weights).static_shape) != 2:
+            raise MatchFailure("its weights are no matrix")
+        inputs, outputs = shape[::-1] if record.outputs_first else shape
+        return Layer(op, record, record.input, inputs, outputs, rank - 1)
     if not isinstance(record, records.Convolution) or len(record.taps) + 2 != rank:
         raise MatchFailure("it is no convolution of the resize's rank")
     if any(each.stride > 1 or each.transposed for each in record.taps):
         raise MatchFailure("it has a stride, or is transposed")
     if record.groups != 1:
         raise MatchFailure("it is grouped or depthwise, and has too few multiplications to save")
-    return _with_pad(Layer(op, record, record.input, 1, record.taps))
+    counts = record.in_channels, record.out_channels
+    return _with_pad(Layer(op, record, record.input, *counts, 1, record.taps))
 
 
 def _with_pad(layer: Layer) -> Layer:
@@ -229,7 +237,7 @@ def _before_affines(value: ir.Value, rank: int, axis: int) -> tuple[ir.Value, Af
 
 
 def _check_only_user(op: ir.Operation) -> None:
-    uses = [each for each in op.result.uses if each.owner.name == "torch.prim.ListConstruct"]
+    uses = [each for each in op.result.uses if each.owner.name == LIST]
     if len(users_of(op)) > 1 or len(uses) > 1:
         raise MatchFailure("the enlarged tensor has another user, and would be made anyway")
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from torch_mlir import ir
 
@@ -13,7 +14,7 @@ from mlir_resize.chains.traced import Side, Traced
 from mlir_resize.chains.views import Shaped
 from mlir_resize.chains.walker import FusionScope, Note, OpTest, Walker
 from mlir_resize.language.expressions import Convolved
-from mlir_resize.ops import aten_ops, records, table
+from mlir_resize.ops import convolutions, records, table
 from mlir_resize.ops.convolutions import applied, is_fixed, out_shape
 from mlir_resize.ops.operand import Operand, element_of
 from mlir_resize.outcome import Outcome, Place
@@ -26,13 +27,11 @@ from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.failure import MatchFailure
 
-_NAMES = frozenset(
-    ["onnx.Conv", "onnx.ConvTranspose", *(n for n in aten_ops.ROWS if n.startswith("aten.conv"))]
-)
+_read = partial(table.read_as, records.Convolution)
 
 
 def is_convolution(op: ir.Operation) -> bool:
-    return op_name(op) in _NAMES
+    return op_name(op) in table.CONVOLUTIONS
 
 
 def _is_transposed(op: ir.Operation) -> bool:
@@ -45,12 +44,6 @@ def _is_transposed(op: ir.Operation) -> bool:
 
 def _taken(options: Options) -> list[OpTest]:
     return [is_convolution if options.target.convolves else _is_transposed] * options.convolutions
-
-
-def _read(op: ir.Operation) -> records.Convolution:
-    record = table.read(op)
-    assert isinstance(record, records.Convolution)
-    return record
 
 
 def _describe(op: ir.Operation) -> str:
@@ -117,10 +110,6 @@ def _on_cpu(chain: Chain, options: Options) -> Plan:
     return kernels.plan(chain.region, options.cpu, is_direct=options.form == "direct")
 
 
-def _without_a_kernel(*_: object) -> Plan:
-    raise MatchFailure("this target has no kernel for a convolution")
-
-
 def _by_phases(op: ir.Operation, unplanned: Outcome, options: Options) -> Outcome:
     """A transposed convolution that gets no kernel still need not multiply zeros."""
     if not _is_transposed(op):
@@ -128,23 +117,21 @@ def _by_phases(op: ir.Operation, unplanned: Outcome, options: Options) -> Outcom
     try:
         form = split.by_phases(op, record := _read(op), split.held(record.weights))
     except MatchFailure as failure:
-        # torch-mlir gives a ConvTranspose with an `output_shape` the wrong pads.
-        is_safe = "torch.onnx.output_shape" not in op.attributes
-        return replace(unplanned, reason=str(failure), optional=is_safe)
+        return replace(unplanned, reason=str(failure), optional=convolutions.is_right_upstream(op))
     declined = [f"kernel: {unplanned.reason}"] * options.target.convolves
     return replace(unplanned, form=form, reason=None, declined=tuple(declined))
 
 
 KIND = Kind(
-    _NAMES,
+    table.CONVOLUTIONS,
     is_convolution,
     _taken,
     _traced,
     _chains,
     _describe,
     out_shape=lambda op: out_shape(_read(op), op.result),
-    planners={"iree-cpu": _on_cpu, "linalg": _without_a_kernel, "tosa": _without_a_kernel},
-    is_hidden=lambda op: op_name(op) == "onnx.ConvTranspose",
+    planners={"iree-cpu": _on_cpu},
+    is_hidden=convolutions.is_transposed_by_onnx,
     is_optional=True,
     fall_back=_by_phases,
 )

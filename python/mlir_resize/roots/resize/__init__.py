@@ -14,11 +14,12 @@ from mlir_resize.chains.views import Shaped
 from mlir_resize.chains.walker import FusionScope, Note, OpTest, Walker
 from mlir_resize.language.expressions import Resized
 from mlir_resize.language.region import Region
+from mlir_resize.ops import records, table
 from mlir_resize.roots.kind import Kind, Options
 from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu import resize as kernels
 from mlir_resize.targets.plan import Plan
-from mlir_resize.torch_ir.types import most_refined, op_name, producer
+from mlir_resize.torch_ir.types import most_refined, producer
 from resize_core.failure import MatchFailure
 from resize_core.steps import split_into_steps
 
@@ -29,8 +30,8 @@ def taken(options: Options) -> OpTest:
 
 def behind(end: ir.Operation) -> ir.Operation | None:
     """The resize whose chain may end here: the op itself, or the one before a quantiser."""
-    if op_name(end) == "onnx.QuantizeLinear" and len(end.operands):
-        op = producer(most_refined(end.operands[0]))
+    if quantiser := table.find(end, records.Quantiser):
+        op = producer(most_refined(quantiser.input))
         return op if op is not None and quantisers_around(op) else None
     return end if frontends.is_resize(end) else None
 

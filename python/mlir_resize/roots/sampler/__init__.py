@@ -10,7 +10,7 @@ from mlir_resize.chains.traced import Side, Traced
 from mlir_resize.chains.walker import FusionScope, Note, Walker
 from mlir_resize.frontends.operands import Operands
 from mlir_resize.language.region import Region
-from mlir_resize.ops import aten_ops, onnx_ops, records, samplers, table
+from mlir_resize.ops import records, samplers, table
 from mlir_resize.roots.kind import Kind, Options, joined
 from mlir_resize.roots.sampler import reader, sums
 from mlir_resize.targets.cpu import sampler as kernels
@@ -20,21 +20,17 @@ from mlir_resize.targets.tosa import samplers as tosa
 from mlir_resize.torch_ir.types import op_name
 from resize_core.failure import MatchFailure
 
-_NAMES = frozenset([*aten_ops.SAMPLERS, *onnx_ops.SAMPLERS])
-
 
 def _makes_a_grid(op: ir.Operation) -> bool:
-    return op_name(op) in _NAMES and "affine" in op_name(op).lower()
+    return op_name(op) in table.AFFINE_GRIDS
 
 
 def _samples(op: ir.Operation) -> bool:
-    return op_name(op) in _NAMES and not _makes_a_grid(op)
+    return op_name(op) in table.SAMPLERS - table.AFFINE_GRIDS
 
 
 def _read(op: ir.Operation) -> samplers.Checked:
-    record = table.read(op)
-    assert isinstance(record, records.Sampler)
-    return samplers.Checked(op, record, Operands())
+    return samplers.Checked(op, table.read_as(records.Sampler, op), Operands())
 
 
 def _describe(op: ir.Operation) -> str:
@@ -69,14 +65,14 @@ def _on_linalg(chain: Chain, _: Options) -> Plan:
 
 
 def _on_cpu(chain: Chain, options: Options) -> Plan:
-    return (
-        _on_linalg(chain, options) if chain.is_portable else kernels.plan(chain.region, options.cpu)
-    )
+    if chain.is_portable:
+        return _on_linalg(chain, options)
+    return kernels.plan(chain.region, options.cpu)
 
 
 KIND = Kind(
-    _NAMES,
-    lambda op: op_name(op) in _NAMES,
+    table.SAMPLERS,
+    lambda op: op_name(op) in table.SAMPLERS,
     # An affine grid is lowered by itself only if no sampler has taken it in.
     lambda options: [_samples, _makes_a_grid] * options.samplers,
     _traced,

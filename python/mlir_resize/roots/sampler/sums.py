@@ -37,7 +37,7 @@ def sum_after(op: ir.Operation) -> ir.Operation | None:
             return None
         if table.find(op := users[0], records.Sum):
             return op
-        if not any(table.find(op, kind) for kind in _BETWEEN):
+        if not isinstance(table.read_if_known(op), _BETWEEN):
             return None
     return None
 
@@ -106,18 +106,15 @@ def _factors(value: ir.Value) -> tuple[ir.Value, ir.Value | None, list[ir.Operat
 
 
 def _has_channels(value: ir.Value) -> bool:
-    op = producer(uncast(value))
     shape = Operand("weights", value).shape
-    return len(shape) > 2 and not is_one(shape[1]) and op is not None and _leads_to_sampler(op)
+    return len(shape) > 2 and not is_one(shape[1]) and _comes_of_a_sampler(value)
 
 
-def _leads_to_sampler(op: ir.Operation | None) -> bool:
-    if (record := table.find(op, records.Reshape)) is not None:
-        return _leads_to_sampler(producer(uncast(record.input)))
-    joined = table.find(op, records.Concat) or table.find(op, records.Stack)
-    if joined is not None:
-        return _leads_to_sampler(producer(uncast(joined.parts[0])))
-    return table.find(op, records.Sampler) is not None
+def _comes_of_a_sampler(value: ir.Value) -> bool:
+    match record := table.read_if_known(producer(uncast(value))):
+        case records.Reshape(x) | records.Concat((x, *_)) | records.Stack((x, *_)):
+            return _comes_of_a_sampler(x)
+    return isinstance(record, records.Sampler)
 
 
 def _parts(value: ir.Value, kept: int, walker: Walker) -> tuple[list[Traced], list[ir.Operation]]:
@@ -128,9 +125,9 @@ def _parts(value: ir.Value, kept: int, walker: Walker) -> tuple[list[Traced], li
     match record := table.read(op):
         case records.Sampler(GridSampling()) if len(shape) == kept + 1:
             return [sampled(walker, op, record)], []
-        case records.Reshape(x, only_unit_axes):
+        case records.Reshape(x, only_unit_axes, only_merges):
             own = Operand("input", x).shape
-            is_sure = only_unit_axes or "flatten" in op_name(op) or shape.count(None) < 2
+            is_sure = only_unit_axes or only_merges or shape.count(None) < 2
             is_static = None not in (*own[kept:], *shape[kept:])
             sizes = {math.prod(n or 0 for n in each[kept:]) for each in (own, shape)}
             if is_sure and is_static and own[:kept] == shape[:kept] and len(sizes) == 1:
@@ -139,8 +136,6 @@ def _parts(value: ir.Value, kept: int, walker: Walker) -> tuple[list[Traced], li
         case records.Concat(values, axis) | records.Stack(values, axis):
             if axis >= kept and all(map(is_one, shape[kept:axis])):
                 found = [_parts(each, kept, walker) for each in values]
-                return [x for own, _ in found for x in own], [
-                    *(x for _, own in found for x in own),
-                    op,
-                ]
+                between = [x for _, own in found for x in own]
+                return [x for own, _ in found for x in own], [*between, op]
     raise MatchFailure(f"{op_name(op)} stands between the samplers and their sum")

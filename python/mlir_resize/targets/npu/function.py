@@ -13,7 +13,7 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value, constants_before, int_type, tensor_type
 from mlir_resize.compiler.encodings import Encodings
 from mlir_resize.frontends.constants import constant_array
-from mlir_resize.ops import further_ops
+from mlir_resize.ops import table
 from mlir_resize.outcome import Outcome, Place
 from mlir_resize.targets.npu import elementwise, resizes
 from mlir_resize.targets.npu.chips import Chip
@@ -31,7 +31,7 @@ from mlir_resize.targets.npu.values import (
 )
 from mlir_resize.targets.tosa import ops
 from mlir_resize.torch_ir.lengths import LENGTH_READERS
-from mlir_resize.torch_ir.types import TensorType, op_name, producer, static_shape
+from mlir_resize.torch_ir.types import CAST, TensorType, op_name, producer, static_shape
 from mlir_resize.torch_ir.upstream import blaming
 from resize_core.failure import MatchFailure
 from resize_core.quantisation import Encoding
@@ -158,16 +158,16 @@ class IntegerTwin:
     def _results(self, op: ir.Operation) -> Sequence[Held]:
         description = form = None
         results: list[Held]
-        if op.name == "torch.tensor_static_info_cast":
+        if op.name == CAST:
             return [self._held(op.operands[0])]
         if frontends.is_resize(op):
             resize, x = frontends.read(op), self._rules.real(op.operands[0])
             result, form = resizes.resized(x, resize, self._rules.chip)
             results, description = [result], str(resize)
-        elif (record := further_ops.read(op)) is None:
+        elif not table.has(op):
             raise MatchFailure(NO_FORM)
         else:
-            results = list(self._rules.results(record, op.results[0]))
+            results = list(self._rules.results(table.read(op), op.results[0]))
             form = results[0].form if isinstance(results[0], Pending) else None
         for number, (found, result) in enumerate(zip(results, op.results, strict=False)):
             if found.shape != static_shape(result):

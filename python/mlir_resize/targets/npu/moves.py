@@ -51,6 +51,12 @@ def taken(x: Real, axis: int, places: Array) -> Real:
     return moved(x, shape, lambda each: each.along(axis, partial(copies.taken, places=places)))
 
 
+def picked(x: Real, picks: Sequence[tuple[int, Callable[[Array], Array]]]) -> Real:
+    for axis, pick in picks:
+        x = taken(x, axis, pick(np.arange(x.shape[axis])))
+    return x
+
+
 def expanded(x: Real, shape: tuple[int, ...]) -> Real:
     x = reshaped(x, (1,) * (len(shape) - len(x.shape)) + x.shape)
     for axis, length in enumerate(shape):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from mlir_resize.targets.npu.values import Constant, Held, Labels, Real
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import static_shape
 from resize_core.failure import MatchFailure
+from resize_core.quantities import is_known
 from resize_core.tables import Array
 
 NO_FORM = "it has no int8 form; write it with other ops, or cut the model before it"
@@ -79,7 +81,7 @@ class Rules:
             case records.Convolution(x, weights, bias, _, _, taps, groups):
                 operands = real(x), real(weights), self._optional(bias)
                 return layers.convolved(*operands, taps, groups, chip)
-            case records.Product(x, weights, bias, outputs_first):
+            case records.Linear(x, weights, bias, outputs_first):
                 operands = real(x), real(weights), self._optional(bias)
                 return layers.multiplied(*operands, outputs_first, chip)
             case records.Pool():
@@ -99,11 +101,10 @@ class Rules:
                 return moves.expanded(real(x), shape)
             case records.Select(x, axis, place):
                 return moves.reshaped(moves.taken(real(x), axis, np.array([place])), shape)
-            case records.Take(x, places):
-                picked = real(x)
-                for axis, each in places:
-                    picked = moves.taken(picked, axis, np.array(each))
-                return moves.reshaped(picked, shape)
+            case records.Take(x, picks, _):
+                return moves.reshaped(moves.picked(real(x), picks), shape)
+            case records.Slice(x, bounds) if all(is_known(*each) for each in bounds):
+                return moves.picked(real(x), [(d, itemgetter(slice(a, b))) for d, a, b in bounds])
             case records.Pad(x, pads, fill):
                 return moves.padded(real(x), pads, fill)
             case records.Concat(parts, axis):
