@@ -104,3 +104,8 @@ def test_the_benchmark_checks_times_and_draws(tmp_path):
     output = run("resize-bench", "--workloads", workloads, "--rounds", "1", "--chart", chart)
     assert re.search(r"\| tiny( \| [\d.]+){9} \| [\d.]+×", output)
     assert "tiny" in chart.read_text()
+
+
+def test_the_benchmark_takes_a_graph_from_each_exporter():
+    output = run("resize-bench", "chains", "--only", "nearest-add-silu", "--rounds", "1")
+    assert re.search(r"\| nearest-add-silu( \| [\d.]+){9} \| [\d.]+×", output)

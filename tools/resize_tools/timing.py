@@ -3,7 +3,9 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
+T = TypeVar("T")
 _WARM_UP_SECONDS = 0.015
 _TURN_SECONDS = 0.03
 
@@ -16,6 +18,12 @@ def median_seconds(calls: Mapping[str, Callable[[], object]], rounds: int) -> di
             _repeat(call, _WARM_UP_SECONDS)
             turns[name].append(statistics.median(_repeat(call, _TURN_SECONDS)))
     return {name: statistics.median(seconds) for name, seconds in turns.items()}
+
+
+def clocked(call: Callable[[], T]) -> tuple[T, float]:
+    """The result of one call, and its seconds."""
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
 
 
 def _repeat(call: Callable[[], object], seconds: float) -> list[float]:

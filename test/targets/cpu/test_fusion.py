@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 
 import mlir_resize
 from fuzz import run_graphs
-from resize_tools.bench.suites.chains import problem_with
+from resize_tools.bench.peers.graphs import problem_with
 from resize_tools.bench.workloads.graphs import CHAINS
 from support import graphs
 from support.arrays import random_array

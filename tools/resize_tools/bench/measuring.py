@@ -1,9 +1,10 @@
-"""What every suite shares: its settings, a row of results, a build, and the memory floor."""
+"""What every suite shares: its settings, a build, the timing, and the memory floor."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,47 +15,60 @@ from mlir_resize.api import Build
 from mlir_resize.compiler import cache
 from mlir_resize.compiler.platforms import Platform
 from resize_core.tables import Array
-from resize_tools.bench.peers.runtimes import Contender, Unsupported
-from resize_tools.bench.workloads.resizes import allocate
-from resize_tools.timing import median_seconds
+from resize_tools.bench.peers.runtimes import Contender, Makers, Unsupported
+from resize_tools.bench.workloads.resizes import (
+    DEFAULT_WORKLOADS,
+    Workload,
+    allocate,
+    load_workloads,
+)
+from resize_tools.timing import clocked, median_seconds
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The command's options."""
+
+    suite: str
+    only: list[str]
+    workloads: Path | None
     threads: int
     cpu: str
     rounds: int
+    chart: str | None
+    folder: Path
+
+    def chosen(self, cases: Mapping[str, T]) -> list[tuple[str, T]]:
+        """The cases that `only` names, by themselves or by their group."""
+        groups = {name: getattr(case, "group", self.suite) for name, case in cases.items()}
+        for name in (only := set(self.only)) - {*groups, *groups.values()}:
+            raise ResizeError(f"there is no workload or group {name!r}")
+        return [(n, case) for n, case in cases.items() if not only or {n, groups[n]} & only]
+
+    def resizes(self) -> list[Workload]:
+        listed = load_workloads(self.workloads or DEFAULT_WORKLOADS)
+        names = dict(self.chosen({work.id: work for work in listed}))
+        return [work for work in listed if work.id in names]
 
 
 @dataclass(frozen=True)
-class Row:
-    name: str
-    group: str
-    form: str
-    compile_seconds: float
+class Timing:
     seconds: dict[str, float]
-    """The time of each contender, and that of the `floor`."""
     untimed: dict[str, str]
     """Why a contender has no time. It "differs" if its result was not the framework's."""
-    ours: Sequence[str]
-    """The slowest of these counts."""
-    peers: Sequence[str]
-    stock_compile_seconds: float | None = None
 
-    @property
-    def our_seconds(self) -> float:
-        return max(self.seconds[name] for name in self.ours if name in self.seconds)
+    def cells(self, names: Sequence[str]) -> list[str]:
+        return [
+            f"{self.seconds[n] * 1e3:.2f}" if n in self.seconds else f"– {self.untimed[n]}"
+            for n in names
+        ]
 
-    @property
-    def speedup(self) -> float:
-        return (
-            min(self.seconds[name] for name in self.peers if name in self.seconds)
-            / self.our_seconds
-        )
-
-    @property
-    def over_floor(self) -> float:
-        return self.our_seconds / self.seconds["floor"]
+    def gain(self, ours: Sequence[str], others: Sequence[str]) -> float:
+        """The time of the fastest of `others` over that of the slowest of `ours`."""
+        own, theirs = ([s for n, s in self.seconds.items() if n in side] for side in (ours, others))
+        return min(theirs) / max(own)
 
 
 def build(
@@ -62,10 +76,8 @@ def build(
 ) -> tuple[CompiledModel, float]:
     """The model, and its seconds in iree-compile. With no target, IREE does its own lowering."""
     lowered = Build(module, target, Platform.cpu(settings.cpu), **options)
-    start = time.perf_counter()
     with cache.switched(False):
-        model = lowered.compile(threads=settings.threads)
-    return model, time.perf_counter() - start
+        return clocked(partial(lowered.compile, threads=settings.threads))
 
 
 def bound(model: CompiledModel, *inputs: Array) -> Contender:
@@ -75,13 +87,13 @@ def bound(model: CompiledModel, *inputs: Array) -> Contender:
 
 def timed(
     subject: str,
-    makers: Mapping[str, Callable[[], Contender]],
+    makers: Makers,
     ours: Sequence[str],
     problem_with: Callable[[Array], str | None],
     settings: Settings,
     unchecked: Mapping[str, Callable[[], object]] = {},
     moved: Sequence[Array] = (),
-) -> tuple[dict[str, float], dict[str, str]]:
+) -> Timing:
     """The seconds of the contenders that are right, and why the others have none. Ours must be.
 
     `moved` holds the inputs and then the output. With it, the memory floor is timed too.
@@ -108,7 +120,7 @@ def timed(
     seconds = median_seconds({**calls, **unchecked, **floors}, settings.rounds)
     if floors:
         seconds["floor"] = min([seconds.pop(name) for name in floors])
-    return seconds, untimed
+    return Timing(seconds, untimed)
 
 
 def _floors(inputs: Sequence[Array], y: Array) -> dict[str, Callable[[], object]]:

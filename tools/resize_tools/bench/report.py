@@ -1,11 +1,32 @@
 """Results as Markdown, and as a chart."""
 
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import geometric_mean, median
 
-from resize_tools.bench.measuring import Row
+from resize_tools import reporting
+from resize_tools.bench.measuring import Settings, Timing
 from resize_tools.files import write_atomically
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    group: str
+    form: str
+    compile_seconds: str
+    timing: Timing
+    ours: Sequence[str]
+    peers: Sequence[str]
+
+    @property
+    def speedup(self) -> float:
+        return self.timing.gain(self.ours, self.peers)
+
+    @property
+    def over_floor(self) -> float:
+        return 1 / self.timing.gain(self.ours, ["floor"])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -13,28 +34,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def report(rows: Sequence[Row], contenders: Sequence[str]) -> str:
-    timed = [*contenders, "floor"]
+def beside_peers(measured: Iterable[Row], contenders: Sequence[str], settings: Settings) -> None:
+    timed, rows, cells = [*contenders, "floor"], [], []
+    for row in measured:
+        reporting.say(f"{row.name}: {row.speedup:.1f}×, {row.form}")
+        ratios = f"{row.speedup:.2f}×", f"{row.over_floor:.2f}×"
+        cells.append([row.name, *row.timing.cells(timed), *ratios, row.compile_seconds])
+        rows.append(row)
+    groups = {each.group: [row for row in rows if row.group == each.group] for each in rows}
+    groups |= {"all": rows} if len(groups) > 1 else {}
     header = ["Workload", *timed, "Over fastest peer", "Of floor", "Compile (s)"]
-    groups = {
-        name: [row for row in rows if row.group == name]
-        for name in dict.fromkeys(row.group for row in rows)
-    }
-    groups |= {"all": list(rows)} if len(groups) > 1 else {}
-    summary = [_summary(*each) for each in groups.items()]
-    summary_header = ["Group", "Over fastest peer: mean", "Median", "Worst", "Of floor"]
-    cells = [_cells(row, timed) for row in rows]
-    return "\n\n".join([table(header, cells), table(summary_header, summary)])
-
-
-def times(names: Sequence[str], seconds: Mapping[str, float], why: Mapping[str, str]) -> list[str]:
-    return [f"{seconds[n] * 1e3:.2f}" if n in seconds else f"– {why[n]}" for n in names]
-
-
-def _cells(row: Row, timed: Sequence[str]) -> list[str]:
-    ratios = f"{row.speedup:.2f}×", f"{row.over_floor:.2f}×", f"{row.compile_seconds:.1f}"
-    stock = f" (stock {row.stock_compile_seconds:.1f})" if row.stock_compile_seconds else ""
-    return [row.name, *times(timed, row.seconds, row.untimed), *ratios[:-1], ratios[-1] + stock]
+    means = ["Group", "Over fastest peer: mean", "Median", "Worst", "Of floor"]
+    print(table(header, cells), table(means, map(_summary, groups, groups.values())), sep="\n\n")
+    if settings.chart:
+        title = f"mlir-resize on {settings.threads} thread{'s' * (settings.threads > 1)}"
+        _draw_chart(rows, title, settings.chart)
 
 
 def _summary(name: str, rows: Sequence[Row]) -> list[str]:
@@ -47,7 +61,7 @@ def _summary(name: str, rows: Sequence[Row]) -> list[str]:
     ]
 
 
-def draw_chart(rows: Sequence[Row], title: str, path: str) -> None:
+def _draw_chart(rows: Sequence[Row], title: str, path: str) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

@@ -26,6 +26,9 @@ class Contender:
     result: Callable[[], Array]
 
 
+Makers = dict[str, Callable[[], Contender]]
+
+
 def writing_to(y: Array, run: Callable[[], object]) -> Contender:
     def result() -> Array:
         run()
@@ -58,10 +61,6 @@ def onnxruntime(
         binding.bind_cpu_input(info.name, x)
     binding.bind_ortvalue_output(session.get_outputs()[0].name, output)
     return writing_to(y, lambda: (session.run_with_iobinding(binding), output))
-
-
-def result_of(model: onnx.ModelProto, inputs: Sequence[Array]) -> Array:
-    return whole_call(model, inputs, threads=0).result()
 
 
 def openvino(model: onnx.ModelProto, inputs: Sequence[Array], threads: int) -> Contender:

@@ -1,1 +1,1 @@
-"""Each suite times some workloads and gives one table."""
+"""Each suite has a `report`, which takes the settings, times some workloads and prints tables."""

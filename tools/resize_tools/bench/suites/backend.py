@@ -1,6 +1,6 @@
 """Whole networks and a training step through our `torch.compile` backend, beside eager PyTorch."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,8 @@ from resize_tools.bench.workloads import networks
 from resize_tools.timing import median_seconds
 from resize_tools.tolerance import mismatch
 
-NETWORKS: dict[str, tuple[Callable[[], Any], list[tuple[int, int]]]] = {
+_Case = tuple[Callable[[], Any], list[tuple[int, int]]]
+_NETWORKS: dict[str, _Case] = {
     "SegFormer-B0": (networks.Segformer, [(256, 256), (192, 320), (384, 288)]),
     "UperNet": (networks.UperNet, [(128, 128), (192, 160), (224, 256)]),
     "Depth-Anything": (networks.DepthAnything, [(154, 154), (196, 252), (266, 210)]),
@@ -22,9 +23,9 @@ NETWORKS: dict[str, tuple[Callable[[], Any], list[tuple[int, int]]]] = {
 }
 
 
-def report(settings: Settings, names: Iterable[str]) -> str:
-    rows = (row for name in names for row in _rows(name, settings))
-    return table(["Model", "Size", "torch.compile", "eager", "Over eager"], rows)
+def report(settings: Settings) -> None:
+    rows = (row for each in settings.chosen(_NETWORKS) for row in _rows(*each, settings))
+    print(table(["Model", "Size", "torch.compile", "eager", "Over eager"], rows))
 
 
 def _inference(network: Any, x: Any) -> Any:
@@ -37,11 +38,11 @@ def _gradients(network: Any, x: Any) -> Any:
     return torch.cat([each.flatten() for each in gradients])
 
 
-def _rows(name: str, settings: Settings) -> Iterator[list[str]]:
+def _rows(name: str, case: _Case, settings: Settings) -> Iterator[list[str]]:
     """One compiled function serves every size, so from the second on its lengths are symbolic."""
     torch.manual_seed(0)
     torch.compiler.reset()
-    (make, sizes), step = NETWORKS[name], _gradients if "training" in name else _inference
+    (make, sizes), step = case, _gradients if "training" in name else _inference
     network = make().eval()
     contenders = {"ours": through_backend(network, settings), "eager": network}
     for size in sizes:

@@ -4,12 +4,13 @@ import dataclasses
 import json
 import math
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from mlir_resize import compile_module
+from resize_tools import reporting, timing
+from resize_tools.bench.measuring import Settings
 from resize_tools.bench.peers import frameworks
 from resize_tools.bench.workloads.resizes import Workload
 
@@ -22,9 +23,9 @@ def _batched(work: Workload) -> Workload:
     return dataclasses.replace(work, shape=[work.shape[0] * (_BYTES // size or 1), *work.shape[1:]])
 
 
-def compile_into(folder: Path, workloads: Sequence[Workload]) -> None:
-    workloads = [_batched(work) for work in workloads]
-    folder.mkdir(parents=True, exist_ok=True)
+def report(settings: Settings) -> None:
+    folder, workloads = settings.folder, list(map(_batched, settings.resizes()))
+    (folder / "resize_tools").mkdir(parents=True, exist_ok=True)
     for number, work in enumerate(workloads):
         module = frameworks.mlir_module(
             work, np.empty(work.out_shape if work.backward else work.shape, work.numpy_dtype)
@@ -33,3 +34,5 @@ def compile_into(folder: Path, workloads: Sequence[Workload]) -> None:
     rows = [dataclasses.asdict(work) | {"out_shape": work.out_shape} for work in workloads]
     (folder / "workloads.json").write_text(json.dumps(rows))
     shutil.copy(Path(__file__).with_name("cuda_timing.py"), folder)
+    shutil.copy(timing.__file__, folder / "resize_tools")
+    reporting.say(f"on a machine with a GPU, run: python {folder / 'cuda_timing.py'}")

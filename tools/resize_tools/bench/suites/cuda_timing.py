@@ -1,11 +1,10 @@
 """Checks and times the modules beside it against PyTorch's CUDA kernels.
 
-It needs only IREE's runtime and PyTorch, so that the GPU's machine needs no compiler.
+It needs only IREE's runtime and PyTorch, so that the GPU's machine needs no compiler. The timing
+loop is copied into its folder.
 """
 
 import json
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,9 @@ import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
-_CALLS = 50
+from resize_tools.timing import median_seconds
+
+_ROUNDS = 7
 _ELEMENTS = {"float32": "FLOAT_32", "bfloat16": "BFLOAT_16", "uint8": "INT_8"}
 
 
@@ -31,14 +32,9 @@ def pytorch(work: dict[str, Any], x: Any) -> Any:
     )
 
 
-def milliseconds(call: Callable[[], object]) -> float:
-    """The median of whole calls, from the launch until the GPU is done."""
-    durations = []
-    for _ in range(_CALLS):
-        start = time.perf_counter()
-        call()
-        durations.append(time.perf_counter() - start)
-    return statistics.median(durations) * 1e3
+def awaited(call: Callable[[], object]) -> None:
+    call()
+    torch.cuda.synchronize()
 
 
 def measure(work: dict[str, Any], vmfb: bytes, device: Any) -> list[str]:
@@ -60,17 +56,16 @@ def measure(work: dict[str, Any], vmfb: bytes, device: Any) -> list[str]:
 
     got = torch.from_numpy(np.array(rt.DeviceArray(device, ours()).to_host()).view(np.uint8))
     error = (got.view(x.dtype).double() - pytorch(work, x).double()).abs().max().item()
-    cells = [work["id"], f"{error:.1g}", f"{milliseconds(ours):.3f}"]
     half = (x.nbytes + got.nbytes) // 2
     source, target = (torch.empty(half, dtype=torch.uint8, device="cuda") for _ in range(2))
     on_gpu, compiled = x.cuda(), torch.compile(partial(pytorch, work), dynamic=False)
-    peers = [partial(pytorch, work, on_gpu), partial(compiled, on_gpu)]
-
-    def timed(call: Callable[[], object]) -> str:
-        return f"{milliseconds(lambda: (call(), torch.cuda.synchronize())):.3f}"
-
-    cells += ["– no such type"] * 2 if work["dtype"] == "uint8" else map(timed, peers)
-    return [*cells, timed(partial(target.copy_, source))]
+    peers = {"eager": partial(pytorch, work, on_gpu), "compiled": partial(compiled, on_gpu)}
+    theirs = ({} if work["dtype"] == "uint8" else peers) | {"copy": partial(target.copy_, source)}
+    calls = {name: partial(awaited, call) for name, call in theirs.items()}
+    seconds = median_seconds({"ours": ours, **calls}, _ROUNDS)
+    times = {name: f"{each * 1e3:.3f}" for name, each in seconds.items()}
+    cells = (times.get(name, "– no such type") for name in ("ours", *peers, "copy"))
+    return [work["id"], f"{error:.1g}", *cells]
 
 
 def main() -> None:

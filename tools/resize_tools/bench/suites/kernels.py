@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from resize_core.tables import Array
-from resize_tools.bench.measuring import Row, Settings, bound, build, timed
+from resize_tools.bench.measuring import Settings, bound, build, timed
 from resize_tools.bench.peers import frameworks
-from resize_tools.bench.peers.runtimes import Contender
+from resize_tools.bench.peers.runtimes import Contender, Makers
+from resize_tools.bench.report import Row, beside_peers
 from resize_tools.bench.workloads.resizes import Workload
 from resize_tools.tolerance import allowed_error, mismatch
 
@@ -14,14 +15,18 @@ OURS = ("iree-cpu", "linalg")
 PEERS = ("stock IREE", "onnxruntime", "OpenVINO", "PyTorch", "OpenCV", "fast_image_resize")
 
 
-def measure(work: Workload, settings: Settings) -> Row:
+def report(settings: Settings) -> None:
+    beside_peers((_row(each, settings) for each in settings.resizes()), (*OURS, *PEERS), settings)
+
+
+def _row(work: Workload, settings: Settings) -> Row:
     x = work.make_input()
     tuned, compile_seconds = build(frameworks.mlir_module(work, x), "iree-cpu", settings)
 
     def through_iree(target: str | None) -> Contender:
         return bound(build(frameworks.mlir_module(work, x), target, settings)[0], x)
 
-    makers: dict[str, Callable[[], Contender]] = {
+    makers: Makers = {
         "iree-cpu": partial(bound, tuned, x),
         "linalg": partial(through_iree, "linalg"),
         "stock IREE": partial(through_iree, None),
@@ -32,9 +37,9 @@ def measure(work: Workload, settings: Settings) -> Row:
         "OpenCV": partial(frameworks.opencv, work, x),
     }
     moved = x, frameworks.reference(work, x)
-    seconds, untimed = timed(work.id, makers, OURS, judge(work, x), settings, moved=moved)
+    timing = timed(work.id, makers, OURS, judge(work, x), settings, moved=moved)
     form = tuned.outcomes[0].form or ""
-    return Row(work.id, work.group, form, compile_seconds, seconds, untimed, OURS[:1], PEERS)
+    return Row(work.id, work.group, form, f"{compile_seconds:.1f}", timing, OURS[:1], PEERS)
 
 
 def judge(work: Workload, x: Array) -> Callable[[Array], str | None]:

@@ -1,87 +1,65 @@
 """Whole networks: with our passes, without `fuse`, in stock IREE and in two other runtimes."""
 
 import math
-from collections.abc import Callable, Collection
-from functools import partial
-from typing import Any
 
-import torch
 from torch_mlir import ir
 
-from mlir_resize import ReorderResizeAndConvolution, import_torch
-from mlir_resize.torch_ir.types import TensorType, family, op_name
+from mlir_resize import ReorderResizeAndConvolution
+from mlir_resize.ops.records import Linear
+from mlir_resize.ops.table import find
+from mlir_resize.roots.convolution import multiplications_in
+from mlir_resize.torch_ir.types import static_shape
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_tools.bench.measuring import Settings, bound, build, timed
-from resize_tools.bench.peers import runtimes
-from resize_tools.bench.peers.exporters import export_onnx
-from resize_tools.bench.peers.runtimes import Contender
-from resize_tools.bench.report import table, times
-from resize_tools.bench.suites.chains import problem_with, stock
+from resize_tools.bench.peers.graphs import Subject
+from resize_tools.bench.peers.runtimes import Contender, Makers
+from resize_tools.bench.report import table
 from resize_tools.bench.workloads import networks
-from resize_tools.bench.workloads.resizes import allocate
+from resize_tools.bench.workloads.graphs import Graph, whole
 
 _WIDTHS = (48, 96, 192, 384)
-NETWORKS: dict[str, tuple[Callable[[], Any], list[tuple[int, ...]]]] = {
-    "SegFormer-B0": (networks.Segformer, [(1, 3, 256, 256)]),
-    "UperNet-head": (
+_NETWORKS = {
+    "SegFormer-B0": whole(networks.Segformer, (1, 3, 256, 256)),
+    "UperNet-head": whole(
         lambda: networks.UperNetHead(_WIDTHS, 128),
-        [(1, width, 48 >> n, 48 >> n) for n, width in enumerate(_WIDTHS)],
+        *((1, width, 48 >> n, 48 >> n) for n, width in enumerate(_WIDTHS)),
     ),
-    "U-Net": (lambda: networks.UNet(32), [(1, 3, 128, 128)]),
-    "YOLO-neck": (networks.YoloNeck, [(1, 64 << n, 80 >> n, 80 >> n) for n in range(3)]),
-    "upscaler": (networks.upscaler, [(1, 3, 48, 48)]),
+    "U-Net": whole(lambda: networks.UNet(32), (1, 3, 128, 128)),
+    "YOLO-neck": whole(networks.YoloNeck, *((1, 64 << n, 80 >> n, 80 >> n) for n in range(3))),
+    "upscaler": whole(networks.upscaler, (1, 3, 48, 48)),
 }
-_OURS = ("iree-cpu", "fuse=false")
-_TIMED = (*_OURS, "stock IREE", "onnxruntime", "OpenVINO")
+_OURS, _PEER = ("iree-cpu", "fuse=false"), "onnxruntime"
+_TIMED = (*_OURS, "stock IREE", _PEER, "OpenVINO")
 
 
-def report(settings: Settings, names: Collection[str] = NETWORKS) -> str:
-    header = ["Model", "Multiplications (millions)", *_TIMED, "Over onnxruntime"]
-    return table(header, (_row(name, settings) for name in names))
+def report(settings: Settings) -> None:
+    header = ["Model", "Multiplications (millions)", *_TIMED, f"Over {_PEER}"]
+    print(table(header, (_row(*each, settings) for each in settings.chosen(_NETWORKS))))
 
 
-def _row(name: str, settings: Settings) -> list[str]:
-    torch.manual_seed(0)
-    make, shapes = NETWORKS[name]
-    network, inputs = make().eval(), tuple(torch.randn(shape) for shape in shapes)
-    arrays, program = [x.numpy() for x in inputs], torch.export.export(network, inputs)
-    with torch.no_grad():
-        expected = network(*inputs).numpy()
+def _row(name: str, graph: Graph, settings: Settings) -> list[str]:
+    subject = Subject(graph)
 
-    def through_iree(module: ir.Module, target: str | None, **options: Any) -> Contender:
-        return bound(build(module, target, settings, **options)[0], *arrays)
+    def through_iree(module: ir.Module, target: str | None, **options: bool) -> Contender:
+        return bound(build(module, target, settings, **options)[0], *subject.arrays)
 
-    model, y = export_onnx(network, inputs, True, 21), allocate(expected.shape, expected.dtype)
-    makers: dict[str, Callable[[], Contender]] = {
-        "iree-cpu": lambda: through_iree(import_torch(program), "iree-cpu"),
-        "fuse=false": lambda: through_iree(import_torch(program), "iree-cpu", fuse=False),
-        "stock IREE": lambda: through_iree(stock(network, inputs), None),
-        "onnxruntime": lambda: runtimes.onnxruntime(model, arrays, y, settings.threads),
-        "OpenVINO": lambda: runtimes.openvino(model, arrays, settings.threads),
+    makers: Makers = {
+        "iree-cpu": lambda: through_iree(subject.imported(), "iree-cpu"),
+        "fuse=false": lambda: through_iree(subject.imported(), "iree-cpu", fuse=False),
+        "stock IREE": lambda: through_iree(subject.stock(), None),
     }
-    judge = partial(problem_with, expected=expected, inputs=arrays)
-    seconds, untimed = timed(name, makers, _OURS, judge, settings)
-
-    module = import_torch(program)
-    before = _multiplications(module)
+    timing = timed(name, makers | subject.peers(settings.threads), _OURS, subject.problem, settings)
+    before = _multiplications(module := subject.imported())
     ReorderResizeAndConvolution().run(module)
     work = f"{before / 1e6:,.0f} → {_multiplications(module) / 1e6:,.0f}"
-    gain = (
-        f"{seconds['onnxruntime'] / seconds['iree-cpu']:.2f}×" if "onnxruntime" in seconds else "–"
-    )
-    return [name, work, *times(_TIMED, seconds, untimed), gain]
+    gain = "–" if _PEER in timing.untimed else f"{timing.gain(_OURS[:1], [_PEER]):.2f}×"
+    return [name, work, *timing.cells(_TIMED), gain]
 
 
 def _multiplications(module: ir.Module) -> int:
     """The multiplications in the module's convolutions and matrix products."""
-
-    def shape(value: ir.Value) -> list[int]:
-        return [length or 1 for length in TensorType.ranked(value).shape]
-
-    total = 0
+    total = multiplications_in(module.operation).total()
     for op in ops_in(module.operation):
-        if family(op_name(op)).startswith("aten.conv"):
-            total += math.prod(shape(op.result)) * math.prod(shape(op.operands[1])[1:])
-        elif family(op_name(op)) in ("aten.linear", "aten.matmul", "aten.mm", "aten.bmm"):
-            total += math.prod(shape(op.result)) * shape(op.operands[0])[-1]
+        if product := find(op, Linear):
+            total += math.prod(static_shape(op.result)) * static_shape(product.input)[-1]
     return total

@@ -1,6 +1,5 @@
 """Published models with their own dynamic shapes, as whole calls beside two other runtimes."""
 
-from collections.abc import Callable, Iterable
 from functools import partial
 from statistics import geometric_mean
 
@@ -8,11 +7,11 @@ import torch
 
 from mlir_resize import compile_module, import_onnx
 from resize_core.tables import Array
-from resize_tools.bench.measuring import Settings, timed
+from resize_tools.bench.measuring import Settings, Timing, timed
 from resize_tools.bench.peers import runtimes
-from resize_tools.bench.peers.runtimes import Contender
-from resize_tools.bench.report import table, times
-from resize_tools.bench.workloads.zoo import MODELS
+from resize_tools.bench.peers.runtimes import Contender, Makers
+from resize_tools.bench.report import table
+from resize_tools.bench.workloads.zoo import MODELS, Published
 from resize_tools.tolerance import mismatch
 
 _OURS, _PEERS = "mlir-resize", ("onnxruntime", "OpenVINO")
@@ -20,20 +19,20 @@ _OURS, _PEERS = "mlir-resize", ("onnxruntime", "OpenVINO")
 _TOLERANCE = 2e-3
 
 
-def report(settings: Settings, names: Iterable[str]) -> str:
+def report(settings: Settings) -> None:
     rows, gains = [], []
-    for name in names:
-        seconds, untimed = _measure(name, settings)
-        gains.append(min(seconds[each] for each in _PEERS if each in seconds) / seconds[_OURS])
-        rows.append([name, *times((_OURS, *_PEERS), seconds, untimed), f"{gains[-1]:.2f}×"])
+    for name, published in settings.chosen(MODELS):
+        timing = _measure(name, published, settings)
+        gains.append(timing.gain([_OURS], _PEERS))
+        rows.append([name, *timing.cells((_OURS, *_PEERS)), f"{gains[-1]:.2f}×"])
     rows.append(["Mean", "", "", "", f"{geometric_mean(gains):.2f}×"])
-    return table(["Model", _OURS, *_PEERS, "Over the best peer"], rows)
+    print(table(["Model", _OURS, *_PEERS, "Over the best peer"], rows))
 
 
-def _measure(name: str, settings: Settings) -> tuple[dict[str, float], dict[str, str]]:
-    model, x = MODELS[name].load(), torch.tensor(MODELS[name].page())
+def _measure(name: str, published: Published, settings: Settings) -> Timing:
+    model, x = published.load(), torch.tensor(published.page())
     inputs, threads = [x.numpy()], settings.threads
-    expected = runtimes.result_of(model, inputs)
+    expected = runtimes.whole_call(model, inputs, threads).result()
     compiled = compile_module(import_onnx(model), cpu=settings.cpu, threads=threads)
 
     def first_result() -> Array:
@@ -41,7 +40,7 @@ def _measure(name: str, settings: Settings) -> tuple[dict[str, float], dict[str,
         first: Array = results[0] if isinstance(results, tuple) else results
         return first
 
-    makers: dict[str, Callable[[], Contender]] = {
+    makers: Makers = {
         _OURS: lambda: Contender(partial(compiled, x), first_result),
         "onnxruntime": partial(runtimes.whole_call, model, inputs, threads),
         "OpenVINO": partial(runtimes.openvino, model, inputs, threads),

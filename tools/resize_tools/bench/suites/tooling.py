@@ -3,9 +3,9 @@
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from resize_tools.bench.measuring import Settings, build
 from resize_tools.bench.peers import frameworks
 from resize_tools.bench.report import table
 from resize_tools.bench.workloads.resizes import Workload
-from resize_tools.timing import median_seconds
+from resize_tools.timing import clocked, median_seconds
 
 # A child's peak memory counts its parent's at the fork, unless it reads its own high-water mark.
 _RESIZE_OPT = """
@@ -35,19 +35,16 @@ _LONG_ROWS = [
 ]
 
 
-def report(settings: Settings) -> str:
+def report(settings: Settings) -> None:
     with tempfile.TemporaryDirectory() as folder:
         rows = [*_files(Path(folder), settings), *_many_resizes(), *_long_rows(settings)]
-    return table(["Measure", "Result"], rows)
+    print(table(["Measure", "Result"], rows))
 
 
 def _chain(resizes: int, channels: int = 4) -> onnx.ModelProto:
     """A 1×1 convolution, and then resizes that each have a size of their own."""
-    constants = [
-        numpy_helper.from_array(
-            np.random.default_rng(0).random((channels, channels, 1, 1), np.float32), "w"
-        )
-    ]
+    weights = np.random.default_rng(0).random((channels, channels, 1, 1), np.float32)
+    constants = [numpy_helper.from_array(weights, "w")]
     nodes = [helper.make_node("Conv", ["x", "w"], ["v0"])]
     for n in range(resizes):
         sizes = np.array([1, channels, 20 + n % 10 + n // 100 % 10, 32 + n // 10 % 10])
@@ -64,12 +61,9 @@ def _chain(resizes: int, channels: int = 4) -> onnx.ModelProto:
 def _resize_opt(path: Path, rounds: int, *flags: str) -> tuple[float, float]:
     """The least seconds, and megabytes at the peak."""
     command = [sys.executable, "-c", _RESIZE_OPT, str(path), "-o", f"{path}.out", *flags]
-    runs = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        kibibytes = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        runs.append((time.perf_counter() - start, kibibytes * 1024 / 1e6))
-    return min(runs)
+    runs = (clocked(partial(subprocess.check_output, command)) for _ in range(rounds))
+    output, seconds = min(runs, key=lambda run: run[1])
+    return seconds, int(output) * 1024 / 1e6
 
 
 def _files(folder: Path, settings: Settings) -> Iterator[list[str]]:
@@ -90,13 +84,8 @@ def _files(folder: Path, settings: Settings) -> Iterator[list[str]]:
 
 def _many_resizes() -> Iterator[list[str]]:
     for target in PIPELINES:
-        seconds = []
-        for count in (100, 1000):
-            module = import_onnx(_chain(count))
-            start = time.perf_counter()
-            lower(module, target)
-            seconds.append(time.perf_counter() - start)
-        few, many = seconds
+        modules = (import_onnx(_chain(count)) for count in (100, 1000))
+        few, many = (clocked(partial(lower, each, target))[1] for each in modules)
         yield [f"Lowering 1,000 resizes against 100, {target}", f"{many / few:.1f}× ({many:.1f} s)"]
 
 

@@ -7,11 +7,11 @@ import torch
 from torch import nn
 from torch.nn.functional import max_pool2d
 
-from resize_tools.bench.workloads.graphs import Graph, by, to
+from resize_tools.bench.workloads.graphs import Graph, by, to, whole
 
 
 def _in_turn(layers: Callable[[], list[Any]], *shape: int) -> Graph:
-    return Graph(lambda whole, x: whole(x), (shape,), lambda: [nn.Sequential(*layers())])
+    return whole(lambda: nn.Sequential(*layers()), shape)
 
 
 def _same(before: int, after: int, **options: Any) -> Any:
@@ -120,7 +120,5 @@ NETWORKS = {
     "unet": _in_turn(lambda: [_UNet()], 1, 3, 96, 128),
     "vocoder": _in_turn(_vocoder, 1, 80, 100),
     "image-decoder": _in_turn(_image_decoder, 1, 4, 24, 32),
-    "depth-head": Graph(
-        lambda head, *maps: head(*maps), ((1, 64, 19, 25), (1, 64, 38, 50)), lambda: [_DepthHead()]
-    ),
+    "depth-head": whole(_DepthHead, (1, 64, 19, 25), (1, 64, 38, 50)),
 }

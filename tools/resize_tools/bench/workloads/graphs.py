@@ -36,6 +36,11 @@ class Graph:
         return [torch.randn(shape) for shape in self.shapes]
 
 
+def whole(make: Callable[[], Any], *shapes: tuple[int, ...]) -> Graph:
+    """A graph that is one module."""
+    return Graph(lambda module, *inputs: module(*inputs), shapes, lambda: [make()])
+
+
 def to(x: Any, *size: int, **options: Any) -> Any:
     return interpolate(x, size, mode="bilinear", **options)
 
