@@ -28,9 +28,7 @@ class Run:
     """`length` outputs, of which number `r · period + p` is row `p`, `r · stride` inputs on."""
 
     phases: Table
-    """One row for each phase. A row may reach past the ends of the input, and reads the edge
-    there.
-    """
+    """The taps of each phase. Those that reach past an end of the input read its edge."""
     stride: int
     length: int
 

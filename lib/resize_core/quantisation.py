@@ -20,9 +20,7 @@ class Encoding:
     scale: float = 1.0
     zero_point: int = 0
     unsigned: bool = False
-    """Whether levels are stored as uint8. Flipping the top bit gives the int8 that the rest
-    describes.
-    """
+    """Whether levels are stored as uint8. The other fields describe them less 128."""
     real: np.dtype[Any] = _FLOAT32
     """The type of the scale, and so of the tensor that is resized."""
 

@@ -52,9 +52,7 @@ class Shaped:
         return tuple(math.prod(self.shape[axis] for axis in run) for run in self.runs)
 
     def merged(self) -> "Shaped":
-        """The expression over the reshape's own axes. Only views can run through several
-        dimensions.
-        """
+        """The expression over the merged axes. Only a view can run through such an axis."""
         if self.groups is None:
             return self
         if not all(isinstance(node, View | Number | Apply) for node in nodes(self.expression)):

@@ -79,9 +79,7 @@ class _Inference:
         return self._model
 
     def _define(self, name: str, type_: TypeProto, shape: Sequence[Length] | None = None) -> None:
-        """Notes a value's type, with `shape` if one is given. A length of `None` is a new dynamic
-        one.
-        """
+        """Notes a value's type and any `shape`, in which `None` is a new dynamic length."""
 
         def spelt(length: Length) -> int | str:
             length = Product(1, (next(self._numbers),)) if length is None else length

@@ -10,9 +10,7 @@ ONLY_IN_32_BITS = tuple(f"aten.{n}" for n in ("add", "sub", "mul", "maximum", "m
 
 
 def unsigned_literal(op: ir.Operation) -> bool:
-    """An unsigned literal would become a `tosa.const` whose value has a sign and whose type
-    none.
-    """
+    """An unsigned literal would become a `tosa.const` whose value has a sign, unlike its type."""
     if not TensorType.ranked(op.result).element.startswith("ui"):
         return False
     if (array := constant_array(op)) is None:

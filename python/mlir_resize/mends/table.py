@@ -78,9 +78,7 @@ class Mend:
     ops: Collection[str]
     """Names without an overload, or a whole dialect as in `onnx.*`."""
     rewrite: Callable[..., bool]
-    """The function that rewrites one op and says whether it did. A `MatchFailure` refuses the
-    op.
-    """
+    """This rewrites one op and says whether it did. A `MatchFailure` refuses the op."""
     is_needed: Callable[[Setting], bool] = lambda _: True
     takes_origins: bool = False
 

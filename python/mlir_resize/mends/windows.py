@@ -164,9 +164,7 @@ def maxima_with_places(
 def adaptive_maxima(
     x: TorchTensor, places: TorchTensor | None, axis: int, count: Length
 ) -> tuple[TorchTensor, TorchTensor | None]:
-    """The maxima of `count` windows that share out one axis. A short one repeats its last
-    element.
-    """
+    """The maxima of `count` windows along one axis. A short window repeats its last element."""
     length = x.length(axis)
     size, numbers = (length + (count - 1)) // count + 1, TorchTensor.counting(count).to("si64")
     firsts = (numbers * length).apply("floor_divide.Scalar", count).unsqueezed(1)

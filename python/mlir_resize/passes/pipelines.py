@@ -105,9 +105,7 @@ class Pipeline(TargetLowering):
         return NO_RESIZE if is_fresh and not resamples else None
 
     def _convert_other_onnx_ops(self, module: ir.Operation, mend: Callable[[Stage], None]) -> None:
-        """Converting first folds the sizes of resizes, and ONNX's Loop takes no foreign ops
-        later.
-        """
+        """The conversion comes first, since it folds sizes and takes no Loop with foreign ops."""
         with shapes.hidden_from_torch_mlir(module, self.TARGET):
             mend(Stage.BEFORE_CONVERSION)
             run_passes(module, "func.func(convert-torch-onnx-to-torch)")

@@ -100,9 +100,7 @@ class Device:
         return self.rt.HalBufferView(buffer, array.shape, element)
 
     def mapped(self, view: Any, dtype: np.dtype[Any]) -> Array:
-        """The view as an array. On a CPU that is the view's own memory, which the array keeps
-        alive.
-        """
+        """The view as an array. On a CPU the array shares the view's memory and keeps it alive."""
         shape = view.shape
         if 0 in shape:
             return np.empty(shape, dtype)

@@ -22,9 +22,7 @@ CACHED_ROW_START = 12
 CACHED_ROW_STORE = 0.25
 """The cost of each output vector from cached rows, on top of one load per tap."""
 STORE_BURSTS = 0.45
-"""The cost of each element of a large output that is stored in bursts, between which memory
-idles.
-"""
+"""The cost of each element of a large output that is stored in bursts, with memory idle between."""
 LARGE_OUTPUT = 2**21
 """The elements from which an output leaves the L2 cache and so waits for its stores."""
 
@@ -53,9 +51,7 @@ COPY, TRANSFORM = 1.5, 2.5
 WEIGHT_FETCH = 0.2
 """The cost of fetching a weight from beyond the L2 cache, once for each tile. Fitted likewise."""
 PACKING = 3
-"""The cost of each term of a weight that is packed in every call. Fitted: `resize-bench
-backend`.
-"""
+"""The cost of each term of a weight that every call packs. Fitted: `resize-bench backend`."""
 SUMS = {
     16: ((4, 3), (6, 2), (3, 4), (2, 6), (1, 8)),
     32: ((8, 3), (12, 2), (6, 4), (4, 4), (3, 6), (2, 8), (1, 8)),
@@ -74,9 +70,7 @@ NOTABLE_SHARE, NOTABLE_MULTIPLICATIONS = 0.1, 10**7
 IREE_PRODUCTS_PER_CYCLE = 1
 """The vector products that IREE does in a cycle. This turns a kernel's cycles into that unit."""
 RESIZING, RESIZING_IN_LINALG, STORING = 6, 40, 6
-"""The cost of resizing an element in a kernel or without, and of storing it for another
-dispatch.
-"""
+"""The cost of resizing an element with a kernel and without, and of storing it for a later one."""
 SHIFTING = 5
 """The cost of each tap of a convolution in a shifted sum."""
 LEAST_GAIN, LEAST_ROUGH_GAIN = 1.05, 1.25

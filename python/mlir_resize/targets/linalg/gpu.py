@@ -42,9 +42,7 @@ def cheapest_order(steps: Steps) -> Steps:
 
 
 def at_once(steps: Steps, types: StepTypes, x: Tensor) -> Tensor:
-    """One gather for all axes. Static taps come from 32-bit tables, and dynamic ones are
-    computed.
-    """
+    """One gather serves all axes. It looks static taps up in 32 bits, and computes others."""
     shape, precision = list(x.shape), types.element.precision
     for step in steps:
         shape[step.dimension] = step.axis.out_length

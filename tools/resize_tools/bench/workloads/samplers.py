@@ -70,9 +70,7 @@ def _lookup(height: int, width: int) -> Graph:
 
 
 def _in_opencv(function: Callable[..., Any], x: Array, *others: Any, **options: Any) -> Any:
-    """A call of OpenCV, which gets its own layout and positions in pixels without being timed for
-    it.
-    """
+    """A call of OpenCV. Giving it its own layout, and positions in pixels, is not timed."""
     image = np.ascontiguousarray(x[0].transpose(1, 2, 0))
     run = partial(function, image, *others, dst=np.empty_like(image), **options)
     return lambda: run().transpose(2, 0, 1)[None]

@@ -110,9 +110,7 @@ class Addressing:
 
     @property
     def cost(self) -> float:
-        """The cost of a vector that may start inside a pixel, which a planar operand has to
-        gather.
-        """
+        """The cost of a vector that may start inside a pixel. A planar operand then gathers."""
         return costs.LOADS["gather" if self.kind == "planar" else self.kind]
 
     @property
@@ -176,9 +174,7 @@ class Access(Addressing):
     def store(
         self, position: Position, offset: Quantity, vector: Value, ahead: Quantity | None
     ) -> None:
-        """Stores into a contiguous row, and fetches the cache lines that lie `ahead` elements
-        on.
-        """
+        """Stores into a contiguous row, and fetches the cache lines `ahead` elements further."""
         at = self.start(position) + offset
         if ahead is not None:
             self.buffer.prefetch(at + ahead, vector.lanes or 1, to_write=True)

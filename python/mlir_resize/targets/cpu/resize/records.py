@@ -67,9 +67,7 @@ class Format:
         return ceil_div(step.taps + self.starts_even, 2)
 
     def pitch(self, step: Step) -> Any:
-        """The words from one record to the next. At run time, weights are stored in whole
-        vectors.
-        """
+        """The words from one record to the next. Run-time weights fill whole vectors."""
         unit = 1 if step.table else _LANES // 2 if self.most_bits else _LANES
         return _HEADER + ceil_div(self.words(step), unit) * unit
 

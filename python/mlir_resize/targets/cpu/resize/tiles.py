@@ -62,9 +62,7 @@ class StackBudget:
 
     stack_bytes: int = STACK_BYTES
     tile_width: int | None = None
-    """A fixed width, where nests share their tiles with each other or with a buffer on the
-    stack.
-    """
+    """The width is fixed where nests share their tiles with each other, or with a stack buffer."""
 
     def edges(self, layout: Layout) -> Array | None:
         if self.tile_width is None or not is_int(width := layout.out_width):

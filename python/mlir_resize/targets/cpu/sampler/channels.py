@@ -18,9 +18,7 @@ Pixel = Callable[[Quantity], Sequence[Value]]
 
 
 def pixels_in(buffer: Buffer, element: Element | None, channels: Channels) -> Pixel:
-    """Reads pixels from a buffer. Without `element` it is a copy, whose offsets count whole
-    blocks.
-    """
+    """Reads pixels. A buffer without `element` is a copy, whose offsets count whole blocks."""
 
     def load(offset: Quantity) -> list[Value]:
         pixel = buffer.at(offset if element else offset * channels.block)
