@@ -182,6 +182,18 @@ def adaptive_maxima(
     return best.squeezed(axis + 1), places
 
 
+def _reduced(
+    name: str, padded: TorchTensor, window: Window, taps: Length, last: Length | None = None
+) -> TorchTensor:
+    """Gathers the first taps of each window, and reduces them. Those past `last` read that."""
+    axis, places = window.axis, window.places(taps)
+    places = (places if last is None else places.clamped(None, last)).reshaped(
+        [window.count * taps]
+    )
+    lengths = [*padded.lengths[:axis], window.count, taps, *padded.lengths[axis + 1 :]]
+    return padded.taken(axis, places).reshaped(lengths).reduced(name, [axis + 1]).squeezed(axis + 1)
+
+
 def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
     """Each window's sum, divided by its full size wherever it lies."""
     if max(each.overhang for each in windows) > _MOST_OVERHANG:
@@ -191,10 +203,7 @@ def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
     x = _padded(x, windows, 0.0)
     for each in windows:
         # As a sum of slices, this would make IREE keep the whole input on the stack.
-        places = each.places(each.size).reshaped([each.count * each.size])
-        lengths = [*x.lengths[: each.axis], each.count, each.size, *x.lengths[each.axis + 1 :]]
-        x = x.taken(each.axis, places).reshaped(lengths)
-        x = x.reduced("mean", [each.axis + 1]).squeezed(each.axis + 1)
+        x = _reduced("mean", x, each, each.size)
     return x
 
 
@@ -207,11 +216,7 @@ def _means_of_overlong_windows(x: TorchTensor, windows: Sequence[Window]) -> Tor
     x = x.padded([(each.before, each.after + 1) for each in windows], 0.0)
     for each in windows:
         end = each.before + each.length + each.after
-        taps = smaller(each.size, end)
-        places = each.places(taps).clamped(None, end).reshaped([each.count * taps])
-        lengths = [*x.lengths[: each.axis], each.count, taps, *x.lengths[each.axis + 1 :]]
-        x = x.taken(each.axis, places).reshaped(lengths)
-        x = x.reduced("sum", [each.axis + 1]).squeezed(each.axis + 1) / each.size
+        x = _reduced("sum", x, each, smaller(each.size, end), last=end) / each.size
     return x
 
 
