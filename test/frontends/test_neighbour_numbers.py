@@ -79,6 +79,7 @@ def test_a_scalar_keeps_its_value_until_the_type_is_known(fuse):
         (lambda y: y < 300, (np.abs(X) * 70).astype("u1"), 0),
         (lambda y: pad(y.long(), (1, 0), value=2**40), (np.abs(X) * 70).astype("u1"), 0),
         (elu, X * np.float32(1e-7), 1e-11),
+        (lambda y: elu(y, np.inf), X.clip(0), 0),
     ]
     functions, inputs, allowed = zip(*cases, strict=True)
     model = each_after_a_resize(*functions)

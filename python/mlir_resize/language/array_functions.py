@@ -48,7 +48,7 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "sqrt": np.sqrt,
     "relu": lambda x: np.maximum(x, 0),
     "leaky_relu": lambda x, slope: np.where(x < 0, x * slope, x),
-    "elu": lambda x, alpha: np.where(x > 0, x, np.expm1(x) * alpha),
+    "elu": lambda x, alpha: np.where(x < 0, np.expm1(x) * alpha, x),
     "sigmoid": _sigmoid,
     "silu": lambda x: x * _sigmoid(x),
     "softplus": lambda x: np.logaddexp(x, 0),

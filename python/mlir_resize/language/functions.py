@@ -152,7 +152,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "sqrt": _sqrt,
     "relu": lambda x: _at_least(x, 0),
     "leaky_relu": lambda x, slope: select(x < 0, x * slope, x),
-    "elu": lambda x, alpha: select(x > 0, x, _expm1(x) * alpha),
+    "elu": lambda x, alpha: select(x < 0, _expm1(x) * alpha, x),
     "sigmoid": _sigmoid,
     "silu": lambda x: x * _sigmoid(x),
     "softplus": _softplus,

@@ -52,6 +52,6 @@ def elu(op: ir.Operation) -> bool:
     with ops.before(op):
         x, (_, alpha) = op.operands[0], record.term.operands
         below = ops.elementwise("mul.Scalar", ops.elementwise("expm1", x), alpha)
-        is_above = ops.aten("gt.Scalar", [x, 0], TensorType(type_.shape, "i1"))
-        ops.replace_op(op, ops.aten("where.self", [is_above, x, below], op.result.type))
+        is_below = ops.aten("lt.Scalar", [x, 0], TensorType(type_.shape, "i1"))
+        ops.replace_op(op, ops.aten("where.self", [is_below, below, x], op.result.type))
     return True
