@@ -6,6 +6,7 @@ for a length.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from torch_mlir import ir
 
@@ -89,6 +90,23 @@ def _mark(value: ir.Value, size: Length) -> Length:
     maker = producer(value)
     is_read = maker is None or op_name(maker) in ("aten.item", "aten.Int.Tensor")
     return is_negative(size) if is_read else 0
+
+
+@formula
+def squeeze(x: TorchTensor, axes: Any = (), *, results: Results) -> TorchTensor | None:
+    """torch-mlir drops an axis only if its type says that its length is 1."""
+    listed = axes if isinstance(axes, list | tuple) else [axes]
+    if not (x.rank and all(isinstance(axis, int) for axis in listed)):
+        return None
+    dropped = sorted({axis % x.rank for axis in listed}, reverse=True)
+    declared = results[0].shape if results[0] else None
+    is_dropped = declared is not None and len(declared) == x.rank - len(dropped)
+    if not is_dropped or all(x.shape[axis] is not None for axis in dropped):
+        return None
+    for axis in dropped:
+        require_equal(x.length(axis), 1, "a squeezed axis must have length 1")
+        x = x.sliced(axis, 0, 1).squeezed(axis)
+    return x
 
 
 @formula

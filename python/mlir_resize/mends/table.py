@@ -212,6 +212,7 @@ MENDS = (
     Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),
     Mend("broadcasts", _FUSED, broadcasts.BROADCASTING, broadcasts.check_lengths, _from_onnx, True),
+    Mend("squeeze", _FUSED, ["prims.squeeze", "aten.squeeze"], reshapes.squeeze, _from_onnx),
     Mend("bounds", _FUSED, [*reshapes.OPS, "aten.flatten"], barriers.bound_lengths, _for_iree),
     Mend("reshapes", _FUSED, reshapes.OPS, reshapes.regroup, _on_linalg),
     Mend("barriers", _FUSED, barriers.OPS, barriers.keep_apart, _for_iree),

@@ -147,6 +147,9 @@ def _own_cases():
         "LRN": one("dynamic", "LRN", x * 9, size=3),
         "GatherND": one("dynamic", "GatherND", x, whole(-1, 0).reshape(2, 1), batch_dims=1),
         "Softsign": one("static", "Softsign", x, opset=17),
+        "squeeze": _of_onnx(
+            "g (float[n,4] x) => (float[4] y) { y = Squeeze (x, axes) }", noise(1, 4), axes=whole(0)
+        ),
         "Gelu": _of_onnx(
             unary.format("float", "com.microsoft.Gelu(x)"),
             x[0, 0, :1, :4],
