@@ -149,3 +149,11 @@ def test_a_failure_of_ours_is_a_fault_of_the_fuzzer(monkeypatch):
     cases = [probes.probe(random.Random(0), None, "aten.relu", plain=True)]
     (fault,) = graph_faults(cases, probes.imported, probes.problems, "iree-cpu", Counter())
     assert "aten.upsample_nearest2d.vec: mlir-resize failed on it (AttributeError" in fault
+
+
+def test_pytorch_squeezes_no_dynamic_axis():
+    """`import_torch` writes a squeeze as a view, but another importer leaves it as it is."""
+    cases = [probes.Probe("aten.squeeze.dim", None, X, {"self": probes.MAIN, "dim": -1}, True)]
+    load = partial(probes.imported, dynamic_axes=(2, 3), as_written=True)
+    assert graph_faults(cases, load, probes.problems, "iree-cpu", counts := Counter()) == []
+    assert counts["graphs"] == 1

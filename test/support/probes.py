@@ -13,6 +13,7 @@ import onnx
 import torch
 from ml_dtypes import finfo
 from onnx import helper
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from torch.nn.functional import interpolate
 from torch_mlir.extras.fx_importer import FxImporter
 
@@ -39,7 +40,7 @@ OF_SAMPLERS = {
 }
 """These are no neighbours of a resize. `samplers` draws them."""
 MAIN = "main"
-ONNX_ERRORS = (*NO_KERNEL, onnx.shape_inference.InferenceError)
+ONNX_ERRORS = (*NO_KERNEL, InvalidGraph, onnx.shape_inference.InferenceError)
 
 
 def keys_of(opset):

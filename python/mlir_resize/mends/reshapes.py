@@ -93,19 +93,19 @@ def _mark(value: ir.Value, size: Length) -> Length:
 
 
 @formula
-def squeeze(x: TorchTensor, axes: Any = (), *, results: Results) -> TorchTensor | None:
-    """torch-mlir drops an axis only if its type says that its length is 1."""
-    listed = axes if isinstance(axes, list | tuple) else [axes]
-    if not (x.rank and all(isinstance(axis, int) for axis in listed)):
-        return None
-    dropped = sorted({axis % x.rank for axis in listed}, reverse=True)
+def squeeze(x: TorchTensor, axes: Any = None, *, results: Results) -> TorchTensor | None:
+    """torch-mlir fails on a dynamic axis: ONNX drops one of length 1, and PyTorch keeps it."""
+    listed = range(x.rank) if axes is None else axes if isinstance(axes, list) else [axes]
     declared = results[0].shape if results[0] else None
-    is_dropped = declared is not None and len(declared) == x.rank - len(dropped)
-    if not is_dropped or all(x.shape[axis] is not None for axis in dropped):
+    if declared is None or not (x.rank and all(isinstance(axis, int) for axis in listed)):
         return None
-    for axis in dropped:
+    units, dynamic = ({d % x.rank for d in listed if x.shape[d] == n} for n in (1, None))
+    dropped = units if len(declared) == x.rank - len(units) else units | dynamic
+    if not dynamic or len(declared) != x.rank - len(dropped):
+        return None
+    for axis in sorted(dropped, reverse=True):
         require_equal(x.length(axis), 1, "a squeezed axis must have length 1")
-        x = x.sliced(axis, 0, 1).squeezed(axis)
+        x = (x if axis in units else x.sliced(axis, 0, 1)).squeezed(axis)
     return x
 
 

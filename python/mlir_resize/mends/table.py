@@ -12,6 +12,7 @@ from functools import partial
 
 from torch_mlir import ir
 
+from mlir_resize.frontends.constants import CONSTANTS
 from mlir_resize.mends import (
     barriers,
     borders,
@@ -23,6 +24,7 @@ from mlir_resize.mends import (
     floats,
     functions,
     indexing,
+    literals,
     narrow,
     norms,
     omitted,
@@ -30,6 +32,7 @@ from mlir_resize.mends import (
     pads,
     pools,
     products,
+    promotion,
     quantisers,
     recurrences,
     reductions,
@@ -212,15 +215,20 @@ MENDS = (
     Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),
     Mend("broadcasts", _FUSED, broadcasts.BROADCASTING, broadcasts.check_lengths, _from_onnx, True),
-    Mend("squeeze", _FUSED, ["prims.squeeze", "aten.squeeze"], reshapes.squeeze, _from_onnx),
+    Mend("squeeze", _FUSED, ["prims.squeeze", "aten.squeeze"], reshapes.squeeze),
     Mend("bounds", _FUSED, [*reshapes.OPS, "aten.flatten"], barriers.bound_lengths, _for_iree),
     Mend("reshapes", _FUSED, reshapes.OPS, reshapes.regroup, _on_linalg),
     Mend("barriers", _FUSED, barriers.OPS, barriers.keep_apart, _for_iree),
     Mend("labels by a loop", _FUSED, extrema.OPS, extrema.by_a_loop, _on_linalg),
     Mend("labels by keys", _FUSED, extrema.OPS, extrema.by_keys, _on_tosa),
+    Mend("compared bools", _FUSED, promotion.COMPARISONS, promotion.compare_bools, _from_pytorch),
+    Mend("promotion", _FUSED, promotion.TO_THE_RESULT, promotion.cast_to_the_result, _from_pytorch),
+    Mend("whole powers", _FUSED, ["aten.pow"], promotion.whole_power, _from_pytorch),
+    Mend("narrow arithmetic", _FUSED, promotion.ARITHMETIC, promotion.in_32_bits, _on_linalg),
     Mend("scalars", _FUSED, _ATEN, scalars.keep_values, _from_pytorch),
     Mend("clamps", _FUSED, clamps.OPS, clamps.keep_nans, _on_linalg),
     Mend("unsigned from PyTorch", _FUSED, _ATEN, unsigned.widen_arithmetic, _from_pytorch),
+    Mend("bf16 constants", _FUSED, CONSTANTS, literals.inline_bfloats, _on_linalg),
     Mend(
         "unsigned constants", Stage.BACKEND, ["vtensor.literal"], narrow.unsigned_literal, _on_tosa
     ),

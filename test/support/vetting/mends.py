@@ -133,6 +133,7 @@ def _own_cases():
     recurrent = noise(1, 20, 3), noise(1, 20, 5), noise(1, 40), np.int32([6, 3])
     deformable, result = deformable_case()
     pads = partial(functional.pad, pad=(2, 1, 1, 0))
+    quarters = torch.arange(4).bfloat16() / 4
 
     def one(variant, *arguments, **options):
         return next(each for each in case(*arguments, **options) if each.variant == variant)
@@ -195,6 +196,13 @@ def _own_cases():
                 "i = ArgMax <axis=1, keepdims=0> (x)  y = Cast <to=6> (i) }",
                 odd[:, ::-1].copy(),
             )
+        ),
+        "compared bools": _of_torch(lambda x: (x > 150) > -1, odd),
+        "promotion": _of_torch(lambda x: x.clamp(min=3.5), levels),
+        "whole powers": _of_torch(lambda x: x**2, np.int32([3, -7, 0])),
+        "narrow arithmetic": _of_torch(lambda x: ((x > 0) + (x > 2), x * 3), levels.view("i1")),
+        "bf16 constants": _of_torch(
+            lambda x: (x.bfloat16() * quarters).float(), np.ones((2, 4), "f4")
         ),
         "scalars": _of_torch(lambda x: x / 65535, np.float16([60000, 1000])),
         "clamps": _of_torch(lambda x: x.clamp(0, 1), odd),
