@@ -110,7 +110,7 @@ def _for_length(resize: Resize, length: int) -> Resize:
 
 
 def _doublings(resize: Resize) -> tuple[int, int]:
-    if not all(check.holds for check in resize.checks):
+    if resize.is_empty or not all(check.holds for check in resize.checks):
         raise MatchFailure("it does not take every input")
     found = {}
     for dimension, axis in resize.resized_axes.items():

@@ -86,6 +86,14 @@ def test_a_conversion_takes_onnxs_pools_with_uneven_pads_into_a_network():
     assert_right(mlir_resize.compile_module(module), model, [X])
 
 
+def test_a_shrink_of_dynamic_lengths_ends_a_network():
+    text = """main (float[1,16,h,w] x) => (float[1,16,?,?] y) {
+        a = Conv (x, w)  b = Conv (a, w)  c = Conv (b, w)  y = Resize (c, , scales) }"""
+    model = onnx_text(text, w=X[0, :, :16, :1, None], scales=np.float32([1, 1, 0.75, 2]))
+    outcomes = mlir_resize.lower(imported(model, [X]))
+    assert ["network" in each.form for each in outcomes] == [True] * 3 + [False]
+
+
 def test_a_small_deep_map_is_right_when_threads_share_its_channels():
     model, x = dense(1, 272), np.resize(X, (1, 272, 6, 7))
     compiled = compile_guarded(imported(model, [x]), "iree-cpu", guarded=True)
