@@ -199,6 +199,9 @@ def _own_cases():
         ),
         "compared bools": _of_torch(lambda x: (x > 150) > -1, odd),
         "promotion": _of_torch(lambda x: x.clamp(min=3.5), levels),
+        "signed powers": _of_torch(
+            torch.pow, np.float32([0, -2, -2, 3]), np.float32([0, 2, 3, 0.5])
+        ),
         "whole powers": _of_torch(lambda x: x**2, np.int32([3, -7, 0])),
         "narrow arithmetic": _of_torch(lambda x: ((x > 0) + (x > 2), x * 3), levels.view("i1")),
         "bf16 constants": _of_torch(
