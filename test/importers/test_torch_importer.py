@@ -10,6 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.functional import interpolate, pad
 
 import mlir_resize
+from mlir_resize.importers.torch_graphs import fx_importer
 from support.arrays import random_array
 from support.models import (
     ANY_SIZE,
@@ -190,3 +191,13 @@ def test_a_length_that_is_the_sum_of_two_others():
     compiled = checked(model, inputs(5, 3, 13), examples=inputs(4, 6, 14), dynamic_shapes=shapes)
     with pytest.raises(mlir_resize.ResizeError, match="exported only for"):
         compiled(*inputs(5, 3, 14))
+
+
+@pytest.mark.filterwarnings("ignore:.*no resize")
+def test_each_constant_mask_keeps_its_own_elements():
+    """The model meets the fault only by chance, but the tracker meets it every time."""
+    tracker = fx_importer()._py_attr_tracker
+    assert len({tracker.track(torch.zeros(2)) for _ in range(64)}) == 64
+    masks = list(torch.eye(64, dtype=torch.bool))
+    model = Function(lambda x: torch.stack([torch.where(each, x, 0) for each in masks]))
+    checked(model, [np.arange(1, 65, dtype="f4")], allowed=0)

@@ -15,10 +15,9 @@ from ml_dtypes import finfo
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from torch.nn.functional import interpolate
-from torch_mlir.extras.fx_importer import FxImporter
 
 import mlir_resize
-from mlir_resize.importers.torch_graphs import respell
+from mlir_resize.importers.torch_graphs import fx_importer, respell
 from mlir_resize.ops import aten_ops, onnx_ops
 from mlir_resize.ops.table import Schema
 from mlir_resize.runtime.arrays import as_array, to_torch
@@ -357,7 +356,7 @@ def imported(probes, dynamic_axes=(), as_written=False):
     if not as_written:
         return mlir_resize.import_torch(program)
     respell(program.graph, program.graph_signature.user_inputs)
-    importer = FxImporter(context=mlir_resize.create_context())
+    importer = fx_importer()
     importer.import_frozen_program(program)
     return importer.module
 

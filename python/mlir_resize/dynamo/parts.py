@@ -11,15 +11,15 @@ from typing import Any
 
 import torch
 from torch_mlir import ir
-from torch_mlir.extras.fx_importer import ContextCache, FxImporter
+from torch_mlir.extras.fx_importer import ContextCache
 
 from mlir_resize.dynamo.layouts import Order, exact_order_of, order_of
 from mlir_resize.dynamo.tracing import with_scales_alone
 from mlir_resize.importers.foreign import failing_as
+from mlir_resize.importers.torch_graphs import fx_importer
 from mlir_resize.outcome import ResizeError, ResizeWarning
 from mlir_resize.runtime.arrays import to_torch
 from mlir_resize.runtime.model import CompiledModel
-from mlir_resize.torch_ir.context import create_context
 
 
 class _ByNodeName(ContextCache):  # type: ignore[misc]
@@ -57,8 +57,7 @@ class Part:
 
     def to_mlir(self) -> ir.Module:
         with failing_as("cannot import the graph"):
-            importer = FxImporter(context=create_context())
-            importer._cc = _ByNodeName(importer._c, py_attr_tracker=importer._py_attr_tracker)
+            importer = fx_importer(_ByNodeName)
             importer.import_stateless_graph(self._graph())
         return importer.module
 

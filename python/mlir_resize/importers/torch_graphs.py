@@ -10,9 +10,10 @@ from typing import Any
 
 import torch
 from torch_mlir import ir
-from torch_mlir.extras.fx_importer import ContextCache
+from torch_mlir.extras.fx_importer import ContextCache, FxImporter, RefTracker
 
 from mlir_resize.outcome import ResizeError
+from mlir_resize.torch_ir.context import create_context
 
 aten = torch.ops.aten
 
@@ -177,3 +178,24 @@ class Locations(ContextCache):  # type: ignore[misc]
                 return ir.Location.file(file, int(line), 1, context=self._c)
         layers = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path]
         return ir.Location.name(".".join([*layers[-1:], node.name]), context=self._c)
+
+
+class _KeepingTracker(RefTracker):  # type: ignore[misc]
+    """torch-mlir tells constants apart by their ids, and makes a short-lived copy of each bool one.
+
+    Unless that copy is kept, the next may get its id, and with it the elements of another mask.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._kept: list[object] = []
+
+    def track(self, referrent: object) -> Any:
+        self._kept.append(referrent)
+        return super().track(referrent)
+
+
+def fx_importer(locations: type[ContextCache] = Locations) -> FxImporter:
+    importer = FxImporter(context=create_context(), py_attr_tracker=_KeepingTracker())
+    importer._cc = locations(importer._c, py_attr_tracker=importer._py_attr_tracker)
+    return importer

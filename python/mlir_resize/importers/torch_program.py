@@ -11,7 +11,6 @@ from mlir_resize.importers import torch_guards
 from mlir_resize.importers.foreign import failing_as, require
 from mlir_resize.mends import table as mends
 from mlir_resize.outcome import ResizeError
-from mlir_resize.torch_ir.context import create_context
 from mlir_resize.torch_ir.types import family
 
 _KEPT_WHOLE: tuple[str, ...] = (
@@ -36,8 +35,6 @@ def import_torch(
 ) -> ir.Module:
     """Imports a `torch.nn.Module`, traced on the examples, or a `torch.export.ExportedProgram`."""
     torch = require("torch", "torch")
-    from torch_mlir.extras.fx_importer import FxImporter
-
     from mlir_resize.importers import torch_graphs
 
     with failing_as("cannot import the PyTorch model"), whole_resizes():
@@ -54,10 +51,7 @@ def import_torch(
         torch_graphs.respell(program.graph, program.graph_signature.user_inputs)
         # torch-mlir looks for buffers only here, where those that are not persistent are missing.
         program._state_dict = {**program.constants, **program.state_dict}
-        importer = FxImporter(context=create_context())
-        importer._cc = torch_graphs.Locations(
-            importer._c, py_attr_tracker=importer._py_attr_tracker
-        )
+        importer = torch_graphs.fx_importer()
         function = importer.import_frozen_program(program)
         outputs = range(len(program.graph.output_node().args[0]))
         record_names(function.operation, [*inputs, *(f"output{number}" for number in outputs)])
