@@ -1,8 +1,7 @@
 """Runs a convolution that is next to a resize on the smaller side of it.
 
 `resize_core.shifts` has the maths. `routes` finds what lies between the two ops, `costs` says
-whether a move pays, and `rebuild` makes it. `split` is the other rewrite of convolutions in the
-torch dialect: that of a transposed one into ordinary ones.
+whether a move pays, and `rebuild` makes it.
 """
 
 from dataclasses import dataclass

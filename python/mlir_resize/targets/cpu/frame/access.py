@@ -99,9 +99,8 @@ class Addressing:
         if len(strides) < 2:
             if not strides or lead in (0, 1):
                 return "broadcast" if lead == 0 else "contiguous"
-            return (
-                "strided" if lead is not None and lead <= costs.WIDEST_SHUFFLED_STRIDE else "gather"
-            )
+            is_near = lead is not None and lead <= costs.WIDEST_SHUFFLED_STRIDE
+            return "strided" if is_near else "gather"
         if len(strides) > 2 or not certainly(self._row[1].length < 8):
             return "gather"
         if lead == 0 and all(d.dimension is None for digits in self._outer for d in digits):
