@@ -1,4 +1,4 @@
-"""Mends torch-mlir's maxima, minima and clamps, which drop a NaN and take true for −1."""
+"""Mends torch-mlir's maxima, minima and clamps, which lose NaNs, infinities and bools."""
 
 import math
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from dataclasses import replace
 from torch_mlir import ir
 
 from mlir_resize.chains.elementwise import operands_of
-from mlir_resize.frontends.operands import scalar
+from mlir_resize.frontends.operands import is_none, scalar
 from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, most_refined
+from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
 from resize_core.elements import ELEMENTS
 
 _CLAMPS = ("max", "min", "hardsigmoid")
@@ -36,6 +36,20 @@ def keep_nans(op: ir.Operation) -> bool:
                 is_nan = ops.aten("ne.Tensor", [x, x], replace(own, element="i1"))
                 result = ops.aten("where.ScalarSelf", [is_nan, math.nan, result], result.type)
             ops.replace_op(op, result)
+    return True
+
+
+def keep_infinities(op: ir.Operation) -> bool:
+    """For a bound that is left out, torch-mlir gives TOSA the largest finite number."""
+    type_, (x, *given) = TensorType.of(op.result), op.operands
+    if not (type_ and type_.element in ELEMENTS and ELEMENTS[type_.element].is_float):
+        return False
+    if op_name(op) not in ("aten.relu", "aten.clamp"):
+        return False
+    with ops.before(op):
+        low, high = given or map(ops.constant, (0.0, None))
+        bounds = -math.inf if is_none(low) else low, math.inf if is_none(high) else high
+        ops.replace_op(op, ops.aten("clamp", [x, *bounds], op.result.type))
     return True
 
 

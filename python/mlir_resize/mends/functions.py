@@ -4,10 +4,9 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.onnx.attributes import opset
 from mlir_resize.mends.formulas import formula, in_floats
-from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.tensors import TorchTensor
-from mlir_resize.torch_ir.types import TensorType
+from mlir_resize.torch_ir.tensors import TorchTensor, where
+from mlir_resize.torch_ir.types import TensorType, op_name
 
 _GELU_OPSET = 20
 
@@ -44,14 +43,18 @@ def equal_to_itself(op: ir.Operation) -> bool:
     return True
 
 
+@formula
+def _scaled_elu(x: TorchTensor, alpha: float, scale: float, input_scale: float) -> TorchTensor:
+    x = in_floats(x)
+    return where(x < 0, (x * input_scale).apply("expm1") * alpha, x) * scale
+
+
+@formula
+def _onnx_elu(x: TorchTensor, *, alpha: float = 1.0) -> TorchTensor:
+    x = in_floats(x)
+    return where(x < 0, x.apply("expm1") * alpha, x)
+
+
 def elu(op: ir.Operation) -> bool:
     """exp(x) − 1 loses every digit of a tiny x."""
-    record, type_ = table.find(op, records.Elementwise), TensorType.of(op.result)
-    if not (record and isinstance(record.term, records.Call) and type_ and type_.shape is not None):
-        return False
-    with ops.before(op):
-        x, (_, alpha) = op.operands[0], record.term.operands
-        below = ops.elementwise("mul.Scalar", ops.elementwise("expm1", x), alpha)
-        is_below = ops.aten("lt.Scalar", [x, 0], TensorType(type_.shape, "i1"))
-        ops.replace_op(op, ops.aten("where.self", [is_below, below, x], op.result.type))
-    return True
+    return _onnx_elu(op) if op_name(op) == "onnx.Elu" else _scaled_elu(op)

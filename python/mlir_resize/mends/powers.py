@@ -3,21 +3,15 @@
 The formula is one loop, since torch-mlir hangs or errs as it folds the parts of a constant x or y.
 """
 
-import math
 from typing import Any
 
-from torch_mlir import ir
-
-from mlir_resize.builder.tensors import empty, generic
-from mlir_resize.builder.value import Value, coerce, constants_before, emit
+from mlir_resize.builder.value import Value, emit
 from mlir_resize.frontends.constants import constant_of
-from mlir_resize.mends.formulas import Results, cast, formula
-from mlir_resize.torch_ir import bridge
-from mlir_resize.torch_ir.lengths import require_equal
-from mlir_resize.torch_ir.tensors import TorchTensor, broadcast
-from mlir_resize.torch_ir.types import TensorType, producer
+from mlir_resize.mends.formulas import Results, formula
+from mlir_resize.mends.loops import mapped
+from mlir_resize.torch_ir.tensors import TorchTensor
+from resize_core.domains import signed_power
 from resize_core.elements import ELEMENTS
-from resize_core.quantities import equal, floor, select
 
 
 @formula
@@ -32,27 +26,9 @@ def signed(x: Any, y: Any, *, results: Results) -> TorchTensor | None:
         set(y.shape) <= {1} and constant_of(y.value) is not None
     ):
         return None
-    wide, shape = "f64" if element.name == "f64" else "f32", broadcast(x.shape, y.shape)
-    for back in range(-min(x.rank, y.rank), 0):
-        if 1 not in (x.shape[back], y.shape[back]):
-            require_equal(x.length(back), y.length(back), "the operands of a power differ in shape")
-    sources = [cast(each, wide).value for each in (x, y)]
-    first = bridge.to_builtin(sources[0])
-    with constants_before(producer(first.raw)):
-        values = bridge.RunTimeValues(sources, {sources[0]: first})
-        inputs, lengths = [], list[Any](shape)
-        for each in map(values.source, (0, 1)):
-            own = dict(enumerate(each.shape, len(shape) - len(each.shape)))
-            long = {axis: n for axis, n in own.items() if not (isinstance(n, int) and n == 1)}
-            inputs.append((each, [d if d in long else ir.AffineConstantExpr.get(0) for d in own]))
-            lengths = [long.get(d) if n is None else n for d, n in enumerate(lengths)]
-        made = generic(empty(lengths, first.element), inputs, lambda _, a, b: _power(a, b))
-        return TorchTensor(bridge.to_torch(made, ELEMENTS[wide], TensorType(shape, wide).to_ir()))
+    return mapped(_power, element.name, x, y)
 
 
 def _power(x: Value, y: Value) -> Value:
-    size = emit("math.powf", [abs(x), y], x.type)
-    size = select(equal(abs(x), 1) | equal(y, 0), coerce(1, x.type), size)
-    with_sign = select(equal(y - floor(y * 0.5) * 2, 1), size * -1, size)
-    is_real = equal(y, floor(y)) | equal(x, -math.inf)
-    return select(x < 0, select(is_real, with_sign, math.nan), size)
+    power: Value = signed_power(x, y, emit("math.powf", [abs(x), y], x.type))
+    return power

@@ -11,7 +11,8 @@ from mlir_resize.chains.elementwise import is_weak, operands_of
 from mlir_resize.frontends.operands import scalar
 from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType
+from mlir_resize.torch_ir.tensors import TorchTensor
+from mlir_resize.torch_ir.types import TensorType, op_name
 from resize_core.elements import ELEMENTS, Element
 
 
@@ -29,6 +30,35 @@ def keep_values(op: ir.Operation) -> bool:
         elif element.bits == 16 and any(_would_round(each, element) for each in term.operands):
             ops.compute_in(op, "f32")
     return not element.is_float or element.bits == 16
+
+
+def round_bound(op: ir.Operation) -> bool:
+    """PyTorch compares in the tensor's type. In f64, an f32 of 0.1 would be greater than 0.1."""
+    bound, type_ = _float_bound(op), TensorType.of(op.operands[0])
+    element = ELEMENTS.get(type_.element) if type_ else None
+    if bound is None or not (element and element.is_float) or element.held(bound) == bound:
+        return False
+    with ops.before(op):
+        op.operands[1] = ops.constant(element.held(bound))
+    return True
+
+
+def compare_as_tensor(op: ir.Operation) -> bool:
+    """torch-mlir compares with a float in f64, which TOSA lacks."""
+    if (bound := _float_bound(op)) is None:
+        return False
+    with ops.before(op):
+        x = TorchTensor(op.operands[0])
+        x = x if x.element in ELEMENTS and ELEMENTS[x.element].is_float else x.to("f32")
+        other = TorchTensor.of(np.array(bound, ELEMENTS[x.element].precision)).to(x.element)
+        name = op_name(op).removeprefix("aten.").replace("Scalar", "Tensor")
+        ops.replace_op(op, ops.aten(name, [x.value, other.value], op.result.type))
+    return True
+
+
+def _float_bound(op: ir.Operation) -> float | None:
+    number = scalar(op.operands[1]) if op_name(op).endswith(".Scalar") else None
+    return number if isinstance(number, float) else None
 
 
 def _wrap(op: ir.Operation, term: records.Call, element: Element) -> None:

@@ -20,8 +20,10 @@ from mlir_resize.mends import (
     clamps,
     convolutions,
     doubles,
+    elementary,
     extrema,
     floats,
+    folds,
     functions,
     indexing,
     literals,
@@ -35,6 +37,7 @@ from mlir_resize.mends import (
     products,
     promotion,
     quantisers,
+    quotients,
     recurrences,
     reductions,
     reshapes,
@@ -116,6 +119,12 @@ def _onnx(stage: Stage, rewrites: Mapping[str, Callable[..., bool]]) -> list[Men
     return [Mend(name, stage, [f"onnx.{name}"], rewrite) for name, rewrite in rewrites.items()]
 
 
+def _written_out(name: str, functions: Mapping[str, elementary.Function], *elements: str) -> Mend:
+    return Mend(
+        name, Stage.FUSED, functions, elementary.writing_out(functions, *elements), _on_linalg
+    )
+
+
 def _ranks(*names: str) -> list[str]:
     return [f"aten.{name.format(rank)}" for name in names for rank in (1, 2, 3)]
 
@@ -124,7 +133,7 @@ def _torch_quantisers(name: str) -> list[str]:
     return [f"quantized_decomposed.{name}_per_{kind}" for kind in ("tensor", "channel")]
 
 
-_IMPORTED, _FUSED = Stage.IMPORTED, Stage.FUSED
+_IMPORTED, _FUSED, _BACKEND = Stage.IMPORTED, Stage.FUSED, Stage.BACKEND
 _ATEN = ("aten.*", "prims.*")
 
 MENDS = (
@@ -173,6 +182,7 @@ MENDS = (
         ["torchvision.deform_conv2d"],
         convolutions.torchvision_deformable_convolution,
     ),
+    Mend("fmod", _IMPORTED, ["onnx.Mod", "aten.fmod"], quotients.truncated_remainder),
     Mend("whole sequences", _IMPORTED, recurrences.OPS, recurrences.require_whole_sequences),
     Mend("pool to 1×1", _IMPORTED, ["aten.adaptive_avg_pool2d"], pools.adaptive_pool_to_one),
     Mend(
@@ -211,7 +221,9 @@ MENDS = (
         _on_linalg,
     ),
     Mend("elu", _FUSED, ["onnx.Elu", "aten.elu"], functions.elu),
-    Mend("functions of f64", _FUSED, doubles.FUNCTIONS, doubles.expand),
+    _written_out("functions of f64", doubles.FUNCTIONS, "f64"),
+    _written_out("sines", elementary.SINES, "f16", "bf16", "f32", "f64"),
+    _written_out("hyperbolic functions", elementary.HYPERBOLIC, "f16", "bf16", "f32", "f64"),
     Mend("negative pads", _FUSED, pads.OPS, pads.split),
     Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),
@@ -228,13 +240,18 @@ MENDS = (
     Mend("signed powers", _FUSED, ["onnx.Pow", "aten.pow"], powers.signed, _on_linalg),
     Mend("narrow arithmetic", _FUSED, promotion.ARITHMETIC, promotion.in_32_bits, _on_linalg),
     Mend("scalars", _FUSED, _ATEN, scalars.keep_values, _from_pytorch),
+    Mend("rounded bounds", _FUSED, promotion.COMPARISONS, scalars.round_bound, _from_pytorch),
     Mend("clamps", _FUSED, clamps.OPS, clamps.keep_nans, _on_linalg),
     Mend("unsigned from PyTorch", _FUSED, _ATEN, unsigned.widen_arithmetic, _from_pytorch),
+    Mend("folds", _FUSED, folds.OPS, folds.hide_operand, _from_pytorch),
     Mend("bf16 constants", _FUSED, CONSTANTS, literals.inline_bfloats, _on_linalg),
+    Mend("unsigned constants", _BACKEND, ["vtensor.literal"], narrow.unsigned_literal, _on_tosa),
+    Mend("narrow integers", _BACKEND, narrow.ONLY_IN_32_BITS, narrow.arithmetic, _on_tosa),
     Mend(
-        "unsigned constants", Stage.BACKEND, ["vtensor.literal"], narrow.unsigned_literal, _on_tosa
+        "whole quotients", _BACKEND, ["aten.div", "aten.remainder"], quotients.keep_whole, _on_tosa
     ),
-    Mend("narrow integers", Stage.BACKEND, narrow.ONLY_IN_32_BITS, narrow.arithmetic, _on_tosa),
+    Mend("compared numbers", _BACKEND, promotion.COMPARISONS, scalars.compare_as_tensor, _on_tosa),
+    Mend("open bounds", _BACKEND, ["aten.relu", "aten.clamp"], clamps.keep_infinities, _on_tosa),
 )
 
 

@@ -145,9 +145,12 @@ def _can_stay_onnx(module: ir.Operation) -> bool:
     is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in ours)
     functions = (op.attributes["function_type"].value for op in ops if op.name == "func.func")
     is_static = not any("?" in str(each.inputs) for each in functions)
+    # IREE cannot convert a Loop once a mend has put ops of another dialect into its body.
+    has_loops = any(op_name(op) in ("onnx.Loop", "onnx.Scan") for op in ops)
     return (
         is_ready
         and is_static
+        and not has_loops
         and not (unsigned.occurs_in(module) or any(map(_opens_a_length, ops)))
     )
 

@@ -75,6 +75,9 @@ class TorchTensor:
 
     def combined(self, name: str, other: Operand, *more: int, element: str = "") -> "TorchTensor":
         overload = "Tensor" if isinstance(other, TorchTensor) else "Scalar"
+        if isinstance(other, int) and self.element.startswith(("f", "bf")):
+            # torch-mlir folds an integer beside constant floats wrongly.
+            other = float(other)
         arguments = [self, other, *more]
         return made_by(
             f"{name}.{overload}", arguments, _shape_for(self, other), element or self.element

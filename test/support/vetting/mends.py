@@ -187,7 +187,19 @@ def _own_cases():
             lambda x, z: (ops.dequantize_per_tensor(x, *grid), z + 1), levels, np.ones(2)
         ),
         "elu": _of_torch(functional.elu, np.float32([-1e-7, -3e-8])),
-        "functions of f64": _of_torch(torch.sin, x.astype("f8")),
+        "functions of f64": _of_torch(torch.tanh, x.astype("f8")),
+        "sines": _of_torch(torch.sin, np.float32([1e6, -3e5, 2])),
+        "hyperbolic functions": _of_torch(torch.asinh, np.float32([-1e4, 1e20, 2])),
+        "fmod": _of_onnx(
+            unary.format("float", "Mod <fmod=1> (x, three)"),
+            np.float32([[1e9, -1e9, 7, -7]]),
+            three=np.float32(3),
+        ),
+        "folds": _of_torch(lambda x: x + torch.ones(4) * -1, x[0, 0, 0, :4]),
+        "rounded bounds": _of_torch(lambda x: x > 0.1, np.float32([0.1, 1])),
+        "whole quotients": on_tosa(_of_torch(lambda x: x // 41, np.float32([41, 82, 40]))),
+        "compared numbers": on_tosa(_of_torch(lambda x: x > 2.5, odd)),
+        "open bounds": on_tosa(_of_torch(torch.relu, np.float32([np.inf, -1, 2]))),
         "pads of pads": _of_torch(lambda x: pads(pads(x * 3, value=114)), x),
         "labels by a loop": _of_torch(lambda x: x.argmax(1), odd[:, ::-1].copy()),
         "labels by keys": on_tosa(

@@ -4,6 +4,7 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.outcome import Diagnostic, LoweringError, Place
+from mlir_resize.targets.tosa import domains
 from mlir_resize.torch_ir.upstream import error_at, ops_in, run_passes
 
 # These give only values that they were given, or that a narrower type holds.
@@ -19,10 +20,12 @@ _KEEP_RANGE = {
 
 def finish(module: ir.Operation) -> None:
     _refuse_unsigned_quantised_ops(module)
+    run_passes(module, "torch-backend-to-tosa-backend-pipeline, func.func(canonicalize)")
+    domains.extend(module)
     run_passes(
         module,
-        "torch-backend-to-tosa-backend-pipeline, func.func(canonicalize, tosa-reduce-transposes, "
-        "canonicalize, cse, tosa-arith-const-to-tosa-const)",
+        "func.func(canonicalize, tosa-reduce-transposes, canonicalize, cse, "
+        "tosa-arith-const-to-tosa-const)",
     )
     _refuse_other_dialects(module)
     _narrow_labels(module)

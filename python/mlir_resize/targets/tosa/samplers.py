@@ -2,7 +2,6 @@
 
 import math
 from itertools import product
-from typing import Any, Self
 
 import numpy as np
 
@@ -11,39 +10,10 @@ from mlir_resize.builder.value import float_type, int_type
 from mlir_resize.language.expressions import WholeSampler
 from mlir_resize.targets.plan import Plan, Resolver
 from mlir_resize.targets.tosa import ops
+from mlir_resize.targets.tosa.arithmetic import Elements
 from resize_core.failure import MatchFailure
-from resize_core.quantities import Quantity, Symbolic, equal, is_int, known, select
+from resize_core.quantities import Quantity, equal, is_int, known, select
 from resize_core.samplers import AffineMap, BoxSampling, GridSampling, joint_weights
-
-_NAMES = {"and": "logical_and", "or": "logical_or"}
-_COMPARISONS = {"less": "greater", "at_most": "greater_equal", "equal": "equal"}
-
-
-class _Elements(Symbolic):
-    """A tensor of rank 3 with Python's arithmetic, which broadcasts."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        self.tensor = tensor
-
-    @classmethod
-    def apply(cls, name: str, *operands: Any) -> Self:
-        first, last = operands[0], operands[-1]
-        if name == "div":
-            return cls.apply("mul", first, 1 / last)
-        if name in ("min", "max"):
-            # As in the other targets, a NaN gives way to the bound.
-            return cls.apply("select", first < last if name == "min" else first > last, *operands)
-        given = [each.tensor for each in operands if isinstance(each, cls)]
-        element = given[-1].element
-        shape = np.broadcast_shapes(*(tuple(map(known, each.shape)) for each in given))
-        tensors = [
-            each.tensor if isinstance(each, cls) else ops.splat(each, element, (1, 1, 1))
-            for each in operands
-        ]
-        if name in _COMPARISONS:
-            return cls(ops.op(_COMPARISONS[name], tensors[::-1], shape, int_type(1)))
-        tensors += [ops.splat(0, int_type(8))] if name == "mul" else []
-        return cls(ops.op(_NAMES.get(name, name), tensors, shape, element))
 
 
 def plan(sampler: WholeSampler) -> Plan:
@@ -69,7 +39,7 @@ def plan(sampler: WholeSampler) -> Plan:
 
 
 def _tensor(x: Quantity) -> Tensor:
-    assert isinstance(x, _Elements)
+    assert isinstance(x, Elements)
     return x.tensor
 
 
@@ -78,12 +48,12 @@ def _sampled(sampling: GridSampling, x: Tensor, grid: Tensor) -> Tensor:
     pixels = ops.transposed(ops.reshaped(x, (batch, channels, math.prod(lengths))), (0, 2, 1))
     points = ops.reshaped(grid, (batch, count := math.prod(grid.shape[1:-1]), rank))
     by_axis = [
-        sampling.taps(_Elements(ops.sliced(points, 2, rank - 1 - axis, 1)), float(known(length)))
+        sampling.taps(Elements(ops.sliced(points, 2, rank - 1 - axis, 1)), float(known(length)))
         for axis, length in enumerate(lengths)
     ]
     offsets = [
         [
-            _Elements(ops.cast(_tensor(tap.index), int_type(32))) * math.prod(lengths[axis + 1 :])
+            Elements(ops.cast(_tensor(tap.index), int_type(32))) * math.prod(lengths[axis + 1 :])
             for tap in taps
         ]
         for axis, taps in enumerate(by_axis)
@@ -92,13 +62,13 @@ def _sampled(sampling: GridSampling, x: Tensor, grid: Tensor) -> Tensor:
     for (first, *others), weight in zip(product(*offsets), joint_weights(by_axis), strict=True):
         indices = ops.reshaped(sum(others, first).tensor, (batch, count))
         taken = ops.op("gather", [pixels, indices], (batch, count, channels), x.element)
-        terms.append(select(equal(weight, 0), 0, _Elements(taken)) * weight)
+        terms.append(select(equal(weight, 0), 0, Elements(taken)) * weight)
     return ops.transposed(sum(terms[1:], terms[0]).tensor, (0, 2, 1))
 
 
 def _mapped(sampling: AffineMap, theta: Tensor, lengths: tuple[Quantity, ...]) -> Tensor:
     columns = ops.transposed(theta, (0, 2, 1))
-    factors = [_Elements(ops.sliced(columns, 1, n, 1)) for n in range(len(lengths) + 1)]
+    factors = [Elements(ops.sliced(columns, 1, n, 1)) for n in range(len(lengths) + 1)]
     places = np.indices(list(map(known, lengths)), np.float32)
-    indices = [_Elements(ops.const(each.reshape(1, -1, 1))) for each in places]
+    indices = [Elements(ops.const(each.reshape(1, -1, 1))) for each in places]
     return _tensor(sampling.coordinate(factors, indices, lengths))

@@ -1,0 +1,75 @@
+"""Mends the quotients of floats that are cut to whole numbers, and what those leave over."""
+
+from typing import Any
+
+import numpy as np
+from torch_mlir import ir
+
+from mlir_resize.chains.users import readers
+from mlir_resize.mends.formulas import Results, cast, formula
+from mlir_resize.mends.promotion import COMPARISONS
+from mlir_resize.torch_ir.tensors import TorchTensor, where
+from mlir_resize.torch_ir.types import TensorType, family, op_name
+from resize_core.elements import ELEMENTS
+
+_JUMP_AT_WHOLE_NUMBERS = ("aten.floor", "aten.ceil", "aten.trunc", *COMPARISONS)
+
+
+def _in_floats(x: Any, y: Any, results: Results) -> tuple[TorchTensor, TorchTensor] | None:
+    """Both operands as tensors of f32 or f64, if the op's result is of floats."""
+    element = ELEMENTS.get(results[0].element) if results[0] else None
+    if not (element and element.is_float and isinstance(x, TorchTensor)):
+        return None
+    wide = "f64" if element.name == "f64" else "f32"
+    if isinstance(y, int | float):
+        y = TorchTensor.of(np.array(y, element.precision))
+    return (cast(x, wide), cast(y, wide)) if isinstance(y, TorchTensor) else None
+
+
+@formula
+def truncated_remainder(x: Any, y: Any, *, fmod: int = 1, results: Results) -> TorchTensor | None:
+    """torch-mlir subtracts a rounded product, so that 10,000 mod 3 is 0 in f16."""
+    if not (pair := _in_floats(x, y, results)):
+        return None
+    size = abs(pair[0]) % abs(pair[1])
+    return where(pair[0] < 0, size * -1, size)
+
+
+def _exact_if_whole(x: TorchTensor, y: TorchTensor) -> TorchTensor:
+    quotient = x / y
+    nearest = (quotient + 0.5).apply("floor")
+    return where((nearest * y).equals(x), nearest, quotient)
+
+
+@formula
+def _quotient(x: Any, y: Any, mode: str | None = None, *, results: Results) -> TorchTensor | None:
+    if not (pair := _in_floats(x, y, results)):
+        return None
+    quotient = _exact_if_whole(*pair)
+    if mode == "trunc":
+        return where(quotient < 0, quotient.apply("ceil"), quotient.apply("floor"))
+    return quotient.apply("floor") if mode else quotient
+
+
+@formula
+def _remainder(x: Any, y: Any, *, results: Results) -> TorchTensor | None:
+    pair = _in_floats(x, y, results)
+    return pair and pair[0] - _exact_if_whole(*pair).apply("floor") * pair[1]
+
+
+def keep_whole(op: ir.Operation) -> bool:
+    """TOSA multiplies by the reciprocal, so 41 / 41 is just under 1, and 41 // 41 is 0.
+
+    A quotient that nothing cuts or compares is left as it is, since its last bit does not show.
+    """
+    if family(op_name(op)) == "aten.remainder":
+        return _remainder(op)
+    is_cut = op_name(op).endswith("_mode") or any(map(_shows_the_last_bit, readers(op.result)))
+    return is_cut and _quotient(op)
+
+
+def _shows_the_last_bit(op: ir.Operation) -> bool:
+    name = family(op_name(op))
+    if name == "aten.to" and (type_ := TensorType.of(op.result)):
+        return type_.element in ELEMENTS and not ELEMENTS[type_.element].is_float
+    return name in _JUMP_AT_WHOLE_NUMBERS
