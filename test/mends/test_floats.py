@@ -73,6 +73,14 @@ def test_whole_quotients_and_their_remainders(target):
     checked(Function(forward), [y * np.float32([[1], [2], [-3], [-2.5]]), y], target, allowed=0)
 
 
+def test_a_mod_of_floats_truncates_only_with_fmod():
+    text = """g (float[2] x) => (float[2] floored, float[2] truncated) {
+      floored = Mod(x, three)  truncated = Mod <fmod=1> (x, three) }"""
+    model = onnx_text(text, 28, three=np.float32(3))
+    got = mlir_resize.compile_module(imported(model, []))(x := np.float32([-7, 1e9]))
+    np.testing.assert_array_equal(got, [np.mod(x, 3), np.fmod(x, 3)])
+
+
 def test_powers_of_negative_numbers_on_tosa():
     def forward(x, y):
         return x**4, x**5, x**-3, x**2.5, x**y, (-2) ** y, 2**y

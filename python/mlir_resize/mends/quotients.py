@@ -6,6 +6,7 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.chains.users import readers
+from mlir_resize.frontends.onnx.attributes import attributes_of
 from mlir_resize.mends.formulas import Results, cast, formula
 from mlir_resize.mends.promotion import COMPARISONS
 from mlir_resize.torch_ir.tensors import TorchTensor, where
@@ -26,9 +27,14 @@ def _in_floats(x: Any, y: Any, results: Results) -> tuple[TorchTensor, TorchTens
     return (cast(x, wide), cast(y, wide)) if isinstance(y, TorchTensor) else None
 
 
-@formula
-def truncated_remainder(x: Any, y: Any, *, fmod: int = 1, results: Results) -> TorchTensor | None:
+def truncated_remainder(op: ir.Operation) -> bool:
     """torch-mlir subtracts a rounded product, so that 10,000 mod 3 is 0 in f16."""
+    truncates = op_name(op) != "onnx.Mod" or attributes_of(op).get("fmod") == 1
+    return truncates and _fmod(op)
+
+
+@formula
+def _fmod(x: Any, y: Any, *, results: Results, **_attributes: int) -> TorchTensor | None:
     if not (pair := _in_floats(x, y, results)):
         return None
     size = abs(pair[0]) % abs(pair[1])

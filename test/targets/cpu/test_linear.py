@@ -74,7 +74,7 @@ def test_the_gates_of_a_recurrence_get_kernels_inside_its_loop():
         assert_right(compiled, model, [noise(steps, 1, 24)])
 
 
-def test_shared_weights_are_stored_once_and_a_static_loop_keeps_its_own():
+def test_shared_weights_are_stored_once_for_steps_and_a_static_loop():
     steps = " ".join(f"y{n + 1} = MatMul(y{n}, w)" for n in range(4))
     model = onnx_text(
         f"""g (float[3,512] y0) => (float[3,512] y) {{
