@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from mlir_resize.runtime.model import Call
+from resize_tools.run import oracles
 from resize_tools.run.main import main
 from support.models import onnx_text
 
@@ -63,3 +64,29 @@ def test_each_kind_of_output_has_its_own_rule(check, capsys, kind, harmless, wro
 def test_given_tolerances_override(check):
     assert check("floats", 0.01, "--atol", "0.02") == 0
     assert check("floats", 1e-5, "--atol", "0", "--rtol", "1e-9") == 1
+
+
+@pytest.mark.parametrize(
+    ("product", "left", "right"),
+    [
+        ("QLinearConv (x, one, xz, w, one, wz, step, xz)", "uint8", "int8"),
+        ("QLinearConv (x, one, xz, w, one, wz, step, xz)", "int8", "int8"),
+        ("QLinearMatMul (x, one, xz, w, one, wz, step, xz)", "uint8", "int8"),
+        ('com.microsoft.QGemm (x, one, xz, w, one, wz, "", step, xz)', "uint8", "int8"),
+        ("MatMulInteger (x, w)", "uint8", "int8"),
+        ("ConvInteger (x, w, xz, wz)", "int8", "uint8"),
+    ],
+)
+def test_the_oracle_does_not_saturate_sums_of_bytes(tmp_path, product, left, right):
+    """Only a CPU without VNNI shows the fault."""
+    shape = (32, 32, 1, 1) if "Conv" in product else (32, 32)
+    x, w = (np.full(shape, np.iinfo(dtype).max, dtype) for dtype in (left, right))
+    is_scaled, step = "step" in product, np.float32(2**14)
+    constants = {"w": w, "xz": np.zeros((), left), "wz": np.zeros((), right), "step": step}
+    result = f"{left if is_scaled else 'int32'}[{','.join('?' * x.ndim)}]"
+    text = f"g ({left}{list(shape)} x) => ({result} y) {{ y = {product} }}"
+    model = onnx_text(text, domains=["com.microsoft"], one=np.float32(1), **constants)
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=512)
+    (y,) = oracles.of_onnx(str(tmp_path / "m.onnx"), ["x"]).outputs([x])
+    total = 32 * int(x.max()) * int(w.max())
+    np.testing.assert_array_equal(y, round(total / step) if is_scaled else total)

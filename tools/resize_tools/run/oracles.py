@@ -26,29 +26,31 @@ class Oracle:
 def of_onnx(path: str, input_names: Sequence[str]) -> Oracle:
     import onnx
 
+    from resize_tools.run.unsigned_products import make_products_unsigned
+
     onnxruntime = require("onnxruntime", "check")
     onnxruntime.set_default_logger_severity(4)
     model = onnx.load(path, format="protobuf", load_external_data=False)
+    results = [output.name for output in model.graph.output]
+    slacks = slack.of_onnx(model.graph)
+    make_products_unsigned(model)
 
-    def run(source: str | bytes, names: list[str] | None, arrays: Sequence[Array]) -> Any:
+    def run(names: list[str], arrays: Sequence[Array]) -> Any:
         options = onnxruntime.SessionOptions()
         # Its optimiser swaps quantised patterns for integer kernels, which round in other ways.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # Without this, its sums of uint8 × int8 saturate on AVX2.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         key = "session.model_external_initializers_file_folder_path"
         options.add_session_config_entry(key, str(Path(path).absolute().parent))
-        session = onnxruntime.InferenceSession(source, options)
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         return session.run(names, dict(zip(input_names, arrays, strict=True)))
 
     def value(name: str, arrays: Sequence[Array]) -> Array:
         if name not in [output.name for output in model.graph.output]:
             model.graph.output.add(name=name)
-        return np.asarray(run(model.SerializeToString(), [name], arrays)[0])
+        return np.asarray(run([name], arrays)[0])
 
-    slacks = slack.of_onnx(model.graph)
-    outputs = [slacks.get(output.name, slack.Slack()) for output in model.graph.output]
-    return Oracle("onnxruntime", lambda arrays: run(path, None, arrays), value, outputs)
+    outputs = [slacks.get(name, slack.Slack()) for name in results]
+    return Oracle("onnxruntime", lambda arrays: run(results, arrays), value, outputs)
 
 
 def of_program(program: Any) -> Oracle:
