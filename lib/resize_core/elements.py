@@ -61,3 +61,4 @@ ELEMENTS = {
         *(Element(f"ui{bits}", "unsigned", bits) for bits in (8, 16, 32, 64)),
     )
 }
+FLOATS = tuple(name for name, element in ELEMENTS.items() if element.is_float)

@@ -11,7 +11,7 @@ from mlir_resize.frontends.operands import is_none, scalar
 from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
-from resize_core.elements import ELEMENTS
+from resize_core.elements import ELEMENTS, FLOATS
 
 _CLAMPS = ("max", "min", "hardsigmoid")
 OPS = (
@@ -30,7 +30,7 @@ def keep_nans(op: ir.Operation) -> bool:
     with ops.before(op):
         if type_.element == "i1":
             ops.compute_in(op, "si32")
-        elif ELEMENTS[type_.element].is_float:
+        elif type_.element in FLOATS:
             result = op.clone().operation.result
             for x, own in _may_hold_nan(record.term):
                 is_nan = ops.aten("ne.Tensor", [x, x], replace(own, element="i1"))
@@ -42,7 +42,7 @@ def keep_nans(op: ir.Operation) -> bool:
 def keep_infinities(op: ir.Operation) -> bool:
     """For a bound that is left out, torch-mlir gives TOSA the largest finite number."""
     type_, (x, *given) = TensorType.of(op.result), op.operands
-    if not (type_ and type_.element in ELEMENTS and ELEMENTS[type_.element].is_float):
+    if not (type_ and type_.element in FLOATS):
         return False
     if op_name(op) not in ("aten.relu", "aten.clamp"):
         return False
@@ -56,7 +56,7 @@ def keep_infinities(op: ir.Operation) -> bool:
 def _may_hold_nan(term: records.Term) -> Iterator[tuple[ir.Value, TensorType]]:
     for x in map(most_refined, operands_of(term)):
         type_, number = TensorType.of(x), scalar(x)
-        is_float = type_ and type_.element in ELEMENTS and ELEMENTS[type_.element].is_float
+        is_float = type_ and type_.element in FLOATS
         if (
             type_
             and type_.shape is not None

@@ -12,7 +12,7 @@ from mlir_resize.frontends.operands import scalar
 from mlir_resize.mends.promotion import COMPARISONS
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, family, op_name, producer
-from resize_core.elements import ELEMENTS
+from resize_core.elements import FLOATS
 
 _ARITHMETIC = tuple(f"aten.{name}" for name in ("add", "sub", "rsub", "mul"))
 _DIVISIONS = tuple(f"aten.{name}" for name in ("div", "floor_divide", "remainder"))
@@ -48,16 +48,12 @@ def _would_fold_wrongly(op: ir.Operation) -> bool:
     name, x = family(op_name(op)), op.operands[0]
     numbers = [scalar(each) for each in list(op.operands)[1:] if not TensorType.of(each)]
     if name in _ARITHMETIC:
-        return _is_float(op.result) and any(isinstance(n, int) and n < 0 for n in numbers)
+        return _element(op.result) in FLOATS and any(isinstance(n, int) and n < 0 for n in numbers)
     if name in COMPARISONS:
-        return any(_is_float(x) or isinstance(n, float) for n in numbers)
+        return any(_element(x) in FLOATS or isinstance(n, float) for n in numbers)
     return name != "aten.div" or op_name(op).endswith("_mode")
 
 
 def _element(value: ir.Value) -> str:
     type_ = TensorType.of(value)
     return type_.element if type_ and type_.shape is not None else ""
-
-
-def _is_float(value: ir.Value) -> bool:
-    return _element(value) in ELEMENTS and ELEMENTS[_element(value)].is_float

@@ -13,7 +13,7 @@ from mlir_resize.ops import records, table
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import TensorType, op_name
-from resize_core.elements import ELEMENTS, Element
+from resize_core.elements import ELEMENTS, FLOATS, Element
 
 
 def keep_values(op: ir.Operation) -> bool:
@@ -49,7 +49,7 @@ def compare_as_tensor(op: ir.Operation) -> bool:
         return False
     with ops.before(op):
         x = TorchTensor(op.operands[0])
-        x = x if x.element in ELEMENTS and ELEMENTS[x.element].is_float else x.to("f32")
+        x = x if x.element in FLOATS else x.to("f32")
         other = TorchTensor.of(np.array(bound, ELEMENTS[x.element].precision)).to(x.element)
         name = op_name(op).removeprefix("aten.").replace("Scalar", "Tensor")
         ops.replace_op(op, ops.aten(name, [x.value, other.value], op.result.type))

@@ -48,6 +48,7 @@ from mlir_resize.mends import (
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Place
 from mlir_resize.torch_ir.types import family, op_name
 from mlir_resize.torch_ir.upstream import blaming, ops_in
+from resize_core.elements import FLOATS
 from resize_core.failure import MatchFailure
 
 
@@ -222,8 +223,8 @@ MENDS = (
     ),
     Mend("elu", _FUSED, ["onnx.Elu", "aten.elu"], functions.elu),
     _written_out("functions of f64", doubles.FUNCTIONS, "f64"),
-    _written_out("sines", elementary.SINES, "f16", "bf16", "f32", "f64"),
-    _written_out("hyperbolic functions", elementary.HYPERBOLIC, "f16", "bf16", "f32", "f64"),
+    _written_out("sines", elementary.SINES, *FLOATS),
+    _written_out("hyperbolic functions", elementary.HYPERBOLIC, *FLOATS),
     Mend("negative pads", _FUSED, pads.OPS, pads.split),
     Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),

@@ -22,10 +22,11 @@ from mlir_resize.targets.target import Target
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import CAST, TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
+from resize_core.elements import FLOATS
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_int
 
-_HIDDEN, _FLOATS = "hidden.", ("f16", "bf16", "f32", "f64")
+_HIDDEN = "hidden."
 _PROPAGATE = (
     "func.func(canonicalize), torch-shape-refinement-pipeline, "
     "func.func(torch-scalarize-shapes, canonicalize), torch-refine-public-return, "
@@ -77,7 +78,7 @@ def _is_ours(op: ir.Operation, shuffles: bool = True) -> bool:
     match record := table.read_if_known(op):
         # In aten's form, ONNX's ArgMax and ArgMin would be read with PyTorch's rule for NaN.
         case records.Extremum(x, _, _, ("index",)):
-            return TensorType.ranked(most_refined(x)).element in _FLOATS or is_miscounted(record)
+            return TensorType.ranked(most_refined(x)).element in FLOATS or is_miscounted(record)
     # As views and a transpose, a pixel shuffle could no longer end a convolution.
     return shuffles and isinstance(record, records.Shuffle)
 
