@@ -18,9 +18,9 @@ from mlir_resize.passes.base import check_choice
 from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.passes.registry import PIPELINES
 from mlir_resize.runtime import saved
-from mlir_resize.runtime.device import check_threads
 from mlir_resize.runtime.model import CompiledModel
 from mlir_resize.runtime.session import Parameters
+from mlir_resize.runtime.threads import check_threads
 from mlir_resize.torch_ir.upstream import ops_in, origins_in
 
 

@@ -1,11 +1,14 @@
 """The cache of compiled modules on disk."""
 
 import os
+import pwd
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+from iree.compiler.tools.binaries import find_tool
 
 import mlir_resize
 from mlir_resize.compiler import cache
@@ -116,3 +119,30 @@ def test_a_module_from_the_cache_is_lowered_in_place_with_the_same_outcomes(exam
     first, second = map(mlir_resize.compile_module, modules)
     assert first.outcomes == second.outcomes != ()
     assert str(modules[0]) == str(modules[1])
+
+
+@pytest.mark.quick
+def test_a_user_without_a_home_has_no_cache_and_no_error(tmp_path, monkeypatch):
+    for name in ("HOME", "XDG_CACHE_HOME", "MLIR_RESIZE_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert cache.cached(lambda: b"module", "key") == b"module"
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_another_compiler_gets_no_module_from_the_cache(tmp_path, monkeypatch):
+    def compilations(comment):
+        script = f'#!/bin/sh\n# {comment}\necho "$@" >> {log}\nexec {real} "$@"\n'
+        if not tool.exists() or tool.read_text() != script:
+            tool.write_text(script)
+            tool.chmod(0o755)
+        log.write_text("")
+        mlir_resize.compile_module(mlir_resize.import_onnx(model))
+        return log.read_text().count("--iree-opt-level")
+
+    real, tool, log = find_tool("iree-compile"), tmp_path / "iree-compile", tmp_path / "log"
+    text = "main (float[2] x) => (float[4] y) { y = Resize (x, , s) }"
+    mlir_resize.compile_module(mlir_resize.import_onnx(model := onnx_text(text, s=np.float32([2]))))
+    monkeypatch.setenv("IREE_TOOL_PATH", str(tmp_path))
+    assert [compilations(each) for each in ("first", "first", "built anew")] == [1, 0, 1]

@@ -199,3 +199,15 @@ def test_a_file_that_is_no_whole_module(model, tmp_path, damage):
     (tmp_path / "m.vmfb").write_bytes(damage(model.vmfb))
     with pytest.raises(mlir_resize.ResizeError, match=r"m.vmfb is no whole IREE module"):
         mlir_resize.load(tmp_path / "m.vmfb")
+
+
+@pytest.mark.parametrize(
+    "name", ["my$graph", "main$async", "__init", "a.b c/d", 'größe"\\', "0", "a\0b\n", "x" * 300]
+)
+def test_a_graph_of_any_name_loads_again(bytes_model, name, tmp_path):
+    model = type(bytes_model).FromString(bytes_model.SerializeToString())
+    model.graph.name = name
+    mlir_resize.compile_module(mlir_resize.import_onnx(model)).save(tmp_path / "m.vmfb")
+    assert (
+        mlir_resize.load(tmp_path / "m.vmfb")(BYTES[:, :1, :2, :2]) == doubled(BYTES[:, :1, :2, :2])
+    ).all()

@@ -108,7 +108,7 @@ def test_a_repeated_call_allocates_nothing_even_after_many_sizes():
     call, totals = model.bind(*case.inputs()), []
     for _ in range(3):
         call.run()
-        totals.append(model._session.device.hal.allocator.statistics["device_bytes_allocated"])
+        totals.append(model._session.device.allocator.statistics["device_bytes_allocated"])
     assert 0 < totals[0] == totals[2]
 
 

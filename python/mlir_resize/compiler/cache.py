@@ -37,10 +37,10 @@ def is_on() -> bool:
 
 def cached(make: Callable[[], bytes], *key: bytes | str) -> bytes:
     """A cache that cannot be read or written only costs time, so that is no error."""
-    if not is_on():
+    if not is_on() or (folder := _folder()) is None:
         return make()
     parts = (_digest(each.encode() if isinstance(each, str) else each) for each in key)
-    path = _folder() / (_digest(b"".join(parts)).hex() + _SUFFIX)
+    path = folder / (_digest(b"".join(parts)).hex() + _SUFFIX)
     with suppress(OSError):
         entry = path.read_bytes()
         if _digest(content := entry[_DIGEST_BYTES:]) == entry[:_DIGEST_BYTES]:
@@ -60,12 +60,17 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def _folder() -> Path:
+def _folder() -> Path | None:
+    """A user with no home folder, as in a container, has no cache."""
     import platformdirs
 
-    return Path(
-        os.environ.get("MLIR_RESIZE_CACHE_DIR") or platformdirs.user_cache_dir("mlir-resize")
-    )
+    if named := os.environ.get("MLIR_RESIZE_CACHE_DIR"):
+        return Path(named)
+    # Its early releases leave `~` in the path, and its later ones raise.
+    with suppress(RuntimeError):
+        if (folder := platformdirs.user_cache_path("mlir-resize")).is_absolute():
+            return folder
+    return None
 
 
 def _limit() -> int:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from pathlib import Path
 
 from torch_mlir import ir
 
@@ -264,12 +265,25 @@ def _describe_target(flags: tuple[str, ...]) -> str:
 
 
 def _through_cache(make: Callable[[], bytes], flags: Sequence[str], *key: bytes | str) -> bytes:
-    from importlib.metadata import version
-
     # Such a flag reads or writes a file, or prints, and none of that is in the cache.
     if any(map(_HAS_EFFECTS.search, flags)):
         return make()
-    return cached(make, version("iree-base-compiler"), *flags, *key)
+    return cached(make, _compiler_identity(), *flags, *key)
+
+
+def _compiler_identity() -> str:
+    """`IREE_TOOL_PATH` may name another `iree-compile` than that of the installed package."""
+    from importlib.metadata import version
+
+    from iree.compiler.tools.binaries import find_tool, get_tool_path
+
+    tool = Path(find_tool("iree-compile"))
+    if not any(tool.is_relative_to(each) for each in get_tool_path() if each):
+        return version("iree-base-compiler")
+    # Such a tool is a stub around a library that may have been built anew, so it is asked itself.
+    status, told = tool.stat(), _iree_tool("iree-compile", b"", ["--version"]).decode()
+    libraries = [each.stat().st_mtime_ns for each in tool.parent.glob("../lib/libIREECompiler*")]
+    return f"{tool.resolve()} {status.st_size} {status.st_mtime_ns} {libraries} {told}"
 
 
 def bytecode(module: ir.Module) -> bytes:

@@ -22,7 +22,7 @@ from mlir_resize.api import compile_module
 from mlir_resize.dynamo import layouts, order, selection, tracing
 from mlir_resize.dynamo.parts import CompiledPart, Part
 from mlir_resize.outcome import ResizeError, ResizeWarning
-from mlir_resize.runtime.device import MOST_THREADS
+from mlir_resize.runtime.threads import MOST_THREADS
 
 
 def backend(

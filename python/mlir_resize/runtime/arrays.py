@@ -27,6 +27,8 @@ def address_of(array: Array) -> int:
 
 
 def as_array(x: Any) -> Array:
+    if type(x) is np.ndarray:
+        return x
     try:
         if _is_pytorchs(x):
             return _from_pytorch(x.detach().resolve_neg())

@@ -1,21 +1,17 @@
 """Calls a compiled module on arrays and tensors. Nothing here needs a compiler."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from mlir_resize.files import write_atomically
-from mlir_resize.outcome import Outcome, ResizeError, ResizeWarning
-from mlir_resize.runtime.arrays import address_of, as_array, kind_of
-from mlir_resize.runtime.device import check_threads
+from mlir_resize.outcome import Outcome, ResizeError
+from mlir_resize.runtime.arrays import as_array, kind_of
 from mlir_resize.runtime.hardware import Hardware
 from mlir_resize.runtime.host import check_runs_here
 from mlir_resize.runtime.session import Parameters, Session
 from mlir_resize.runtime.signature import FunctionType, fits, show
-from resize_core.tables import Array
+from mlir_resize.runtime.threads import check_threads
 
 
 class CompiledModel:
@@ -56,7 +52,6 @@ class CompiledModel:
         return self._first[1]
 
     def __call__(self, *inputs: Any) -> Any:
-        # A large kernel flushes the caches, after which each line here takes many times as long.
         session, name, type_ = self._session, *self._first
         if type_ is None or (kinds := list(map(kind_of, inputs))) != self._accepted:
             inputs = self._checked(inputs, type_)
@@ -66,13 +61,7 @@ class CompiledModel:
                 and list(map(type, inputs)).count(int) == kinds.count(int)
             ):
                 self._accepted = kinds
-        arguments, taken, device = [], [], session.device
-        pass_on = device.shared if type_ is not None and type_.keeps_inputs else device.unshared
-        for x in inputs:
-            view, addresses = (x, range(0)) if isinstance(x, int) else pass_on(x)
-            arguments.append(view)
-            taken.append(addresses)
-        return _results(session, session.invoke(name, arguments), type_, taken)
+        return session.call(name, type_, inputs)
 
     def bind(self, *inputs: Any, function: str | None = None) -> "Call":
         """Copies the inputs to the device, for a call that can be timed and repeated."""
@@ -104,11 +93,10 @@ class CompiledModel:
 
     @property
     def _session(self) -> Session:
-        if self._loaded is None or not self._loaded.device.is_usable:
+        if self._loaded is None or not self._loaded.is_usable:
             if self._hardware is not None:
                 check_runs_here(self._hardware)
-            types = self._functions.values()
-            self._loaded = Session(self.vmfb, types, self._driver, self._parameters, self._threads)
+            self._loaded = Session(self.vmfb, self._driver, self._parameters, self._threads)
         return self._loaded
 
 
@@ -118,59 +106,13 @@ class Call:
     def __init__(
         self, inputs: Sequence[Any], session: Session, name: str, type_: FunctionType | None
     ) -> None:
-        self._session, self._name, self._type, device = session, name, type_, session.device
-        self._arguments = [x if isinstance(x, int) else device.copied(x) for x in inputs]
-        pairs = zip(self._arguments, inputs, strict=True)
-        views = [(view, x) for view, x in pairs if device.is_host and not isinstance(x, int)]
-        self._taken = [_addresses(device.mapped(view, x.dtype)) for view, x in views]
-
-    def __del__(self) -> None:
-        # A buffer that outlives its caching allocator crashes the process.
-        self._arguments = []
+        self._session, self._name, self._type = session, name, type_
+        self._bound = session.bind(inputs)
 
     def run(self) -> None:
         """Runs to completion, and drops the results on the device."""
-        self._session.invoke(self._name, self._arguments)
+        self._session.run(self._name, self._bound)
 
     def results(self) -> Any:
         """Runs, and gives arrays that belong to the caller alone."""
-        arguments, device = self._arguments, self._session.device
-        if self._type is None or not self._type.keeps_inputs:
-            arguments = [
-                x if isinstance(x, int) else device.copied(device.mapped(x, device.dtype_of(x)))
-                for x in arguments
-            ]
-        views = self._session.invoke(self._name, arguments)
-        return _results(self._session, views, self._type, list(self._taken))
-
-
-def _addresses(array: Array) -> range:
-    return range(start := address_of(array), start + array.nbytes)
-
-
-def _results(
-    session: Session, views: Sequence[Any], type_: FunctionType | None, taken: list[range]
-) -> Any:
-    """`taken` is the inputs' memory. A function may give an input back, or a result twice."""
-    device, arrays = session.device, []
-    for number, view in enumerate(views):
-        array = device.mapped(view, type_.outputs[number].dtype if type_ else device.dtype_of(view))
-        own = _addresses(array)
-        for other in taken:
-            if own.start < other.stop and other.start < own.stop:
-                array = array.copy()
-                break
-        taken.append(own)
-        arrays.append(array)
-    if type_ is None:
-        _warn_of_lost_signs([each.dtype for each in arrays])
-    return arrays[0] if len(arrays) == 1 else tuple(arrays)
-
-
-def _warn_of_lost_signs(dtypes: Sequence[np.dtype[Any]]) -> None:
-    if any(each.kind == "i" and each.itemsize < 8 for each in dtypes):
-        message = (
-            "the module was saved without its types, so its integers are taken for signed; "
-            "view them as unsigned if they are, or compile it again"
-        )
-        warnings.warn(message, ResizeWarning, stacklevel=4)
+        return self._session.results(self._name, self._type, self._bound)

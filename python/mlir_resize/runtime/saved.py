@@ -68,11 +68,16 @@ def _notes_in(vmfb: bytes) -> dict[str, Any]:
     if vmfb.startswith(b"PK") and (member := zipfile.ZipFile(io.BytesIO(vmfb)).testzip()):
         raise ValueError(f"{member} has the wrong checksum")
     module = rt.VmModule.copy_buffer(rt.VmInstance(), vmfb)
-    names = [
-        name for name in module.function_names if not name.startswith("__") and "$" not in name
-    ]
+    every = {
+        name: json.loads(module.lookup_function(name).reflection.get(KEY, "null"))
+        for name in module.function_names
+    }
+    # IREE adds functions of its own, such as `__init`, and a twin `f$async` of each function `f`.
+    twins = {f"{name}$async" for name in every}
     notes = {
-        name: json.loads(module.lookup_function(name).reflection.get(KEY, "null")) for name in names
+        name: note
+        for name, note in every.items()
+        if name not in twins and (note or not name.startswith("__"))
     }
     if any(each and each["version"] > _VERSION for each in notes.values()):
         raise ResizeError(

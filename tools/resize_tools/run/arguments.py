@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from mlir_resize.api import choices_of
 from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT
 from mlir_resize.passes.registry import PIPELINES
-from mlir_resize.runtime.device import MOST_THREADS
+from mlir_resize.runtime.threads import MOST_THREADS
 from mlir_resize.targets.npu.chips import CHIPS
 from resize_tools.command_line import Parser, positive, whole
 

@@ -1,0 +1,158 @@
+"""A model, a result or the interpreter may go at any moment, and a signal may come at any.
+
+These are races, so each program runs in a process of its own, with more threads than cores.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+import mlir_resize
+from support.models import onnx_text
+
+# The second Resize fails unless `length` is positive, with the convolutions in the queue by then.
+NETWORK = """g (float[1,3,h,w] x, int64[1] length) => (float[1,16,?,?] y, float[?] z) {
+    a = Conv <pads = [1,1,1,1]> (x, u)  b = Conv <pads = [1,1,1,1]> (a, v)
+    c = Conv <pads = [1,1,1,1]> (b, v)  y = Resize <mode = "linear"> (c, , s)
+    z = Resize (line, , , length) }"""
+START = """
+import faulthandler, gc, sys, threading, time, numpy as np, mlir_resize
+faulthandler.dump_traceback_later(60, exit=True)
+load = lambda threads=8: mlir_resize.load(sys.argv[1], threads=threads)
+def aligned(side):
+    room = np.ones(3 * side * side + 16, "f4")
+    return room[-room.ctypes.data % 64 // 4 :][: 3 * side * side].reshape(1, 3, side, side)
+good, bad = np.int64([4]), np.int64([-1])
+def fails(model, side=600):
+    try:
+        model(aligned(side), bad)
+    except mlir_resize.ResizeError as error:
+        return error
+    raise AssertionError("it did not fail")
+"""
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    weights = {"u": np.ones((16, 3, 3, 3), "f4"), "v": np.ones((16, 16, 3, 3), "f4")}
+    model = onnx_text(NETWORK, **weights, s=np.float32([1, 1, 2, 2]), line=np.float32([1, 2]))
+    path = tmp_path_factory.mktemp("lifetimes") / "model.vmfb"
+    mlir_resize.compile_module(mlir_resize.import_onnx(model)).save(path)
+    return path
+
+
+def run(saved, program):
+    # glibc then spoils what is freed, so that a late use of it crashes.
+    environment = os.environ | {"MALLOC_PERTURB_": "165"}
+    command = [sys.executable, "-c", f"{START}\nif True:\n{program}", saved]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+DROPS = {
+    "a model with its result": "load()(aligned(40), good)",
+    "a model before its result": "y = load()(aligned(40), good); gc.collect(0); y[0].sum()",
+    "a bound call": "load().bind(aligned(40), good).results()",
+    "a model in a cycle": "m = load(); m.me = m, m(aligned(40), good); del m; gc.collect(0)",
+    "a model after a failure": "fails(load(), 200)",
+    "a traceback after its model": "e = fails(load(), 200); e.me = e; del e; gc.collect(0)",
+}
+
+
+@pytest.mark.parametrize("drop", DROPS.values(), ids=DROPS)
+def test_dropping_neither_hangs_nor_crashes(saved, drop):
+    run(saved, f"    end = time.time() + 2\n    while time.time() < end: {drop}")
+
+
+ENDS = {
+    "a call": "y = load()(aligned(100), good)",
+    "a call on two threads": "y = load(2)(aligned(100), good)",
+    "a failed call": "error = fails(model := load())",
+    "a call in a daemon thread": """model, x = load(), aligned(50)
+    def again():
+        while True: model(x, good)
+    threading.Thread(target=again, daemon=True).start(); time.sleep(0.05)""",
+}
+
+
+@pytest.mark.parametrize("end", ENDS.values(), ids=ENDS)
+def test_a_script_may_end_with(saved, end):
+    for _ in range(6):
+        run(saved, f"    {end}")
+
+
+def test_no_worker_frees_what_python_owns(saved):
+    program = """
+    import torch, weakref
+    freed_by, model = [], load()
+    for _ in range(1500):
+        weakref.finalize(x := aligned(8), lambda: freed_by.append(threading.get_ident()))
+        given = [torch.from_numpy(x)]
+        del x
+        model(given.pop(), good)
+    print(len(freed_by), set(freed_by) == {threading.get_ident()})"""
+    assert run(saved, program) == "1500 True\n"
+
+
+def test_failed_calls_keep_a_bounded_share_of_their_inputs(saved):
+    program = """
+    import weakref
+    model, inputs = load(2), []
+    for _ in range(20):
+        inputs.append(weakref.ref(x := aligned(1000)))
+        try: model(x, bad)
+        except mlir_resize.ResizeError: pass
+    print(sum(each() is not None for each in inputs), model(aligned(8), good)[0].max())"""
+    kept, largest = run(saved, program).split()
+    assert 0 < int(kept) < 15
+    assert float(largest) == pytest.approx(27 * 144 * 144)
+
+
+@pytest.mark.parametrize("raised", [KeyboardInterrupt, TimeoutError, ValueError])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_what_a_signals_handler_raises_reaches_the_caller(saved, threads, raised):
+    def handler(*_):
+        raise raised("from the handler")
+
+    model, inputs = mlir_resize.load(saved, threads=threads), (np.ones((1, 3, 16, 16), "f4"), [4])
+    model(*inputs)
+    earlier = signal.signal(signal.SIGALRM, handler)
+    try:
+        for delay in np.random.default_rng(0).uniform(1e-4, 2e-3, 200):
+            with pytest.raises(raised, match="from the handler"):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for _ in range(5000):
+                    model(inputs[0], np.int64(inputs[1]))
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_running_out_of_memory_says_so_and_spoils_nothing(saved, threads):
+    program = f"""
+    import resource
+    model, sides = load({threads}), np.ones((1, 3, 3000, 3000), "f4")
+    model(aligned(8), good)
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    # The first limit leaves no room for the copy of the input, and the second none for the result.
+    for room in (2**24, 2**29):
+        resource.setrlimit(resource.RLIMIT_AS, (used + room, -1))
+        try: model(sides[..., 1:], good)
+        except mlir_resize.ResizeError as error: print(error)
+    print(model(aligned(8), good)[0].shape)"""
+    said = "the model failed at run time: out of memory\n"
+    assert run(saved, program) == f"{said}{said}(1, 16, 16, 16)\n"
+
+
+def test_the_compiled_allocation_is_that_of_its_source():
+    folder = files("mlir_resize.runtime")
+    command = (folder / "allocation.mlir").read_text().splitlines()[2].split()[1:-2]
+    made = subprocess.check_output(command, cwd=folder)
+    assert made == (folder / "allocation.vmfb").read_bytes()
