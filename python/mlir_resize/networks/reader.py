@@ -35,8 +35,8 @@ Taps = tuple[ConvolutionAxis, ...]
 
 
 class Reader:
-    def __init__(self, lanes: int, is_direct: bool) -> None:
-        self.graph, self._lanes, self._is_direct = Graph(lanes), lanes, is_direct
+    def __init__(self, lanes: int, largest_tile: int) -> None:
+        self.graph, self._lanes, self._largest_tile = Graph(lanes), lanes, largest_tile
         self._fixed = Constants()
         self._claimed: set[ir.Operation] = set()
         self._waiting: dict[ir.Operation, Callable[[], None]] = {}
@@ -215,8 +215,10 @@ class Reader:
         weights, is_planar = numbers["weights"], view.pieces[0].map.is_planar
         (outputs, inputs), count = weights.shape[:2], weights[0, 0].size
         extent, checks = self.graph.convolved(view.extent, taps)
-        tile = winograd_tile(taps, (inputs, outputs), extent.typical, self._lanes)
-        if tile and not (is_planar or self._is_direct) and np.isfinite(weights).all():
+        tile = winograd_tile(
+            taps, (inputs, outputs), extent.typical, self._lanes, self._largest_tile
+        )
+        if tile and not is_planar and np.isfinite(weights).all():
             form = f"Winograd {tile}×{tile}"
             self._windows(op, layers.Winograd, view, taps, form, numbers | {"tile": tile})
             return

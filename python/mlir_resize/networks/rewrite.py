@@ -34,11 +34,11 @@ Lowered = Callable[[ir.Operation, str, list[ir.Operation]], Outcome]
 
 
 def lower(
-    root: ir.Operation, machine: Machine, is_direct: bool, told: Lowered
+    root: ir.Operation, machine: Machine, largest_tile: int, told: Lowered
 ) -> Iterator[Outcome]:
     for blocks in [op.regions[0].blocks for op in ops_in(root) if op.name == "func.func"]:
         if len(blocks) == 1:
-            graph = Reader(machine.lanes(), is_direct).read(blocks[0])
+            graph = Reader(machine.lanes(), largest_tile).read(blocks[0])
             if nodes := _paying(graph.nodes):
                 yield from _Rewrite(graph, nodes, machine).run(told)
 

@@ -16,6 +16,7 @@ from mlir_resize.passes.base import TargetLowering, warn_if_refused
 from mlir_resize.passes.graph import RegionGraph
 from mlir_resize.roots import KINDS, kind_of, resize
 from mlir_resize.roots.kind import Kind, Options
+from mlir_resize.targets.cpu.network.forms import LARGEST_TILES
 from mlir_resize.torch_ir.bridge import load_dialects
 from mlir_resize.torch_ir.upstream import blaming, ops_in
 
@@ -54,9 +55,10 @@ class ConversionPass(TargetLowering):
 
     def _apply(self, op: ir.Operation, report: Report) -> None:
         options, graph, refusals = self._prepare(op.context), RegionGraph(), []
-        is_whole = self.fuse and self.convolutions and options.form in ("auto", "direct")
+        is_whole = self.fuse and self.convolutions and options.form in LARGEST_TILES
         if is_whole and self.TARGET.convolves:
-            for each in networks.lower(op, options.cpu, options.form == "direct", rewrite.lowered):
+            tile = LARGEST_TILES[options.form]
+            for each in networks.lower(op, options.cpu, tile, rewrite.lowered):
                 report(each)
         with graph.planning():
             found = list(self._plan(op, options, graph))

@@ -14,6 +14,7 @@ from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu.machine import LANES, Machine
+from mlir_resize.targets.cpu.network.forms import LARGEST_TILES
 from mlir_resize.targets.cpu.resize.choose import FORMS
 from mlir_resize.targets.npu.chips import CHIPS
 from mlir_resize.torch_ir.bridge import load_dialects
@@ -28,8 +29,8 @@ class _ForIreeCpu(TargetLowering):
     cpu: str | None = None
     triple: str | None = None
     """An LLVM CPU and triple to tune for. With either, `lanes` is not read."""
-    form: str = one_of(("auto", "direct", *FORMS), "auto")
-    """Forces the kernel of every resize. `direct` only turns Winograd's form off."""
+    form: str = one_of((*LARGEST_TILES, *FORMS), "auto")
+    """Forces the kernel of every resize. `direct` and `winograd-4x4` are about convolutions."""
 
     @property
     def _machine(self) -> Machine:

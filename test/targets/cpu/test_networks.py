@@ -39,12 +39,15 @@ def lowered(model, x=X, dynamic_shapes=None, **options):
     return str(module), outcomes
 
 
-@pytest.mark.parametrize(("lanes", "axes"), [(4, ()), (8, (0, 2, 3)), (16, (2, 3))])
-def test_random_networks_are_right_and_stay_inside_their_buffers(lanes, axes):
+@pytest.mark.parametrize(
+    ("lanes", "axes", "form"),
+    [(4, (), "auto"), (8, (0, 2, 3), "winograd-4x4"), (16, (2, 3), "auto")],
+)
+def test_random_networks_are_right_and_stay_inside_their_buffers(lanes, axes, form):
     rng = random.Random(lanes)
     steps = list(dict.fromkeys(blocks.STEPS))
     networks = [blocks.Network(rng, f"n{n}", steps[n::3]) for n in range(3)]
-    problems, outcomes = blocks.problems(networks, axes, lanes=lanes, guarded=True)
+    problems, outcomes = blocks.problems(networks, axes, lanes=lanes, guarded=True, form=form)
     assert problems == [[]] * 3
     assert sum("network" in each.form for each in outcomes) > len(outcomes) / 2
 
@@ -154,7 +157,8 @@ def test_a_split_a_concat_and_a_nearest_resize_leave_no_op_behind():
 @pytest.mark.parametrize(
     ("count", "options", "expected"),
     [
-        (3, {}, "network, Winograd 4×4"),
+        (3, {}, "network, Winograd 2×2"),
+        (3, {"form": "winograd-4x4"}, "network, Winograd 4×4"),
         (3, {"form": "direct"}, "network, direct"),
         (2, {}, "sums)"),
         (3, {"fuse": False}, "sums)"),

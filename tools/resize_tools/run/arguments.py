@@ -72,7 +72,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add(
         "--form",
         default="auto",
-        help="forces the kernel of every resize, as in lookup-cached; direct turns Winograd off",
+        help="forces the kernel of every resize, as in lookup-cached; for convolutions, direct "
+        "turns Winograd off, and winograd-4x4 allows its faster and less exact form",
     )
     for flag, what in (
         ("--fuse", "the neighbours of a resize with it"),

@@ -18,6 +18,7 @@ from mlir_resize.ops import records, table
 from mlir_resize.roots.kind import Kind, Options
 from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu import resize as kernels
+from mlir_resize.targets.cpu.network.forms import LARGEST_TILES
 from mlir_resize.targets.plan import Plan
 from mlir_resize.torch_ir.types import most_refined, producer
 from resize_core.failure import MatchFailure
@@ -56,7 +57,7 @@ def _chains(op: ir.Operation, scope: FusionScope, note: Note) -> Iterator[Chain]
 
 
 def _on_cpu(chain: Chain, options: Options) -> Plan:
-    form = "auto" if options.form == "direct" else options.form
+    form = "auto" if options.form in LARGEST_TILES else options.form
     return kernels.plan(chain.region, options.cpu, feeds_elementwise_op(chain.end), form)
 
 

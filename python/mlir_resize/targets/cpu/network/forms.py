@@ -8,6 +8,13 @@ from resize_core.convolutions import ConvolutionAxis
 from resize_core.quantities import ceil_div
 from resize_core.winograd import TILES
 
+LARGEST_TILES = {"auto": 2, "direct": 1, "winograd-4x4": 4}
+"""For each `form` that is about convolutions, the largest tile of Winograd's that it allows.
+
+F(2×2) builds each output from its own window alone. F(4×4) adds inputs from outside the window and
+cancels them again, which spreads a NaN and leaves noise where the result should be exactly 0.
+"""
+
 
 def sums_for(blocks: int, machine: Machine) -> tuple[int, int]:
     """The pixels and the output blocks of the microkernel. A wider one needs fewer loads."""
@@ -21,7 +28,11 @@ def sums_for(blocks: int, machine: Machine) -> tuple[int, int]:
 
 
 def winograd_tile(
-    taps: tuple[ConvolutionAxis, ...], channels: tuple[int, int], size: tuple[int, int], lanes: int
+    taps: tuple[ConvolutionAxis, ...],
+    channels: tuple[int, int],
+    size: tuple[int, int],
+    lanes: int,
+    largest: int,
 ) -> int | None:
     """The tile of the fastest minimal filter, or nothing if the direct form is faster."""
     if any((each.count, each.stride, each.dilation) != (3, 1, 1) for each in taps):
@@ -38,4 +49,4 @@ def winograd_tile(
         return (tile + 2) ** 2 * (tiles * (product + transforms) + fetch)
 
     tiles = TILES if 9 * math.prod(channels) <= costs.MOST_QUADRUPLED_WEIGHTS else TILES[:1]
-    return min([None, *tiles], key=cycles)
+    return min([None, *(each for each in tiles if each <= largest)], key=cycles)
