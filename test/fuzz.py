@@ -22,6 +22,7 @@ from support import (
     int8_graphs,
     layers,
     long_rows,
+    partly_quantised,
     probes,
     samplers,
     spellings,
@@ -208,15 +209,19 @@ def run_networks(seed, counts, size=1, dynamic=False, target=None, strategy=None
 
 
 def run_int8(seed, counts, size=1, **_):
-    """The chips take turns. A refusal is a fault too, but for a limit that the chip states."""
+    """The chips take turns, and so do graphs that are wholly quantised and partly in floats.
+
+    A refusal is a fault too, but for a limit that the chip states or an op that is left in floats.
+    """
     rng, chip, faults = random.Random(seed), list(CHIPS)[seed % 2], []
-    for graph in (int8_graphs.Graph(rng) for _ in range(size)):
+    kind = partly_quantised.Graph if seed // 2 % 2 else int8_graphs.Graph
+    for graph in (kind(rng) for _ in range(size)):
         try:
             problem = graph.problem(chip)
-            counts["graphs"] += 1
+            counts[graph.KIND] += 1
         except mlir_resize.ResizeError as error:
-            problem = None if f"{chip} takes" in str(error) else error
-            counts["refused"] += 1
+            problem = None if graph.may_be_refused(chip, str(error)) else error
+            counts[f"{graph.KIND}, refused"] += 1
         faults += [f"{graph}: {problem}"] * bool(problem)
     return faults
 

@@ -42,6 +42,12 @@ class Kernel:
     def spread(self) -> int:
         return int(self.weights.max(initial=0) - self.weights.min(initial=0))
 
+    @property
+    def norm(self) -> float:
+        """The most by which an output magnifies noise in the inputs."""
+        rows = self.weights.reshape(self.outputs, -1)
+        return float((np.linalg.norm(rows, axis=1) * self.scales).max())
+
     def of_outputs(self, outputs: Array | slice, groups: int = 1) -> "Kernel":
         return Kernel(self.weights[outputs], self.scales[outputs], self.bias[outputs], groups)
 

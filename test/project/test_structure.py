@@ -17,8 +17,8 @@ RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedul
 RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
 CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "kernel"]
 SAMPLER = ["schedule", "table", "points", "channels", "kernel", "boxes"]
-NPU = ["chips", "copies", "layout", "convolve", "mappings", "values", "elementwise"]
-NPU += ["moves", "layers", "pools", "resizes", "rules", "function"]
+NPU = ["chips", "copies", "layout", "convolve", "mappings", "ranges", "values", "elementwise"]
+NPU += ["moves", "layers", "pools", "resizes", "rules", "edges", "function"]
 NETWORK = ["layers", "routines", "forms", "weights", "blocks", "bands", "steps", "emit"]
 CPU = [
     "machine",

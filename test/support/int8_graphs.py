@@ -11,6 +11,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 import mlir_resize
+from mlir_resize.compiler.encodings import edges_of
 from resize_tools.tolerance import mismatch
 from support.onnx_node import run_onnxruntime
 
@@ -36,6 +37,8 @@ class Step:
 
 
 class Graph:
+    KIND = "wholly quantised"
+
     def __init__(self, rng, makers=None):
         self.rng, self.numbers = rng, np.random.default_rng(rng.getrandbits(32))
         self.dtype, self.channels_last = rng.choice([np.int8, np.uint8]), rng.random() < 0.7
@@ -83,6 +86,9 @@ class Graph:
         stored = self.numbers.integers(-128, 128, shape).astype(dtype)
         return self.node("DequantizeLinear", stored, scale, zero.astype(dtype), axis=axis)
 
+    def requantised(self, y, *quantiser):
+        return self.node("DequantizeLinear", self.node("QuantizeLinear", y, *quantiser), *quantiser)
+
     def floats(self, *shape):
         return self.numbers.normal(0, 1, shape).astype(np.float32)
 
@@ -124,16 +130,20 @@ class Graph:
         )
         return mlir_resize.import_onnx(model), {"npu": chip, "channels_last": self.channels_last}
 
+    def may_be_refused(self, chip, reason):
+        return f"{chip} takes" in reason
+
     def problem(self, chip):
         module, options = self.lowered(chip)
         shift = -128 - np.iinfo(self.dtype).min
         x = (self.input.stored.astype(int) + shift).astype(np.int8)
-        got = mlir_resize.compile_module(module, **options)(
-            x.transpose(0, 2, 3, 1) if self.channels_last else x
-        )
+        compiled = mlir_resize.compile_module(module, **options)
+        first, *rest = (each.layout for each in edges_of(module.body.operations[0]))
+        got = compiled(x.transpose(first.order(4)))
         ours = {self.input.name: self.input.stored}
-        for step, y in zip(self.steps, got if isinstance(got, tuple) else [got], strict=True):
-            y = y.transpose(0, 3, 1, 2) if self.channels_last and y.ndim == 4 else y
+        results = got if isinstance(got, tuple) else [got]
+        for step, y, layout in zip(self.steps, results, rest, strict=True):
+            y = y.transpose(np.argsort(layout.order(y.ndim)))
             result, feeds = step.result, {each.name: ours[each.name] for each in step.sources}
             y = (y.astype(int) - shift * (y.dtype == np.int8)).astype(result.stored.dtype)
             model = self._model(step.nodes, feeds, {result.name: None})
@@ -217,8 +227,7 @@ def _shuffle(g, x):
     if x.shape[1] % block**2:
         y = g.node("Conv", y, g.weights((g.rng.choice([1, 3, 16]) * block**2, x.shape[1], 1, 1), 0))
         # The convolution's own result is no output, so its ties show in the step's.
-        quantiser = np.float32(x.scale * 4), g.dtype(x.zero)
-        y = g.node("DequantizeLinear", g.node("QuantizeLinear", y, *quantiser), *quantiser)
+        y = g.requantised(y, np.float32(x.scale * 4), g.dtype(x.zero))
         g.steps[-1].allowed = 5
     return g.node("DepthToSpace", y, blocksize=block, mode=g.rng.choice(["DCR", "CRD"]))
 
@@ -261,7 +270,9 @@ def _arithmetic(g, x):
 def _mean(g, x):
     if g.rng.random() < 0.6:
         return g.node(g.rng.choice(["GlobalAveragePool", "GlobalMaxPool"]), g.real(x))
-    return g.node("ReduceMean", g.real(x), np.int64(g.rng.choice([[1], [2], [3], [2, 3]])))
+    return g.node(
+        "ReduceMean", g.real(x), np.int64(g.rng.choice([[1], [2], [3], [2, 3], [1, 3], [1, 2, 3]]))
+    )
 
 
 def _pool(g, x):

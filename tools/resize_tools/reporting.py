@@ -41,7 +41,7 @@ def warnings_as_diagnostics() -> Iterator[list[Diagnostic]]:
     with warnings.catch_warnings(record=True, action="always", category=ResizeWarning) as caught:
         yield found
     texts = [str(each.message) for each in caught if each.category is ResizeWarning]
-    found += [Diagnostic(UNKNOWN_LOCATION, text, "warning") for text in texts]
+    found += [Diagnostic(UNKNOWN_LOCATION, text, "warning") for text in dict.fromkeys(texts)]
 
 
 def exit_status(tool: str, work: Callable[[], bool]) -> int:

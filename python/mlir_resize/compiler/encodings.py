@@ -2,37 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from torch_mlir import ir
 
 from resize_core.quantisation import Encoding
 
-_SCALES, _ZERO_POINTS, _CHANNELS_LAST = (
-    "resize.scales",
-    "resize.zero_points",
-    "resize.channels_last",
-)
+_SCALES, _ZERO_POINTS, _LAYOUTS = "resize.scales", "resize.zero_points", "resize.layouts"
 
 
-@dataclass(frozen=True)
-class Encodings:
-    encodings: Sequence[Encoding]
-    """The encodings of the inputs, and then those of the outputs."""
-    channels_last: bool
+class Layout(StrEnum):
+    AS_GIVEN = "axes as in the model"
+    FIRST = "NCHW, as in the model"
+    LAST = "NHWC, as in the model"
+    MOVED = "NHWC, where the model has NCHW"
 
     def order(self, rank: int) -> tuple[int, ...]:
         """The model's axes in the order that the function has them."""
-        return (0, 2, 3, 1) if self.channels_last and rank == 4 else tuple(range(rank))
+        return (0, 2, 3, 1) if self is Layout.MOVED else tuple(range(rank))
 
-    def record(self, function: ir.Operation) -> None:
-        scales = [each.scale for each in self.encodings]
-        function.attributes[_SCALES] = ir.DenseF32ArrayAttr.get(scales)
-        zero_points = [each.zero_point for each in self.encodings]
-        function.attributes[_ZERO_POINTS] = ir.DenseI32ArrayAttr.get(zero_points)
-        function.attributes[_CHANNELS_LAST] = ir.BoolAttr.get(self.channels_last)
 
-    @staticmethod
-    def of(function: ir.Operation) -> "Encodings":
-        found = function.attributes
-        encodings = list(map(Encoding, found[_SCALES], found[_ZERO_POINTS]))
-        return Encodings(encodings, found[_CHANNELS_LAST].value)
+@dataclass(frozen=True)
+class Edge:
+    encoding: Encoding
+    layout: Layout
+
+
+def record_edges(function: ir.Operation, edges: Sequence[Edge]) -> None:
+    """`edges` has the inputs, and then the outputs."""
+    attributes = function.attributes
+    attributes[_SCALES] = ir.DenseF32ArrayAttr.get([x.encoding.scale for x in edges])
+    attributes[_ZERO_POINTS] = ir.DenseI32ArrayAttr.get([x.encoding.zero_point for x in edges])
+    attributes[_LAYOUTS] = ir.ArrayAttr.get([ir.StringAttr.get(x.layout.value) for x in edges])
+
+
+def edges_of(function: ir.Operation) -> list[Edge]:
+    found = function.attributes
+    encodings = map(Encoding, found[_SCALES], found[_ZERO_POINTS])
+    return list(map(Edge, encodings, (Layout(each.value) for each in found[_LAYOUTS])))

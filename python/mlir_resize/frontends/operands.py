@@ -183,9 +183,19 @@ class Operands:
                 return [item for piece in pieces for item in piece or ()]
         if name in ("aten.slice.Tensor", "aten.index_select"):
             return self._pick(name, operands)
+        if name == "onnx.DequantizeLinear" and element == "f32":
+            return self._dequantised(operands)
         if name in _FOLDS and element in _NUMPY_TYPES:
             return self._fold(name, operands, element)
         return None
+
+    def _dequantised(self, operands: list[ir.Value]) -> list[Quantity] | None:
+        """A quantiser also takes small operands, such as the value that a pad fills with."""
+        given: list[Any] = [self.elements(each) for each in operands if not is_none(each)]
+        if not all(each and len(each) == 1 and is_known(*each) for each in given):
+            return None
+        level, scale, zero, *_ = (*(each[0] for each in given), 0)
+        return [np.float32(level - zero) * np.float32(scale)]
 
     def _pick(self, name: str, operands: list[ir.Value]) -> list[Quantity] | None:
         items = self.elements(operands[0])

@@ -9,7 +9,7 @@ from mlir_resize.ops import records, table
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
 from mlir_resize.passes import shapes
 from mlir_resize.targets.npu.chips import Chip
-from mlir_resize.targets.npu.function import IntegerTwin, computing_ops
+from mlir_resize.targets.npu.function import computing_ops, integer_twin
 from mlir_resize.targets.tosa.finish import validate
 from mlir_resize.torch_ir.types import TensorType, op_name, producer
 from mlir_resize.torch_ir.upstream import error_at, ops_in, run_passes
@@ -40,7 +40,7 @@ def lower(
         _fold_sizes(module, functions)
     twins, outcomes = [], list[Outcome]()
     for function in functions:
-        twin, own = IntegerTwin(function, chip, channels_last).build()
+        twin, own = integer_twin(function, chip, channels_last)
         twins.append(twin)
         outcomes += own
     refused = [each for each in outcomes if each.refused]

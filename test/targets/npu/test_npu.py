@@ -13,7 +13,7 @@ from mlir_resize.language import functions
 from mlir_resize.language.array_functions import FUNCTIONS
 from mlir_resize.targets.npu.chips import CHIPS
 from resize_tools.run.main import main as resize_run
-from support import int8_graphs, int8_models
+from support import int8_graphs, int8_models, partly_quantised
 from support.models import onnx_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:the weights of a transposed")
@@ -56,6 +56,15 @@ def test_each_kind_of_op_is_within_a_step_of_onnxruntime(name):
     number, make = list(int8_graphs.MAKERS).index(name), int8_graphs.MAKERS[name]
     graph = int8_graphs.Graph(random.Random(number), [make, make])
     assert graph.problem(list(CHIPS)[number % 2]) is None, str(graph)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_graph_that_is_partly_in_floats_is_right_or_refused(seed):
+    graph, chip = partly_quantised.Graph(random.Random(seed)), list(CHIPS)[seed % 2]
+    try:
+        assert graph.problem(chip) is None, str(graph)
+    except mlir_resize.LoweringError as error:
+        assert graph.may_be_refused(chip, str(error))
 
 
 @pytest.mark.slow
@@ -106,10 +115,11 @@ def test_one_error_names_every_op_that_cannot_go_on_the_chip():
         [softmax] shares = Softmax (mixed)
         whole = QuantizeLinear (shares, s, z)
         again = DequantizeLinear (whole, s, z)
-        [unquantised] total = Add (again, real)
+        weights = DequantizeLinear (stored, s)
+        [unquantised] total = Conv (again, weights)
         result = Tanh (total)"""
     with pytest.raises(mlir_resize.LoweringError) as error:
-        lowered(around(body, w=np.ones((4, 4, 1, 1), "f4")))
+        lowered(around(body, w=np.ones((4, 4, 1, 1), "f4"), stored=np.ones((4, 4, 1, 1), "i1")))
     reasons = {each.location: each.message for each in error.value.diagnostics[:-1]}
     assert list(reasons) == ["floats", "softmax", "unquantised"]
     assert "weights are left in floats" in reasons["floats"]

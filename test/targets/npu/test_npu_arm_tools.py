@@ -16,7 +16,7 @@ import mlir_resize
 from mlir_resize.compiler.interface import public_functions
 from resize_tools.bench.workloads import zoo
 from resize_tools.run.edges import Edges
-from support import arm, int8_graphs, int8_models
+from support import arm, int8_graphs, int8_limits, int8_models, partly_quantised
 from support.onnx_node import run_onnxruntime
 
 pytestmark = [pytest.mark.arm, pytest.mark.filterwarnings("ignore:the weights of a transposed")]
@@ -85,16 +85,44 @@ def test_a_published_text_detector_is_wholly_on_the_u85(tools, tmp_path):
 
 
 @pytest.mark.parametrize("chip", arm.SYSTEMS)
-@pytest.mark.parametrize("seed", range(60))
-def test_vela_takes_a_fuzzed_graph(tools, seed, chip, tmp_path):
-    module, options = int8_graphs.Graph(random.Random(seed)).lowered(
-        chip, shows_steps=seed % 3 == 0
-    )
+@pytest.mark.parametrize("kind", [int8_graphs.Graph, partly_quantised.Graph], ids=lambda x: x.KIND)
+@pytest.mark.parametrize("seed", range(50))
+def test_vela_takes_a_fuzzed_graph(tools, seed, kind, chip, tmp_path):
+    module, options = (graph := kind(random.Random(seed))).lowered(chip, shows_steps=seed % 3 == 0)
     outcomes = mlir_resize.lower(module, strict=False, **options)
     if refusals := [each.reason for each in outcomes if each.refused]:
-        assert all(f"{chip} takes" in each for each in refusals)
+        assert all(graph.may_be_refused(chip, each) for each in refusals)
     else:
         assert arm.Serialised(tools, module, tmp_path).cycles(chip) >= 0
+
+
+@pytest.mark.parametrize("chip", arm.SYSTEMS)
+@pytest.mark.parametrize("name", int8_limits.MODELS)
+def test_a_model_at_a_limit_is_on_the_chip_and_right(tools, name, chip, tmp_path):
+    model = int8_limits.MODELS[name]()
+    module = mlir_resize.import_onnx(model)
+    mlir_resize.lower(module, npu=chip)
+    serialised = arm.Serialised(tools, module, tmp_path)
+    assert serialised.cycles(chip) >= 0
+    # Unlike IREE, the reference model fails where a rescale leaves its range.
+    assert int8_limits.error_of(model, serialised.on_the_reference_model) <= 1
+
+
+@pytest.mark.parametrize(
+    ("limit", "name"),
+    [
+        ("chips.MAX_CHANNELS", "a product of 100,000 inputs"),
+        ("copies.MAX_CHANNELS", "a max pool of 70,000 channels"),
+        ("copies.MAX_TRANSPOSED", "a transpose of a long axis"),
+        ("copies.MAX_TRANSPOSED", "a batch of large images"),
+    ],
+)
+def test_vela_fails_without_a_limit(tools, limit, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"mlir_resize.targets.npu.{limit}", 2**30)
+    module = mlir_resize.import_onnx(int8_limits.MODELS[name]())
+    mlir_resize.lower(module, npu="ethos-u55")
+    with pytest.raises(AssertionError, match="could not run on NPU"):
+        arm.Serialised(tools, module, tmp_path).cycles("ethos-u55")
 
 
 def test_the_example_ends_in_a_report_of_vela(tools, examples, tmp_path, monkeypatch):

@@ -5,45 +5,37 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.compiler.encodings import Encodings
+from mlir_resize.compiler.encodings import Edge, edges_of
 from mlir_resize.compiler.interface import public_functions, public_in
 from mlir_resize.runtime.signature import FunctionType, show
-from resize_core.quantisation import Encoding
 from resize_core.tables import Array
 
 
 class Edges:
     def __init__(self, original: FunctionType, lowered: ir.Module) -> None:
         self._original, self._own = original, next(iter(public_functions(lowered).values()))
-        self._edges = Encodings.of(next(public_in(lowered.operation)))
-        encodings, count = self._edges.encodings, len(original.inputs)
-        self._inputs, self.outputs = encodings[:count], encodings[count:]
+        edges, count = edges_of(next(public_in(lowered.operation))), len(original.inputs)
+        self._inputs, self.outputs = edges[:count], edges[count:]
 
     def described(self) -> Iterator[str]:
-        for side, arrays, encodings in (
+        for side, arrays, edges in (
             ("input", self._own.inputs, self._inputs),
             ("output", self._own.outputs, self.outputs),
         ):
-            for x, each in zip(arrays, encodings, strict=True):
-                numbers = f"scale {np.float32(each.scale)!s}, zero point {each.zero_point}"
-                yield f"{side} {x.name}: {show(x.shape)} {x.dtype}, {numbers}"
-
-    def rounded(self, inputs: Sequence[Array]) -> list[Array]:
-        """The inputs as the chip sees them."""
-        pairs = zip(inputs, self._inputs, strict=True)
-        return [_decoded(each.encode(x), each).astype(x.dtype) for x, each in pairs]
+            for x, edge in zip(arrays, edges, strict=True):
+                scale, zero = np.float32(edge.encoding.scale), edge.encoding.zero_point
+                numbers = f"scale {scale!s}, zero point {zero}"
+                yield f"{side} {x.name}: {show(x.shape)} {x.dtype}, {numbers}, {edge.layout}"
 
     def encoded(self, inputs: Sequence[Array]) -> list[Array]:
         pairs = zip(inputs, self._inputs, strict=True)
-        return [each.encode(x).transpose(self._edges.order(x.ndim)) for x, each in pairs]
+        return [edge.encoding.encode(x).transpose(edge.layout.order(x.ndim)) for x, edge in pairs]
 
     def decoded(self, outputs: Sequence[Array]) -> list[Array]:
         triples = zip(outputs, self.outputs, self._original.outputs, strict=True)
-        return [
-            _decoded(y, each).transpose(np.argsort(self._edges.order(y.ndim))).astype(type_.dtype)
-            for y, each, type_ in triples
-        ]
+        return [_decoded(y, edge).astype(type_.dtype) for y, edge, type_ in triples]
 
 
-def _decoded(stored: Array, encoding: Encoding) -> Array:
-    return encoding.decode(stored.astype(np.int32))
+def _decoded(stored: Array, edge: Edge) -> Array:
+    ordered = stored.transpose(np.argsort(edge.layout.order(stored.ndim)))
+    return edge.encoding.decode(ordered.astype(np.int32))

@@ -81,13 +81,13 @@ def _run(arguments: argparse.Namespace) -> bool:
         results = call.results()
     outputs = list(results) if isinstance(results, tuple) else [results]
     if edges:
-        inputs, outputs = edges.rounded(inputs), edges.decoded(outputs)
+        outputs = edges.decoded(outputs)
     names = model.output_names or [f"output{number}" for number in range(len(outputs))]
     _check_count(names, arguments.output)
     for name, array in zip(names, outputs, strict=True):
         tell(f"{name}: {show(array.shape)} {array.dtype}")
     if oracle:
-        steps = [each.scale for each in edges.outputs] if edges else None
+        steps = [each.encoding.scale for each in edges.outputs] if edges else None
         check = Comparison(oracle, inputs, arguments.atol, arguments.rtol, reference, steps)
         if not _matches(check, model, outputs):
             return False

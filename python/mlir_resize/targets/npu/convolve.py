@@ -16,11 +16,12 @@ from mlir_resize.torch_ir.types import producer
 from resize_core.failure import MatchFailure
 from resize_core.kernels import INT8_SPREAD, Kernel
 from resize_core.quantisation import Requantisation
+from resize_core.tables import Array
 
 # The other half of the 32 bits is for the sum of products.
 _MAX_BIAS = 2**30
-# Past this, a sum times its factor could leave the range that tosa.rescale is defined for.
-_MAX_FACTOR = 2**12
+# tosa.rescale is defined only where its result, before it saturates, stays below this.
+_MAX_RESCALED = 2**29
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,12 @@ def subsampled(x: Tensor, steps: Sequence[int]) -> Tensor:
     return x
 
 
-def fits(height: int, width: int) -> bool:
-    return height <= chips.MAX_KERNEL_HEIGHT and height * width <= chips.MAX_KERNEL_AREA
+def check_window(sizes: Sequence[int], spans: Sequence[Span]) -> None:
+    reach = max(size * span.dilation for size, span in zip(sizes, spans, strict=True))
+    if reach > chips.MAX_WINDOW:
+        raise MatchFailure(
+            f"its window spans {reach} pixels, and TOSA takes {chips.MAX_WINDOW}; make it smaller"
+        )
 
 
 def convolve(
@@ -77,8 +82,10 @@ def convolve(
 ) -> Tensor:
     inputs = lengths_of(x)[3]
     is_depthwise = kernel.groups == inputs == kernel.outputs and kernel.spread <= INT8_SPREAD
-    if kernel.groups > 1 and not is_depthwise:
+    if kernel.groups > 1 and not (is_depthwise and inputs <= chips.MAX_CHANNELS):
         return _by_groups(x, kernel, spans, change, chip)
+    if inputs > chips.MAX_CHANNELS:
+        return _folded(x, kernel, spans, change, chip)
     if kernel.spread > INT8_SPREAD:
         # Each channel had its own zero point, and TOSA has one for all.
         count = 2 if kernel.shared_out(2).spread <= INT8_SPREAD else 3
@@ -101,28 +108,66 @@ def _by_groups(
     """TOSA has no groups. Narrow ones are bundled, with zeros between them, to fill a block."""
     inputs, outputs = kernel.weights.shape[3], kernel.outputs // kernel.groups
     size, parts = max(chips.CHANNEL_BLOCK // min(inputs, outputs), 1), []
+    if stays_depthwise := inputs == outputs == 1 and kernel.spread <= INT8_SPREAD:
+        size = chips.MAX_CHANNELS
     for first in range(0, kernel.groups, size):
         count = min(size, kernel.groups - first)
         bundle = kernel.of_outputs(slice(first * outputs, (first + count) * outputs), count)
         own = ops.sliced(x, 3, first * inputs, count * inputs)
-        parts.append(convolve(own, bundle.dense(), spans, change, chip))
+        parts.append(
+            convolve(own, bundle if stays_depthwise else bundle.dense(), spans, change, chip)
+        )
     return copies.joined(parts, 3)
+
+
+def _folded(
+    x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisation, chip: Chip
+) -> Tensor:
+    """A product with too many inputs takes each pixel's channels as a row of several pixels."""
+    batch, height, width, inputs = lengths_of(x)
+    if kernel.weights.shape[1:3] != (1, 1) or list(spans) != whole_spans(x):
+        raise MatchFailure(
+            f"it reads {inputs} channels, and the chip takes {chips.MAX_CHANNELS}; split it"
+        )
+    count = -(-inputs // chips.MAX_CHANNELS)
+    spare, pixels = -inputs % count, batch * height * width
+    rows = ops.reshaped(
+        copies.padded(x, 3, 0, spare, 0), (1, pixels, count, (inputs + spare) // count)
+    )
+    weights = np.pad(kernel.weights[:, 0, 0], ((0, 0), (0, spare))).reshape(
+        kernel.outputs, 1, count, -1
+    )
+    sums = convolve(rows, replace(kernel, weights=weights), (Span(pixels), Span(1)), change, chip)
+    return ops.reshaped(sums, (batch, height, width, kernel.outputs))
+
+
+def _in_range(kernel: Kernel, change: Requantisation) -> tuple[Kernel, Array]:
+    """The kernel with a bias that 32 bits hold, and the factor that rescales each output's sum."""
+    source, target = change.source, change.target
+    farthest = max(127 - source.zero_point, source.zero_point + 128)
+
+    def largest_sums(own: Kernel) -> Array:
+        return np.asarray(np.abs(own.weights).sum(axis=(1, 2, 3), dtype=float) * farthest)
+
+    # Past this, as with a mask of -1e9, the result saturates whatever the products add.
+    decisive = largest_sums(kernel) * kernel.scales * source.scale + 256 * target.scale
+    kernel = replace(kernel, bias=kernel.bias.clip(-decisive, decisive))
+    # A channel whose weights are next to nothing has so fine a scale that its bias would overflow.
+    least = np.abs(kernel.bias) / source.scale / _MAX_BIAS
+    kernel = kernel.with_scales(np.maximum(kernel.scales, least))
+    largest = largest_sums(kernel) + np.abs(kernel.bias) / kernel.scales / source.scale
+    if largest.max() >= 2**31:
+        raise MatchFailure("its sums could overflow 32 bits; split it into smaller layers")
+    factors = np.where(largest > 0, kernel.scales, 0) * change.gain
+    if (np.maximum(largest, 1) * factors).max() >= _MAX_RESCALED:
+        raise MatchFailure("the scale of its result is too fine for int8; calibrate it anew")
+    return kernel, factors
 
 
 def _emit(x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisation) -> Tensor:
     source, target, sizes = change.source, change.target, kernel.weights.shape[1:3]
-    reach = [(size - 1) * span.dilation + 1 for size, span in zip(sizes, spans, strict=True)]
-    if not fits(*reach):
-        raise MatchFailure(
-            f"its kernel covers {reach[0]}×{reach[1]} pixels, and the chip takes "
-            f"{chips.MAX_KERNEL_HEIGHT} rows and {chips.MAX_KERNEL_AREA} pixels; make it smaller"
-        )
-    # A channel whose weights are next to nothing has so fine a scale that its bias would overflow.
-    least = np.abs(kernel.bias) / source.scale / _MAX_BIAS
-    kernel = kernel.with_scales(np.maximum(kernel.scales, least))
-    factors = np.where(kernel.weights.any(axis=(1, 2, 3)) | (kernel.bias != 0), kernel.scales, 0)
-    if (factors := factors * change.gain).max() > _MAX_FACTOR:
-        raise MatchFailure("the scale of its result is too fine for int8; calibrate it anew")
+    check_window(sizes, spans)
+    kernel, factors = _in_range(kernel, change)
     low, high = int(kernel.weights.min()), int(kernel.weights.max())
     weight_zero = max(-128 - low, 0) + min(127 - high, 0)
     weights = (kernel.weights + weight_zero).astype(np.int8)

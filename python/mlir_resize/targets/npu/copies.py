@@ -1,12 +1,12 @@
 """Slices, pads and joins of int8 tensors, in the forms that cost an NPU least."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.targets.npu.chips import MAX_CONCAT_PARTS
+from mlir_resize.targets.npu.chips import MAX_CHANNELS, MAX_CONCAT_PARTS, MAX_TRANSPOSED
 from mlir_resize.targets.tosa import ops
 from resize_core.quantities import known
 from resize_core.tables import Array
@@ -21,6 +21,27 @@ def joined(parts: Sequence[Tensor], dimension: int) -> Tensor:
         return ops.concatenated(parts, dimension)
     starts = range(0, len(parts), MAX_CONCAT_PARTS)
     return joined([joined(parts[n : n + MAX_CONCAT_PARTS], dimension) for n in starts], dimension)
+
+
+def in_parts(x: Tensor, dimension: int, most: int, make: Callable[[Tensor], Tensor]) -> Tensor:
+    """Applies an op that takes at most so many places of an axis, and each of them by itself."""
+    length = known(x.shape[dimension])
+    parts = (ops.sliced(x, dimension, n, min(most, length - n)) for n in range(0, length, most))
+    return joined(list(map(make, parts)), dimension)
+
+
+def by_channels(image: Tensor, make: Callable[[Tensor], Tensor]) -> Tensor:
+    return in_parts(image, 3, MAX_CHANNELS, make)
+
+
+def transposed(x: Tensor, order: Sequence[int]) -> Tensor:
+    """A transpose that is too large is done in halves."""
+    lengths = sorted(shape := lengths_of(x))
+    if max(lengths[-1], math.prod(lengths[2:])) <= MAX_TRANSPOSED:
+        return ops.transposed(x, order)
+    axis, half = shape.index(lengths[-1]), lengths[-1] // 2
+    halves = ops.sliced(x, axis, 0, half), ops.sliced(x, axis, half, lengths[-1] - half)
+    return joined([transposed(each, order) for each in halves], order.index(axis))
 
 
 def padded(x: Tensor, dimension: int, before: int, after: int, fill: int) -> Tensor:

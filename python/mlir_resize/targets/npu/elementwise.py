@@ -10,17 +10,17 @@ import numpy as np
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import int_type
 from mlir_resize.language.array_functions import FUNCTIONS
-from mlir_resize.targets.npu import mappings
+from mlir_resize.targets.npu import mappings, ranges
 from mlir_resize.targets.npu.layout import Stored
+from mlir_resize.targets.npu.ranges import SIGNED, UNSIGNED, Range
 from mlir_resize.targets.npu.values import (
-    SIGNED,
-    UNSIGNED,
     Constant,
     Levels,
     Pending,
     Real,
-    encoding_of,
     levels_of,
+    noise_once_stored,
+    range_of,
 )
 from mlir_resize.targets.tosa import ops
 from resize_core.failure import MatchFailure
@@ -30,6 +30,8 @@ from resize_core.tables import Array
 # Vela folds the three rescales into an add only if the operand of larger scale has this factor.
 _ADD_FACTOR = 2**19
 _MAX_GAIN = 2**10
+_MAX_NOISE = 1
+"""In steps of a quantiser, the noise that we may add to its operand."""
 
 
 def quantised(x: Real, scale: Array, zero: Array, dtype: Any, bounds: tuple[int, int]) -> Real:
@@ -38,6 +40,11 @@ def quantised(x: Real, scale: Array, zero: Array, dtype: Any, bounds: tuple[int,
         return Constant(whole.clip(*bounds).astype(dtype))
     own = _own_encoding(dtype)
     encoding = _encoding(scale, zero, own)
+    if x.noise > _MAX_NOISE * encoding.scale:
+        raise MatchFailure(
+            f"the ops before it are left in floats, and in int8 they would be off by "
+            f"{x.noise / encoding.scale:.1f} of its steps; have the quantiser quantise them"
+        )
     if not (isinstance(x, Levels) and x.is_uniform):
         x = Levels.of(x.at(encoding), encoding)
     steps = (
@@ -159,7 +166,15 @@ def _clamped(x: Real, low: float, high: float) -> Pending:
         table = INT8_VALUES.clip(*encoding.encode(np.array([low, high]))).astype(np.int8)
         return mappings.mapped(x.at(encoding), table)
 
-    return Pending(x.shape, at, x.encoding if low <= 0 <= high else None)
+    if own := x.range:
+        least, most = np.clip([own.low, own.high], low, high).tolist()
+        stays_exact = own.is_exact and (low, high) == (0, math.inf)
+        own = (
+            replace(own, low=least, high=most)
+            if stays_exact
+            else Range.covering(least, most, own.is_loose)
+        )
+    return Pending(x.shape, at, own, x.noise)
 
 
 def _aligned(
@@ -172,7 +187,8 @@ def _aligned(
 
 
 def _arithmetic(name: str, a: Real, b: Real, shape: tuple[int, ...]) -> Pending:
-    left, right = encoding_of(a), encoding_of(b)
+    first, second = range_of(a), range_of(b)
+    left, right = first.encoding, second.encoding
     x, y, order = _aligned(a.at(left), b.at(right), shape)
     if name == "mul" or left.scale == right.scale:
         unit, factors = left.scale * (right.scale if name == "mul" else 1), [1.0, 1.0]
@@ -191,7 +207,9 @@ def _arithmetic(name: str, a: Real, b: Real, shape: tuple[int, ...]) -> Pending:
         exact = ops.op(name, wide, [shape[axis] for axis in order], int_type(32))
         return Stored(ops.rescaled(exact, unit / target.scale, 0, target.zero_point), shape, order)
 
-    return Pending(shape, at)
+    gains = (second.magnitude, first.magnitude) if name == "mul" else (1, 1)
+    noise = math.hypot(noise_once_stored(a) * gains[0], noise_once_stored(b) * gains[1])
+    return Pending(shape, at, ranges.combined(FUNCTIONS[name], first, second), noise)
 
 
 def _extreme(name: str, a: Real, b: Real, shape: tuple[int, ...]) -> Pending:
@@ -201,7 +219,7 @@ def _extreme(name: str, a: Real, b: Real, shape: tuple[int, ...]) -> Pending:
         best = ops.op(f"{name}imum", wide, [shape[axis] for axis in order], int_type(32))
         return Stored(ops.rescaled(best, 1.0, 0, 0), shape, order)
 
-    return Pending(shape, at, a.encoding if a.encoding == b.encoding else None)
+    return Pending(shape, at, ranges.united([a.range, b.range]), max(a.noise, b.noise))
 
 
 _OF_TWO_TENSORS = {

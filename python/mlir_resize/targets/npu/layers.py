@@ -11,7 +11,7 @@ from mlir_resize.outcome import warn
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.convolve import Span, by_phases, convolve, whole_spans
 from mlir_resize.targets.npu.layout import Image, Stored
-from mlir_resize.targets.npu.values import Constant, Pending, Real, encoding_of
+from mlir_resize.targets.npu.values import Constant, Pending, Real, noise_once_stored, range_of
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.failure import MatchFailure
 from resize_core.kernels import INT8_SPREAD, Kernel
@@ -45,7 +45,7 @@ def convolved(
     constant = _constant(weights, "weights are")
     scales = None if constant.scales is None else outputs_first(constant.scales)
     kernel = _kernel(outputs_first(constant.values), scales, bias, groups, is_transposed)
-    source = encoding_of(x)
+    source = range_of(x).encoding
     image = Image.over(x.at(source), range(2, 2 + len(taps)))
     axes = [ConvolutionAxis(1), *taps][-2:]
     counts = [
@@ -68,7 +68,8 @@ def convolved(
         result = image.restored(anew(), kernel.outputs)
         return replace(result, of_channels=anew if groups == 1 else None)
 
-    return Pending(shape, at, form="int8 phases" if is_transposed else "int8 convolution")
+    form = "int8 phases" if is_transposed else "int8 convolution"
+    return Pending(shape, at, None, noise_once_stored(x) * kernel.norm, form)
 
 
 def multiplied(
@@ -83,14 +84,15 @@ def multiplied(
         return (array if outputs_first else array.T)[:, None, None]
 
     scales = None if constant.scales is None else as_kernel(constant.scales)
-    kernel, source = _kernel(as_kernel(constant.values), scales, bias), encoding_of(x)
+    kernel, source = _kernel(as_kernel(constant.values), scales, bias), range_of(x).encoding
     image = Image.with_channels(x.at(source), len(x.shape) - 1)
 
     def at(target: Encoding) -> Stored:
         change, spans = Requantisation(source, target), whole_spans(image.tensor)
         return image.restored(convolve(image.tensor, kernel, spans, change, chip), kernel.outputs)
 
-    return Pending((*x.shape[:-1], kernel.outputs), at, form="int8 convolution")
+    noise = noise_once_stored(x) * kernel.norm
+    return Pending((*x.shape[:-1], kernel.outputs), at, None, noise, "int8 convolution")
 
 
 def _constant(x: Real, which: str) -> Constant:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from mlir_resize.builder.tensors import Tensor
+from mlir_resize.targets.npu import copies
 from mlir_resize.targets.npu.chips import MAX_RANK
 from mlir_resize.targets.tosa import ops
 from resize_core.failure import MatchFailure
@@ -37,7 +38,7 @@ class Stored:
         x = self.tensor
         if now != wanted:
             x = ops.reshaped(x, [self.shape[axis] for axis in now])
-            x = ops.transposed(x, [now.index(axis) for axis in wanted])
+            x = copies.transposed(x, [now.index(axis) for axis in wanted])
         return ops.reshaped(x, [self.shape[axis] for axis in order])
 
     def transposed(self, order: Sequence[int]) -> "Stored":

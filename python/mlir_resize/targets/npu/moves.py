@@ -1,16 +1,26 @@
 """Ops that only move elements, or pick among them, and so work in any encoding."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.targets.npu import copies, mappings
+from mlir_resize.targets.npu import copies, mappings, ranges
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.convolve import convolve, whole_spans
 from mlir_resize.targets.npu.layout import Stored, channels_last, with_lengths
-from mlir_resize.targets.npu.values import Constant, Labels, Levels, Pending, Real, levels_of
+from mlir_resize.targets.npu.ranges import Range
+from mlir_resize.targets.npu.values import (
+    Constant,
+    Labels,
+    LeftInFloats,
+    Levels,
+    Pending,
+    Real,
+    stored,
+)
 from resize_core.convolutions import PixelShuffle
 from resize_core.failure import MatchFailure
 from resize_core.kernels import Kernel
@@ -20,10 +30,11 @@ from resize_core.tables import Array
 
 def moved(x: Real, shape: tuple[int, ...], move: Callable[[Stored], Stored]) -> Real:
     """A table that is known comes first, where the layer before can apply it for nothing."""
-    if isinstance(x, Levels) and x.is_exact:
-        result = Levels.of(move(x.at(x.encoding)), x.encoding)
-        return Levels(result.base, result.values.astype(x.values.dtype), x.encoding, result.steps)
-    return Pending(shape, lambda encoding: move(x.at(encoding)), x.encoding)
+    if isinstance(x, Levels) and x.range and x.range.is_exact:
+        result = Levels.of(move(x.at(own := x.range.encoding)), own)
+        values = result.values.astype(x.values.dtype)
+        return replace(result, values=values, blur=x.noise / own.scale, is_loose=x.is_loose)
+    return Pending(shape, lambda encoding: move(x.at(encoding)), x.range, x.noise)
 
 
 def _of_constant(x: Constant, move: Callable[[Array], Array]) -> Constant:
@@ -66,16 +77,15 @@ def expanded(x: Real, shape: tuple[int, ...]) -> Real:
 
 def padded(x: Real, pads: Sequence[tuple[int, int]], fill: float) -> Pending:
     def at(encoding: Encoding) -> Stored:
-        result, stored = x.at(encoding), int(encoding.encode(np.array(fill)))
+        result, level = x.at(encoding), int(encoding.encode(np.array(fill)))
         for axis, (before, after) in enumerate(pads):
-            pad = partial(copies.padded, before=before, after=after, fill=stored)
+            pad = partial(copies.padded, before=before, after=after, fill=level)
             result = result.along(axis, pad)
         return result
 
-    own = x.encoding
-    holds_fill = own and abs(own.decode(own.encode(np.array(fill)).astype(int)) - fill) < own.scale
     shape = tuple(length + sum(pair) for length, pair in zip(x.shape, pads, strict=True))
-    return Pending(shape, at, own if holds_fill else None)
+    filling = x.range and Range.of(np.array(fill, np.float32), x.range.encoding)
+    return Pending(shape, at, ranges.united([x.range, filling]), x.noise)
 
 
 def concatenated(parts: Sequence[Real], axis: int) -> Pending:
@@ -83,14 +93,14 @@ def concatenated(parts: Sequence[Real], axis: int) -> Pending:
     shape = with_lengths(parts[0].shape, {axis: sum(part.shape[axis] for part in parts)})
 
     def at(encoding: Encoding) -> Stored:
-        stored = [part.at(encoding) for part in parts]
-        orders = [each.order for each in stored]
+        tensors = [part.at(encoding) for part in parts]
+        orders = [each.order for each in tensors]
         order = next((each for each in orders if each != tuple(sorted(each))), orders[0])
-        whole = copies.joined([each.arranged(order) for each in stored], order.index(axis))
+        whole = copies.joined([each.arranged(order) for each in tensors], order.index(axis))
         return Stored(whole, shape, order)
 
-    encodings = {part.encoding for part in parts}
-    return Pending(shape, at, encodings.pop() if len(encodings) == 1 else None)
+    whole = ranges.united([part.range for part in parts])
+    return Pending(shape, at, whole, max(part.noise for part in parts))
 
 
 def shuffled(x: Real, shuffle: PixelShuffle, chip: Chip) -> Pending:
@@ -110,7 +120,7 @@ def shuffled(x: Real, shuffle: PixelShuffle, chip: Chip) -> Pending:
             rows = [_channels(image, each, chip) for each in numbers.reshape(block, -1)]
         return Stored(copies.interleaved(rows, channels), shape, channels_last(4))
 
-    return Pending(shape, at, x.encoding, "int8 phases")
+    return Pending(shape, at, x.range, x.noise, "int8 phases")
 
 
 def _channels(image: Tensor, numbers: Array, chip: Chip) -> Tensor:
@@ -130,8 +140,9 @@ def labelled(x: Real, axis: int, beats: str, shape: tuple[int, ...], chip: Chip)
             f"it compares {x.shape[axis]} scores, and {chip.name} takes "
             f"{chip.max_argmax_length}; return the scores, and compare them on the CPU"
         )
-    levels = levels_of(x)
-    levels = levels if levels.is_uniform else Levels.of(levels.at(levels.encoding), levels.encoding)
+    levels = x if isinstance(x, Levels) and x.is_uniform else stored(x)
+    if levels.is_loose:
+        raise LeftInFloats(x)
     # Only the order of the scores matters, and their ranks lose none of it.
     ranks = np.unique(levels.values * (1.0 if beats == "gt" else -1.0), return_inverse=True)[1]
     scores = mappings.mapped(levels.base, (ranks.ravel() - 128).astype(np.int8))

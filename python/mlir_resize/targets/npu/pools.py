@@ -1,7 +1,8 @@
 """Pools and means. An average is a depthwise convolution of ones, which rounds only once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -9,11 +10,18 @@ from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.mends.windows import Window
-from mlir_resize.targets.npu import chips, copies, moves
+from mlir_resize.targets.npu import chips, copies, moves, ranges
 from mlir_resize.targets.npu.chips import Chip
-from mlir_resize.targets.npu.convolve import Span, convolve, fits, framed, subsampled, whole_spans
-from mlir_resize.targets.npu.layout import Image, Stored, with_lengths
-from mlir_resize.targets.npu.values import Pending, Real
+from mlir_resize.targets.npu.convolve import (
+    Span,
+    check_window,
+    convolve,
+    framed,
+    subsampled,
+    whole_spans,
+)
+from mlir_resize.targets.npu.layout import Image, Stored, channels_last, with_lengths
+from mlir_resize.targets.npu.values import Pending, Real, noise_once_stored, range_of
 from mlir_resize.targets.tosa import ops
 from resize_core.failure import MatchFailure
 from resize_core.kernels import Kernel
@@ -42,11 +50,6 @@ def _fit_one_image(windows: Sequence[Window]) -> bool:
 def maxima(x: Real, windows: Sequence[Window], chip: Chip) -> Real:
     if any(each.dilation > 1 and each.size > 1 for each in windows):
         raise MatchFailure("TOSA has no dilated max pool; take the maximum of slices instead")
-    area = math.prod(each.size for each in windows)
-    if max(each.size for each in windows) > chips.MAX_POOL_HEIGHT or area > chips.MAX_POOL_AREA:
-        raise MatchFailure(
-            f"the chip's windows have at most {chips.MAX_POOL_HEIGHT} pixels a side; pool twice"
-        )
 
     def pool(stored: Stored) -> Stored:
         for group in [windows] if _fit_one_image(windows) else [[each] for each in windows]:
@@ -55,13 +58,15 @@ def maxima(x: Real, windows: Sequence[Window], chip: Chip) -> Real:
             for each in group:
                 place = image.dimensions[each.axis] - 1
                 spans[place], sizes[place] = _span(each), each.size
-            stored = image.restored(_max_pool(image.tensor, spans, sizes, chip))
+            one = partial(_max_pool, spans=spans, sizes=sizes, chip=chip)
+            stored = image.restored(copies.by_channels(image.tensor, one))
         return stored
 
     return moves.moved(x, _pooled_shape(x, windows), pool)
 
 
 def _max_pool(x: Tensor, spans: Sequence[Span], sizes: Sequence[int], chip: Chip) -> Tensor:
+    check_window(sizes, spans)
     legal, steps = zip(*(span.within(chip) for span in spans), strict=True)
     x, pads = framed(x, legal, sizes, -128)
     shape = x.shape[0], *(span.count for span in legal), x.shape[3]
@@ -71,38 +76,98 @@ def _max_pool(x: Tensor, spans: Sequence[Span], sizes: Sequence[int], chip: Chip
 
 
 def averages(x: Real, windows: Sequence[Window], counts_pads: bool, chip: Chip) -> Pending:
-    is_joint = _fit_one_image(windows) and fits(*(each.reach for each in windows))
-    groups = [windows] if is_joint else [[each] for each in reversed(windows)]
+    """The windows lie along one axis, two neighbouring ones, or the last three of five."""
+    source, shape = range_of(x).encoding, _pooled_shape(x, windows)
 
     def at(target: Encoding) -> Stored:
-        stored = x.at(source := x.encoding or target)
-        for group in groups:
-            image = Image.over(stored, [each.axis for each in group], as_width=True)
-            change = Requantisation(source, target if group is groups[-1] else source)
-            stored = image.restored(_average_pool(image, group, counts_pads, change, chip))
-        return stored
+        stored, change = x.at(source), Requantisation(source, target)
+        if len(windows) == 3:
+            return _of_volume(stored, windows, counts_pads, change, chip)
+        image = Image.over(stored, [each.axis for each in windows], as_width=True)
+        places = [image.dimensions[each.axis] - 1 for each in windows]
+        own = dict(zip(places, windows, strict=True))
+        return image.restored(_average_pool(image.tensor, own, counts_pads, change, chip))
 
-    return Pending(_pooled_shape(x, windows), at, x.encoding)
+    noise = noise_once_stored(x) / math.sqrt(math.prod(each.size for each in windows))
+    return Pending(shape, at, ranges.averaged(x.range), noise)
 
 
 def means(x: Real, axes: Sequence[int], chip: Chip) -> Real:
-    windows = [Window(axis, x.shape[axis], x.shape[axis], 1, 1, 0, 0, False) for axis in axes]
-    return averages(x, windows, False, chip) if windows else x
+    """The result has the right elements in the right order, under any shape."""
+    lengths, axes = [x.shape[axis] for axis in axes], sorted(axes)
+    if (count := math.prod(lengths)) == 1:
+        return x
+    if list(np.diff(axes)) in ([], [1]) and max(lengths) <= chips.MAX_WINDOW:
+        windows = [Window(axis, x.shape[axis], x.shape[axis], 1, 1, 0, 0, False) for axis in axes]
+        return averages(x, windows, False, chip)
+    # Any other axes become one long row, which is folded into an image and filled up with zeros.
+    kept = [axis for axis in range(len(x.shape)) if axis not in axes]
+    source, channels = range_of(x).encoding, math.prod(x.shape) // count
+    height = -(-count // chips.MAX_WINDOW)
+    width = -(-count // height)
+
+    def at(target: Encoding) -> Stored:
+        row = ops.reshaped(x.at(source).arranged((*axes, *kept)), (1, 1, count, channels))
+        row = copies.padded(row, 2, 0, height * width - count, source.zero_point)
+        kernel = Kernel.depthwise(np.ones((height, width), np.int32), 1 / count, channels)
+        image, change = (
+            ops.reshaped(row, (1, height, width, channels)),
+            Requantisation(source, target),
+        )
+        return Stored(convolve(image, kernel, (Span(1), Span(1)), change, chip), (channels,), (0,))
+
+    noise = noise_once_stored(x) / math.sqrt(count)
+    return Pending((channels,), at, ranges.averaged(x.range), noise)
+
+
+def _of_volume(
+    x: Stored, windows: Sequence[Window], counts_pads: bool, change: Requantisation, chip: Chip
+) -> Stored:
+    """The slices that a window takes along the depth become channels, which a group then sums."""
+    depth, *plane = windows
+    volume, parts = x.arranged(order := channels_last(5)), []
+    batch, length, height, width, channels = copies.lengths_of(volume)
+    for span, divisor in _stretches(depth, counts_pads):
+        starts = span.first + np.arange(span.count) * span.stride
+        places = starts[:, None] + np.arange(depth.size) * span.dilation
+        # Whatever lies outside reads the one slice of zeros that is appended.
+        places = np.where((places >= 0) & (places < length), places, length)
+        whole = copies.padded(volume, 1, 0, int((places == length).any()), change.source.zero_point)
+        shape = 1, batch * span.count * height * width, channels, 1
+        taps = [ops.reshaped(copies.taken(whole, 1, each), shape) for each in places.T]
+        image = ops.reshaped(
+            copies.joined(taps, 3), (batch * span.count, height, width, channels * depth.size)
+        )
+        pooled = _average_pool(
+            image, dict(enumerate(plane)), counts_pads, change, chip, (depth.size, divisor)
+        )
+        parts.append(ops.reshaped(pooled, (batch, span.count, *pooled.shape[1:])))
+    counts = {each.axis: _number(each.count) for each in windows}
+    return Stored(copies.joined(parts, 1), with_lengths(x.shape, counts), order)
 
 
 def _average_pool(
-    image: Image, windows: Sequence[Window], counts_pads: bool, change: Requantisation, chip: Chip
+    x: Tensor,
+    windows: Mapping[int, Window],
+    counts_pads: bool,
+    change: Requantisation,
+    chip: Chip,
+    depth: tuple[int, int] = (1, 1),
 ) -> Tensor:
-    """The windows at a border have other divisors, so each border is a convolution of its own."""
-    x, sizes = image.tensor, [1, 1]
-    stretches = [[(span, 1)] for span in whole_spans(x)]
-    for each in windows:
-        place = image.dimensions[each.axis] - 1
+    """`windows` go along the height (0) and the width (1). `depth` has how many neighbouring
+    channels one output sums, and their divisor.
+
+    The windows at a border have other divisors, so each border is a convolution of its own.
+    """
+    stretches, sizes = [[(span, 1)] for span in whole_spans(x)], [1, 1]
+    for place, each in windows.items():
         stretches[place], sizes[place] = _stretches(each, counts_pads), each.size
-    ones, channels = np.ones(sizes, np.int32), copies.lengths_of(x)[3]
+    channels = copies.lengths_of(x)[3] // depth[0]
+    ones = np.broadcast_to(np.int32(1), (channels, *sizes, depth[0]))
 
     def part(rows: tuple[Span, int], columns: tuple[Span, int]) -> Tensor:
-        kernel = Kernel.depthwise(ones, 1 / (rows[1] * columns[1]), channels)
+        scales = np.full(channels, 1 / (rows[1] * columns[1] * depth[1]))
+        kernel = Kernel(ones, scales, np.zeros(channels), channels)
         return convolve(x, kernel, (rows[0], columns[0]), change, chip)
 
     bands = [copies.joined([part(r, c) for c in stretches[1]], 2) for r in stretches[0]]

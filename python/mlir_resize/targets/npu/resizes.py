@@ -1,17 +1,19 @@
 """A resize as the chip's own where it has one, and otherwise as convolutions from its tap table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.targets.npu import copies, moves
+from mlir_resize.targets.npu import chips, copies, moves, ranges
 from mlir_resize.targets.npu.chips import Chip
-from mlir_resize.targets.npu.convolve import Span, by_phases, fits
+from mlir_resize.targets.npu.convolve import Span, by_phases
 from mlir_resize.targets.npu.layout import Image, Stored, with_lengths
-from mlir_resize.targets.npu.values import Pending, Real
+from mlir_resize.targets.npu.ranges import Range
+from mlir_resize.targets.npu.values import Pending, Real, noise_once_stored, range_of
 from mlir_resize.targets.tosa import integer, native
 from mlir_resize.targets.tosa.native import NativeResize, Scaling
 from resize_core.elements import ELEMENTS
@@ -52,31 +54,38 @@ def _resampled(x: Real, steps: Sequence[StaticStep], chip: Chip) -> tuple[Real, 
 
         def repeat(stored: Stored) -> Stored:
             image = Image.over(stored, axes)
-            return image.restored(own.apply(image.tensor, image.tensor.element))
+            repeated = _by_parts(image.tensor, chip, lambda part: own.apply(part, part.element))
+            return image.restored(repeated)
 
         return moves.moved(x, shape, repeat), "int8 resize"
     if all(step.is_selection for step in steps):
         for step in steps:
             x = moves.taken(x, step.dimension, step.table.first)
         return x, "int8 copies"
-    passes = _passes(steps)
+    passes, held = _passes(steps), [range_of(x)]
+    for runs in passes:
+        held.append(_after(held[-1], runs))
 
     def at(target: Encoding) -> Stored:
-        stored = x.at(source := x.encoding or target)
+        encodings = [*(each.encoding for each in held[:-1]), target]
+        stored = x.at(encodings[0])
         if own:
-            image, change = Image.over(stored, axes), Requantisation(source, target)
+            image, change = Image.over(stored, axes), Requantisation(encodings[0], target)
             integer.check_gain(change)
-            return image.restored(integer.bilinear(own, change, image.tensor))
-        for runs in passes:
-            result = target if runs is passes[-1] else _holding(source, runs)
-            image, change = Image.over(stored, list(runs)), Requantisation(source, result)
-            stored, source = image.restored(_convolved(image, runs, change, chip)), result
+            bilinear = partial(integer.bilinear, own, change)
+            return image.restored(_by_parts(image.tensor, chip, bilinear))
+        for runs, change in zip(passes, starmap(Requantisation, pairwise(encodings)), strict=True):
+            image = Image.over(stored, list(runs))
+            stored = image.restored(_convolved(image, runs, change, chip))
         return stored
 
-    encoding = x.encoding
-    for runs in passes:
-        encoding = encoding and _holding(encoding, runs)
-    return Pending(shape, at, encoding), "int8 resize" if own else "int8 phases"
+    form = "int8 resize" if own else "int8 phases"
+    return Pending(shape, at, held[-1], noise_once_stored(x)), form
+
+
+def _by_parts(image: Tensor, chip: Chip, resize: Callable[[Tensor], Tensor]) -> Tensor:
+    images = known(image.shape[0]) if chip.resizes_freely else 1
+    return copies.in_parts(image, 0, images, partial(copies.by_channels, make=resize))
 
 
 def _native(steps: Sequence[StaticStep], chip: Chip) -> NativeResize | None:
@@ -107,7 +116,10 @@ def _passes(steps: Sequence[StaticStep]) -> list[dict[int, list[Run]]]:
     if len(steps) == 2 and steps[1].dimension == steps[0].dimension + 1:
         rows, columns = (each[0] for each in runs.values())
         is_regular = all(len(each) == 1 for each in runs.values())
-        is_small = fits(*(_window(each)[1].shape[1] for each in (rows, columns)))
+        height, width = (_window(each)[1].shape[1] for each in (rows, columns))
+        is_small = (
+            height <= chips.NATIVE_KERNEL_HEIGHT and height * width <= chips.NATIVE_KERNEL_AREA
+        )
         if is_regular and is_small and rows.period * columns.period <= _MAX_JOINT_PHASES:
             return [runs]
     ordered = sorted(steps, key=lambda step: step.growth)
@@ -123,13 +135,12 @@ def _runs(step: StaticStep) -> list[Run]:
         return runs_of_one(step.table, range(step.table.out_length))
 
 
-def _holding(source: Encoding, runs: dict[int, list[Run]]) -> Encoding:
-    """An encoding for the result of a pass, which is wider where negative weights overshoot."""
+def _after(source: Range, runs: dict[int, list[Run]]) -> Range:
+    """The range of the result of a pass, which is wider where negative weights overshoot."""
     each = [max(np.abs(r.phases.weights).sum(axis=1).max() for r in own) for own in runs.values()]
-    if (excess := (float(np.prod(each)) - 1) / 2) < 1e-3:
-        return source
-    low, high = map(float, source.decode(np.array([-128, 127])))
-    return Encoding.covering(low - (high - low) * excess, high + (high - low) * excess)
+    if (result := ranges.averaged(source, (float(np.prod(each)) - 1) / 2)) is None:
+        raise MatchFailure("its result could be past the largest float; calibrate it anew")
+    return result
 
 
 def _window(run: Run) -> tuple[int, Array]:

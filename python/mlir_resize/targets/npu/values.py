@@ -3,11 +3,15 @@
 Most float values are functions of one int8 tensor, and are held as their 256 possible numbers. So
 any chain of quantisers and activations is one table, or none. The others wait for the quantiser
 behind them to tell their encoding.
+
+Where an op needs a value that no quantiser has seen, we round it ourselves, to an encoding that
+holds its range. Each value carries the noise of such roundings, and the next quantiser refuses it
+if that is over one of its own steps.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -17,21 +21,10 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import int_type, integer
 from mlir_resize.targets.npu import mappings
 from mlir_resize.targets.npu.layout import Stored
+from mlir_resize.targets.npu.ranges import Range
 from mlir_resize.targets.tosa import ops
 from resize_core.quantisation import INT8_VALUES, Encoding
 from resize_core.tables import Array
-
-SIGNED, UNSIGNED = Encoding(1.0, 0), Encoding(1.0, -128)
-"""The encodings of a model's own int8 and uint8 tensors."""
-
-
-def _encoding_for(values: Array, grid: Encoding) -> tuple[Encoding, bool]:
-    """An encoding for these reals, and whether it holds them exactly."""
-    for each in (grid, SIGNED, UNSIGNED):
-        if (each.decode(each.encode(values).astype(int)) == values).all():
-            return each, True
-    finite = values[np.isfinite(values)]
-    return Encoding.covering(float(finite.min(initial=0)), float(finite.max(initial=0))), False
 
 
 @dataclass(frozen=True)
@@ -39,16 +32,19 @@ class Constant:
     values: Array
     scales: Array | None = None
     """The scale of each element, if a quantiser gave them."""
+    noise = 0.0
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.values.shape)
 
     @property
-    def encoding(self) -> Encoding:
+    def range(self) -> Range | None:
+        if not np.isfinite(self.values).all():
+            return None
         scale = 1.0 if self.scales is None else float(self.scales.max())
         lowest = round(float(self.values.min(initial=0)) / scale)
-        return _encoding_for(self.values, Encoding(scale, min(-128 - lowest, 127)))[0]
+        return Range.of(self.values, Encoding(scale, min(-128 - lowest, 127)))
 
     def at(self, encoding: Encoding) -> Stored:
         tensor = ops.const(encoding.encode(self.values).reshape(self.shape or 1))
@@ -65,6 +61,10 @@ class Levels:
     grid: Encoding
     steps: Array
     """The encoding of the latest quantiser on the way from `base`, and its int8 at each level."""
+    blur: float = 0
+    """The noise in `base`, in its own steps."""
+    is_loose: bool = False
+    """Whether `base` has a loose range."""
 
     @staticmethod
     def of(base: Stored, encoding: Encoding) -> "Levels":
@@ -81,13 +81,16 @@ class Levels:
         return self.values.size == len(INT8_VALUES)
 
     @cached_property
-    def encoding(self) -> Encoding:
-        return _encoding_for(self.values, self.grid)[0]
+    def range(self) -> Range | None:
+        found = Range.of(self.values, self.grid)
+        return found and replace(found, is_loose=self.is_loose)
 
     @property
-    def is_exact(self) -> bool:
-        """Whether `encoding` loses nothing."""
-        return _encoding_for(self.values, self.grid)[1]
+    def noise(self) -> float:
+        """The function magnifies the noise of `base` by at most its steepest step."""
+        with np.errstate(invalid="ignore"):
+            rises = np.abs(np.diff(self.values.astype(float), axis=0))
+        return self.blur and self.blur * float(np.nanmax(rises, initial=0))
 
     def table(self, encoding: Encoding) -> Array:
         return encoding.encode(self.values).ravel()
@@ -104,8 +107,10 @@ class Pending:
 
     shape: tuple[int, ...]
     at: Callable[[Encoding], Stored]
-    encoding: Encoding | None = None
-    """An encoding that holds the result, if the operands tell one. A convolution's do not."""
+    range: Range | None = None
+    """What the operands tell of the result. Those of a convolution tell next to nothing."""
+    noise: float = 0
+    """The root mean square of the error that our own roundings of its operands leave in it."""
     form: str | None = None
     """What the op becomes, for `--explain`."""
 
@@ -133,18 +138,29 @@ Held: TypeAlias = Real | Labels
 
 
 class LeftInFloats(Exception):
-    """A value is needed as int8, and nothing tells its encoding."""
+    """A value has no int8 form that is good enough, since no quantiser has seen it."""
 
-    def __init__(self, value: Pending) -> None:
+    def __init__(self, value: Real) -> None:
         self.value = value
 
 
-def encoding_of(x: Real) -> Encoding:
-    if isinstance(x, Pending) and x.encoding is None:
+def range_of(x: Real) -> Range:
+    if x.range is None:
         raise LeftInFloats(x)
-    assert x.encoding is not None
-    return x.encoding
+    return x.range
+
+
+def noise_once_stored(x: Real) -> float:
+    return math.hypot(x.noise, range_of(x).rounding)
 
 
 def levels_of(x: Real) -> Levels:
-    return x if isinstance(x, Levels) else Levels.of(x.at(encoding_of(x)), encoding_of(x))
+    return x if isinstance(x, Levels) else stored(x)
+
+
+def stored(x: Real) -> Levels:
+    """The value as a tensor of its own, in the encoding of its range."""
+    encoding = (own := range_of(x)).encoding
+    levels = Levels.of(x.at(encoding), encoding)
+    blur = noise_once_stored(x) / encoding.scale
+    return replace(levels, blur=blur, is_loose=own.is_loose)
