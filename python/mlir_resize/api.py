@@ -12,7 +12,7 @@ from mlir_resize.compiler.arguments import kept_unchanged
 from mlir_resize.compiler.interface import public_functions, reflecting
 from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT, Platform
 from mlir_resize.importers.mlir_module import import_mlir
-from mlir_resize.outcome import Outcome, ResizeError
+from mlir_resize.outcome import Outcome, ResizeError, giving_reasons
 from mlir_resize.passes import remembered
 from mlir_resize.passes.base import check_choice
 from mlir_resize.passes.pipelines import Pipeline
@@ -184,7 +184,11 @@ class Build:
         notes = {
             name: saved.described(n, functions[name], hardware) for n, name in enumerate(functions)
         }
-        with reflecting(self.module, saved.KEY, notes), kept_unchanged(self.module):
+        with (
+            reflecting(self.module, saved.KEY, notes),
+            kept_unchanged(self.module),
+            giving_reasons(self.outcomes),
+        ):
             vmfb = self.platform.compile(self.module, self._origins, time_limit, self._identity)
         driver = driver if hardware.device == "cpu" else hardware.device
         return CompiledModel(

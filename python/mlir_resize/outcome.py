@@ -125,6 +125,29 @@ class LoweringError(ResizeError):
         super().__init__("\n".join(map(str, self.diagnostics)))
 
 
+@contextmanager
+def giving_reasons(outcomes: Iterable[Outcome]) -> Iterator[None]:
+    """Where a later compiler fails on an op that we have declined, this adds why we did."""
+    left = [each for each in outcomes if each.optional and each.reason]
+    notes = [
+        Diagnostic(x.location, f"{x.op} got no form of ours, since {x.reason}", "note")
+        for x in left
+    ]
+    try:
+        yield
+    except LoweringError as error:
+        places = {each.location for each in error.diagnostics}
+        own = [each for each in notes if each.location in places]
+        raise LoweringError([*error.diagnostics, *own]) if own else error from None
+    except ResizeError as error:
+        # A crash names no op, so any of them may be its cause.
+        raise ResizeError("\n".join(map(str, [error, *notes[:3]]))) if notes else error from None
+
+
+class NeedsShapes(ResizeError):
+    """A model can be imported only once the lengths of its inputs are given."""
+
+
 class ResizeWarning(UserWarning):
     """A pass that is not strict left a resize as it was, and had nobody to report to.
 

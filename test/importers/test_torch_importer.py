@@ -201,3 +201,23 @@ def test_each_constant_mask_keeps_its_own_elements():
     masks = list(torch.eye(64, dtype=torch.bool))
     model = Function(lambda x: torch.stack([torch.where(each, x, 0) for each in masks]))
     checked(model, [np.arange(1, 65, dtype="f4")], allowed=0)
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "torch.sym_max(1, math.trunc(0.5*torch.sym_float({0}))) != 2",
+        "torch.sym_min({0}, 64) >= 6",
+        "abs(4 - {0}) > 1",
+        "torch.sym_not(({0} if {0} < 6 else 0) == 4)",
+    ],
+)
+def test_the_guards_of_each_pytorch_are_read(guard):
+    """PyTorch 2.14 spells min and max in its own way. Each guard holds at 8, and fails at 4."""
+    model = Function(lambda x: torch.nn.functional.interpolate(x, scale_factor=0.5))
+    program = torch.export.export(model, (torch.ones(1, 1, 20, 30),), dynamic_shapes=((ANY_SIZE,),))
+    program._guards_code.append(guard.format("L['inputs'][0].size()[2]"))
+    compiled = mlir_resize.compile_module(mlir_resize.import_torch(program))
+    assert compiled(np.ones((1, 1, 8, 8), "f4")).shape == (1, 1, 4, 4)
+    with pytest.raises(mlir_resize.ResizeError, match="exported only for"):
+        compiled(np.ones((1, 1, 4, 8), "f4"))

@@ -127,3 +127,21 @@ def test_a_callers_own_vulkan_features_join_ours():
     ]
     assert features.startswith(theirs)
     assert "cap:Int8" in features
+
+
+@pytest.mark.parametrize(
+    ("status", "log"),
+    [(1, 'loc("culprit"): error: out of luck'), (-11, "")],
+    ids=["error", "crash"],
+)
+def test_an_op_that_we_declined_and_iree_fails_on_gives_our_reason(monkeypatch, status, log):
+    def fails(tool, source, *rest, run=platforms._iree_tool):
+        if len(source) > 99:
+            raise ToolFailure(tool, status, log)
+        return run(tool, source, *rest)
+
+    monkeypatch.setattr(platforms, "_iree_tool", fails)
+    text = "main (double[1,2,4,4] x) => (double[1,2,2,2] y) { [culprit] y = Conv (x, k) }"
+    module = mlir_resize.import_onnx(onnx_text(text, k=np.ones((2, 2, 3, 3))))
+    with pytest.raises(mlir_resize.ResizeError, match=r"culprit: note: onnx.Conv .* since .*f64"):
+        mlir_resize.compile_module(module, cache=False)

@@ -1,6 +1,7 @@
 """A model, a result or the interpreter may go at any moment, and a signal may come at any.
 
-These are races, so each program runs in a process of its own, with more threads than cores.
+These are races, so each program runs in a process of its own, on one core. Its workers have a lower
+priority, so the caller mostly goes on before the worker that woke it has let go of anything.
 """
 
 import os
@@ -21,9 +22,16 @@ NETWORK = """g (float[1,3,h,w] x, int64[1] length) => (float[1,16,?,?] y, float[
     c = Conv <pads = [1,1,1,1]> (b, v)  y = Resize <mode = "linear"> (c, , s)
     z = Resize (line, , , length) }"""
 START = """
-import faulthandler, gc, sys, threading, time, numpy as np, mlir_resize
-faulthandler.dump_traceback_later(60, exit=True)
-load = lambda threads=8: mlir_resize.load(sys.argv[1], threads=threads)
+import contextlib, faulthandler, gc, os, pathlib, sys, threading, time, numpy as np, mlir_resize
+faulthandler.dump_traceback_later(40, exit=True)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+def load(threads=8):
+    (model := mlir_resize.load(sys.argv[1], threads=threads)).bind(aligned(1), good)
+    for task in pathlib.Path("/proc/self/task").glob("*"):
+        with contextlib.suppress(OSError):
+            if "worker" in (task / "comm").read_text():
+                os.setpriority(os.PRIO_PROCESS, int(task.name), 8)
+    return model
 def aligned(side):
     room = np.ones(3 * side * side + 16, "f4")
     return room[-room.ctypes.data % 64 // 4 :][: 3 * side * side].reshape(1, 3, side, side)

@@ -66,13 +66,15 @@ class Graph(int8_graphs.Graph):
         others = sorted({node.op_type for node in model.graph.node} - {*_WEIGHTED})
         some = [*_WEIGHTED, *(each for each in others if self.rng.random() < 0.3)]
         signs = quantization.QuantType.QInt8, quantization.QuantType.QUInt8
+        # The quantiser fails on the scales of a transposed convolution with groups.
+        is_transposed = any(node.op_type == "ConvTranspose" for node in model.graph.node)
         with tempfile.TemporaryDirectory() as folder:
             quantization.quantize_static(
                 model,
                 path := Path(folder, "int8.onnx"),
                 Examples(),
                 op_types_to_quantize=None if self.rng.random() < 0.25 else some,
-                per_channel=self.rng.random() < 0.5,
+                per_channel=self.rng.random() < 0.5 and not is_transposed,
                 activation_type=signs[self.dtype is np.uint8],
             )
             return onnx.load(path)

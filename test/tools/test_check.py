@@ -90,3 +90,35 @@ def test_the_oracle_does_not_saturate_sums_of_bytes(tmp_path, product, left, rig
     (y,) = oracles.of_onnx(str(tmp_path / "m.onnx"), ["x"]).outputs([x])
     total = 32 * int(x.max()) * int(w.max())
     np.testing.assert_array_equal(y, round(total / step) if is_scaled else total)
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "wrong"),
+    [
+        ("y = Sigmoid (x)", -12, 2e-6),
+        ("a = Sigmoid (x)  y = Transpose (a)", -14, 2e-6),
+        ("a = Sigmoid (x)  b = Mul (a, a)  y = Sqrt (b)", 0, 1e-4),
+        ("a = Sigmoid (x)  y = Mul (a, tiny)", -12, 2e-12),
+        ("y = Gelu (x)", -5, 1e-5),
+        ("y = Mul (x, tiny)", 1, 1e-9),
+    ],
+)
+def test_a_tiny_score_is_judged_against_the_rounding_of_its_op(
+    tmp_path, monkeypatch, body, x, wrong
+):
+    text = f"main (float[1] x) => (float[1] y) {{ {body} }}"
+    onnx.save(onnx_text(text, 20, tiny=np.float32(1e-6)), tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", np.float32([x]))
+    command, results = (
+        [str(tmp_path / "m.onnx"), "-i", str(tmp_path / "x.npy"), "--check"],
+        Call.results,
+    )
+    assert main(command) == 0
+    monkeypatch.setattr(Call, "results", lambda call: results(call) + np.float32(wrong))
+    assert main(command) == 1
+
+
+def test_a_failed_check_still_prints_the_profile_and_saves_nothing(check, capsys, tmp_path):
+    assert check("floats", 1, "--profile", "-o", str(tmp_path / "y.npy")) == 1
+    assert "ms in dispatches" in capsys.readouterr().out
+    assert not (tmp_path / "y.npy").exists()

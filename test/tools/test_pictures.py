@@ -1,5 +1,6 @@
 """Pictures go into `resize-run` and come out of it, in the layout that the model implies."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -133,3 +134,69 @@ def test_what_is_written_is_read_back_to_the_bit(path, dtype, channels):
 def test_a_lossy_format_says_so_of_integers():
     with pytest.warns(mlir_resize.ResizeWarning, match="changes some of its numbers"):
         pictures.encoded("labels.jpg", RGB)
+
+
+def grey_tiff(bits, black_is_zero, data, width):
+    """Pillow cannot write these, so this is the least that a TIFF holds."""
+    tags = {
+        256: width,
+        257: 1,
+        258: bits,
+        259: 1,
+        262: black_is_zero,
+        273: 8,
+        278: 1,
+        279: len(data),
+    }
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, number) for tag, number in tags.items())
+    head = b"II*\0" + struct.pack("<I", 8 + len(data))
+    Path("x.tif").write_bytes(head + data + struct.pack("<H", len(tags)) + entries + bytes(4))
+    return "x.tif"
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("bits", "black_is_zero", "data", "levels"),
+    [
+        (12, 1, bytes([0xFF, 0xF0, 0x00, 0x80, 0x00, 0x01]), [4095, 0, 2048, 1]),
+        (16, 0, struct.pack("<HH", 0, 65000), [65535, 535]),
+        (8, 0, bytes([0, 200]), [255, 55]),
+    ],
+)
+def test_a_tiff_keeps_its_own_white(bits, black_is_zero, data, levels):
+    path, shares = grey_tiff(bits, black_is_zero, data, len(levels)), np.divide(levels, 2**bits - 1)
+    assert read(path, ("h", "w"), "uint16").tolist() == [levels]
+    np.testing.assert_allclose(read(path, ("h", "w"), "f4"), [shares], 1e-6)
+    np.testing.assert_array_equal(read(path, ("h", "w")), [np.rint(shares * 255)])
+    np.testing.assert_allclose(read(path, (4, "h", "w"), "f4")[2:, 0], [shares, shares**0], 1e-6)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("path", ["labels.png", "labels.tif", "labels.bmp"])
+def test_a_palette_picture_of_labels_keeps_them(path):
+    picture = Image.frombytes("P", (2, 2), bytes([0, 1, 2, 3]))
+    picture.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0])
+    picture.save(path)
+    for dtype in ("uint8", "int64"):
+        with pytest.warns(mlir_resize.ResizeWarning, match="palette.*colours' numbers"):
+            assert read(path, (1, 1, "h", "w"), dtype).ravel().tolist() == [0, 1, 2, 3]
+    with pytest.warns(mlir_resize.ResizeWarning, match="palette.*colours' brightness"):
+        assert read(path, ("h", "w"), "f4")[1, 1] == pytest.approx(113 / 255)
+
+
+@pytest.mark.quick
+def test_dropped_alpha_gets_a_warning():
+    pixels = random_array((5, 7, 4), "uint8")
+    for path in ("y.bmp", "y.ppm", "y.jpg", "y.gif"):
+        with pytest.warns(mlir_resize.ResizeWarning, match="alpha is dropped"):
+            pictures.encoded(path, pixels / 255)
+    Image.fromarray(pixels).save("x.png")
+    with pytest.warns(mlir_resize.ResizeWarning, match="alpha of x.png is dropped"):
+        read("x.png", ("h", "w", 3))
+
+
+@pytest.mark.quick
+def test_a_netpbm_file_is_of_the_kind_that_its_suffix_names():
+    assert pictures.encoded("y.ppm", RGB[..., 0]).startswith(b"P6")
+    with pytest.raises(mlir_resize.ResizeError, match="no colour"):
+        pictures.encoded("y.pgm", RGB)

@@ -15,6 +15,12 @@ from mlir_resize.outcome import UNKNOWN_LOCATION, Diagnostic, Place
 from mlir_resize.torch_ir.upstream import ops_in
 
 _BYTECODE_MAGIC = b"ML\xefR"
+# An ONNX file starts with the number of its first field, and a .pt2 or a .vmfb is a ZIP file.
+_MODEL_MAGICS = (b"\x08", b"PK\x03\x04")
+_NO_MLIR = (
+    "the file is a model, and not MLIR; give it to resize-run, or import an ONNX one with "
+    "torch-mlir-import-onnx first"
+)
 
 
 def read_bytes(path: str) -> bytes:
@@ -29,6 +35,8 @@ def read_mlir(path: str) -> str | bytes:
     data = read_bytes(path)
     if data.startswith(_BYTECODE_MAGIC):
         return data
+    if data.startswith(_MODEL_MAGICS):
+        raise LoweringError([Diagnostic(UNKNOWN_LOCATION, _NO_MLIR)])
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -65,6 +73,10 @@ def print_mlir(
         large_elements_limit=elide_above,
     )
     return text
+
+
+def names_bytecode(path: str) -> bool:
+    return Path(path).suffix.lower() == ".mlirbc"
 
 
 def is_stdout(path: str) -> bool:

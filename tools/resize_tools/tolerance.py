@@ -15,7 +15,7 @@ def allowed_error(mode: str, x: Array, expected: Array, is_gradient: bool = Fals
     """`mode` is `copy` for a forward nearest, and otherwise names the filter."""
     if mode == "copy":
         return 0
-    magnitude = _magnitude(x, expected)
+    magnitude = magnitude_of(x, expected)
     # An axis that keeps its length can still be resampled, by a crop or by a given scale.
     resized = [(a, b) for a, b in zip(x.shape, expected.shape, strict=True) if a != b]
     length = sum(max(a, b) if is_gradient else a for a, b in resized)
@@ -29,7 +29,7 @@ def allowed_error(mode: str, x: Array, expected: Array, is_gradient: bool = Fals
 
 def allowed_model_error(inputs: Sequence[Array], expected: Array) -> float:
     """The error allowed in a float output of a whole model, whose ops are unknown and round."""
-    magnitude, eps = _magnitude(expected), float(ml_dtypes.finfo(expected.dtype).eps)
+    magnitude, eps = magnitude_of(expected), float(ml_dtypes.finfo(expected.dtype).eps)
     drift = min(coordinate_drift(inputs, expected), _MAX_DRIFT * magnitude)
     return max(4 * eps * magnitude, 1e-4 * magnitude + drift)
 
@@ -37,10 +37,10 @@ def allowed_model_error(inputs: Sequence[Array], expected: Array) -> float:
 def coordinate_drift(inputs: Sequence[Array], expected: Array) -> float:
     """What f32 coordinates can do to noise. ONNX's scales are f32, whatever the elements are."""
     longest = max((length for each in inputs for length in each.shape), default=0)
-    return 8e-7 * longest * _magnitude(expected)
+    return 8e-7 * longest * magnitude_of(expected)
 
 
-def _magnitude(*arrays: Array) -> float:
+def magnitude_of(*arrays: Array) -> float:
     finite = [np.nan_to_num(a.astype(np.float64), posinf=0, neginf=0) for a in arrays]
     return float(max(np.abs(a).max(initial=0) for a in finite))
 

@@ -9,22 +9,11 @@ from torch_mlir import ir
 from mlir_resize.compiler.interface import record_names
 from mlir_resize.importers.foreign import failing_as
 from mlir_resize.mends import opsets
-from mlir_resize.outcome import ResizeError
 from mlir_resize.torch_ir.context import create_context
 from mlir_resize.torch_ir.upstream import lowering_error
 
 if TYPE_CHECKING:
     import onnx
-
-
-def load_onnx(path: str | os.PathLike[str]) -> "onnx.ModelProto":
-    import onnx
-
-    with failing_as(f"cannot read {path} as an ONNX model"):
-        model = onnx.load(path, format="protobuf")
-    if not model.graph.output:
-        raise ResizeError(f"cannot read {path} as an ONNX model: it has no graph")
-    return model
 
 
 def import_onnx(
@@ -36,6 +25,7 @@ def import_onnx(
     from torch_mlir.extras.onnx_importer import Config, ModelInfo, NodeImporter
 
     from mlir_resize.importers import onnx_graphs, onnx_microsoft, onnx_quantisers, onnx_shapes
+    from mlir_resize.importers.onnx_files import load_onnx
     from mlir_resize.importers.onnx_tensors import Weights
 
     if not isinstance(model, onnx.ModelProto):

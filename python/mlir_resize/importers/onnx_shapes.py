@@ -23,9 +23,10 @@ from mlir_resize.importers.onnx_graphs import (
     drop_unused,
     names_read_by,
 )
-from mlir_resize.importers.onnx_inputs import declared_shape, input_shapes
+from mlir_resize.importers.onnx_inputs import declared_shape, input_shapes, variable_inputs
 from mlir_resize.importers.onnx_lengths import KEEP_ELEMENT, RULES, Shape, within_same_padding
 from mlir_resize.importers.onnx_values import MAX_ELEMENTS, Length, Product, is_known, of_lengths
+from mlir_resize.outcome import NeedsShapes
 from resize_core.tables import Array
 
 # Before opset 22, inference counts a last window that starts in the padding. onnxruntime does not.
@@ -70,6 +71,8 @@ class _Inference:
         self._products: dict[str, Product] = {}
         """The products of dynamic lengths, by the names that they have in the types."""
         self._numbers = count()
+        self._of_data = {each.name for each in variable_inputs(model.graph)}
+        """The values that depend on the elements of an input, and not just on its shape."""
 
     def typed(self) -> onnx.ModelProto:
         for info in self._model.graph.input:
@@ -129,6 +132,8 @@ class _Inference:
                 waiting.extendleft(reversed(branch.node))
                 continue
             else:
+                if node.op_type not in ("Shape", "Size") and self._of_data & names_read_by(node):
+                    self._of_data.update(node.output)
                 self._infer_node(node, declared, outputs)
                 self._check_typed(node, needed)
                 self._check_elements(node)
@@ -242,10 +247,15 @@ class _Inference:
         for name, *infos in zip(node.output, *(each.output for each in branches), strict=True):
             a, b = (self._shape(info.type) for info in infos)
             if a is not None and b is not None and len(a) != len(b):
-                advice = "; fix the input shapes, or export with that axis static"
+                problem = f"the branches of {describe(node)} differ in rank"
+                if self._is_dynamic and node.input[0] not in self._of_data:
+                    raise NeedsShapes(
+                        f"{problem}, as when a squeeze of a dynamic axis is exported; give the "
+                        "input shapes, which pick the branch, or export with that axis static"
+                    )
                 raise ValueError(
-                    f"the branches of {describe(node)} differ in rank, as when a squeeze of a "
-                    f"dynamic axis is exported{advice * self._is_dynamic}"
+                    f"{problem}, and only the run tells which is taken; reshape their results to "
+                    "one rank"
                 )
             shape = a and b and [x if x == y else None for x, y in zip(a, b, strict=True)]
             self._define(name, infos[0].type, shape)
@@ -253,24 +263,34 @@ class _Inference:
         return types
 
     def _of_loop(self, node: onnx.NodeProto) -> dict[str, TypeProto]:
-        """The lengths of a carried value may change from turn to turn, unless they are declared."""
+        """A carried value keeps the lengths that no turn changes, and the others become dynamic."""
         body, types = attributes_of(node)["body"], {}
         counters = [
             helper.make_tensor_type_proto(each, []) for each in (_WHOLE[1], TensorProto.BOOL)
         ]
         starts = [*counters, *(self._types[name] for name in node.input[2:])]
-        for info, start in zip(body.input, starts, strict=True):
-            shape, declared = self._shape(start), declared_shape(info)
-            unknown = shape and [None] * len(shape)
-            self._define(info.name, start, unknown if declared is None else declared)
-        self._infer_graph(body)
+        self._of_data.update(info.name for info in body.input)
+        shapes = list(map(self._shape, starts))
+        shapes[:2] = [[*(declared_shape(info) or ())] for info in body.input[:2]]
+        while True:
+            # Inference folds what it learns into the body, so each guess gets a copy.
+            (guess := onnx.GraphProto()).CopyFrom(body)
+            for info, start, shape in zip(guess.input, starts, shapes, strict=True):
+                self._define(info.name, start, shape)
+            self._infer_graph(guess)
+            ends = [self._shape(info.type) for info in guess.output[1 : len(starts) - 1]]
+            kept = [*shapes[:2], *map(_common, shapes[2:], ends)]
+            if kept == shapes:
+                break
+            shapes = kept
+        body.CopyFrom(guess)
         for number, (name, info) in enumerate(zip(node.output, body.output[1:], strict=False)):
             shape = self._shape(info.type)
             lengths = shape and [n if isinstance(n, int) else None for n in shape]
             if number >= len(node.input) - 2:
                 self._define(name, info.type, [None, *(lengths or ())])
             else:
-                self._define(name, info.type, shape and [None] * len(shape))
+                self._define(name, info.type, shapes[number + 2])
             types[name] = self._types[name]
         return types
 
@@ -284,11 +304,8 @@ class _Inference:
             if name not in needed:
                 self._types[name] = TypeProto()
                 continue
-            if node.domain:
-                raise ValueError(
-                    f"{describe(node)} is no op of the standard, but of {node.domain!r}; export "
-                    "without onnxruntime's optimiser, and quantise in QDQ format"
-                )
+            if node.domain or not onnx.defs.has(node.op_type):
+                raise ValueError(f"{describe(node)} {_no_standard_op(node.domain)}")
             try:
                 self._by_onnx(node, strict=True)
             except shape_inference.InferenceError as error:
@@ -341,6 +358,20 @@ class _Inference:
         bounds = attributes_of(node)
         lengths = shape[bounds.get("start") : bounds.get("end")]
         return of_lengths(lengths if node.op_type == "Shape" else onnx_values.product(*shape))
+
+
+def _common(start: Shape | None, end: Shape | None) -> Shape | None:
+    if start is None or end is None or len(start) != len(end):
+        return start and [None] * len(start)
+    return [a if a == b else None for a, b in zip(start, end, strict=True)]
+
+
+def _no_standard_op(domain: str) -> str:
+    if domain.startswith("com.microsoft"):
+        advice = "export without onnxruntime's optimiser, and quantise in QDQ format"
+    else:
+        advice = "write it with the standard's ops, or as a function of the model"
+    return f"is no op of the standard{f', but of the domain {domain!r}' * bool(domain)}; {advice}"
 
 
 def _is_real(array: Array) -> bool:

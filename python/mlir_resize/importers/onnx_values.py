@@ -19,8 +19,32 @@ from resize_core.tables import Array
 MAX_ELEMENTS = 1024
 
 _MOVES = ("Identity", "Gather", "Slice", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
-_ARITHMETIC = ("Cast", "Add", "Sub", "Mul", "Div", "Mod", "Neg", "Floor", "Ceil", "Min", "Max")
-_LOGIC = ("Equal", "Greater", "Less", "Not", "And", "Or", "Where")
+_ARITHMETIC: tuple[str, ...] = (
+    "Cast",
+    "Add",
+    "Sub",
+    "Mul",
+    "Div",
+    "Mod",
+    "Neg",
+    "Floor",
+    "Ceil",
+    "Min",
+    "Max",
+)
+_ARITHMETIC += ("Abs", "ReduceProd", "ReduceSum", "ReduceMin", "ReduceMax")
+_LOGIC: tuple[str, ...] = (
+    "Equal",
+    "Greater",
+    "Less",
+    "GreaterOrEqual",
+    "LessOrEqual",
+    "Not",
+    "And",
+    "Or",
+    "Xor",
+)
+_LOGIC += ("Where",)
 _FILLS = ("ConstantOfShape", "Range", "Expand")
 
 

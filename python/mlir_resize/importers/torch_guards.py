@@ -7,7 +7,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -171,6 +171,10 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": _promoting(minimum),
     "max": _promoting(maximum),
+    "torch.sym_min": _promoting(minimum),
+    "torch.sym_max": _promoting(maximum),
+    "abs": lambda x: maximum(x, -x),
+    "torch.sym_not": _negate,
     "torch.sym_float": _real,
     "math.trunc": _whole(lambda x: x),
     "math.floor": _whole(floor),
@@ -212,6 +216,9 @@ class _Reader:
             case ast.Call(function, arguments):
                 apply, values = _FUNCTIONS[ast.unparse(function)], list(map(self.read, arguments))
                 return reduce(apply, values) if len(values) > 1 else apply(*values)
+            case ast.IfExp(test, then, otherwise):
+                choose = partial(select, self.read(test))
+                return _promoting(choose)(self.read(then), self.read(otherwise))
             case ast.Compare(left, [op], [right]):
                 return _promoting(_COMPARISONS[type(op)])(self.read(left), self.read(right))
         raise KeyError(node)

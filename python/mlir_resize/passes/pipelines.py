@@ -12,7 +12,15 @@ from mlir_resize.mends import table as mends
 from mlir_resize.mends import unsigned
 from mlir_resize.mends.table import Setting, Stage
 from mlir_resize.ops import records, table
-from mlir_resize.outcome import NO_RESIZE, Diagnostic, LoweringError, Outcome, Report, warn
+from mlir_resize.outcome import (
+    NO_RESIZE,
+    Diagnostic,
+    LoweringError,
+    Outcome,
+    Report,
+    giving_reasons,
+    warn,
+)
 from mlir_resize.passes import convolutions, lengths, linear_layers, shapes, softmaxes
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
@@ -53,10 +61,9 @@ class Pipeline(TargetLowering):
             found = [each for key, each in every.items() if key not in told]
             refused.extend(self._refuse(found, setting, report))
 
-        is_fresh = _is_untouched(op)
-        unknown = standings.warning_about_unknown_ops(op) if is_fresh else None
+        unknown = standings.warning_about_unknown_ops(op) if _is_untouched(op) else None
         mend(Stage.IMPORTED, *standings.refused_in(op))
-        for warning in filter(None, [unknown, self._warning_about_roots(op, is_fresh)]):
+        for warning in filter(None, [unknown, self._warning_about_roots(op)]):
             warn(warning)
         shapes.fold_static(op)
         shapes.state_pads(op)
@@ -78,13 +85,14 @@ class Pipeline(TargetLowering):
             lengths.check_first(op)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.
         if target.finish and lowered_all and not refused:
-            record_elements(op)
-            if not is_onnx or _has_onnx_ops(op):
-                run_passes(op, _FROM_ONNX if is_onnx else _FROM_FX)
-            else:
-                run_passes(op, "func.func(torch-decompose-complex-ops, canonicalize)")
-            mend(Stage.BACKEND)
-            target.finish(op)
+            with giving_reasons(outcomes):
+                record_elements(op)
+                if not is_onnx or _has_onnx_ops(op):
+                    run_passes(op, _FROM_ONNX if is_onnx else _FROM_FX)
+                else:
+                    run_passes(op, "func.func(torch-decompose-complex-ops, canonicalize)")
+                mend(Stage.BACKEND)
+                target.finish(op)
             _forget_onnx(op)
 
     def _refuse(self, found: list[Outcome], setting: Setting, report: Report) -> list[Outcome]:
@@ -97,12 +105,10 @@ class Pipeline(TargetLowering):
             raise LoweringError([*map(Diagnostic.of, found), note])
         return found
 
-    def _warning_about_roots(self, module: ir.Operation, is_fresh: bool) -> str | None:
-        ops = ops_in(module)
-        if not self.samplers and any(map(sampler.KIND.is_root, ops)):
+    def _warning_about_roots(self, module: ir.Operation) -> str | None:
+        if not self.samplers and any(map(sampler.KIND.is_root, ops_in(module))):
             return _UPSTREAM_SAMPLERS
-        resamples = any(kind_of(op) or table.find(op, records.Shuffle) for op in ops)
-        return NO_RESIZE if is_fresh and not resamples else None
+        return None if has_resize(module) else NO_RESIZE
 
     def _convert_other_onnx_ops(self, module: ir.Operation, mend: Callable[[Stage], None]) -> None:
         """The conversion comes first, since it folds sizes and takes no Loop with foreign ops."""
@@ -127,6 +133,12 @@ class Pipeline(TargetLowering):
         shared = {each.name for each in fields(self)} & {x.name for x in fields(self.CONVERSION)}
         options = {name: getattr(self, name) for name in shared}
         return self.CONVERSION(pools=True, **options).run(module, report)
+
+
+def has_resize(module: ir.Operation) -> bool:
+    """Whether the module resamples anything, or may do so in ops that are lowered already."""
+    roots = (kind_of(op) or table.find(op, records.Shuffle) for op in ops_in(module))
+    return any(roots) or not _is_untouched(module)
 
 
 def _is_untouched(module: ir.Operation) -> bool:

@@ -11,11 +11,11 @@ from torch_mlir import ir
 
 from mlir_resize import LoweringError, Outcome, ResizeError, create_context
 from mlir_resize.compiler.platforms import bytecode
-from mlir_resize.frontends import is_resize
 from mlir_resize.importers import mlir_module
 from mlir_resize.outcome import NO_RESIZE, Diagnostic
 from mlir_resize.passes.base import Lowering
-from mlir_resize.torch_ir.upstream import ops_in, run_manager
+from mlir_resize.passes.pipelines import has_resize
+from mlir_resize.torch_ir.upstream import run_manager
 from resize_tools import files, reporting
 from resize_tools.opt import pipeline, verify
 from resize_tools.opt.arguments import parse_arguments
@@ -90,7 +90,7 @@ def _process(
         return b"", [*diagnostics, *error.diagnostics]
     if arguments.mlir_timing:
         _show_timing(stages, seconds)
-    if arguments.emit_bytecode:
+    if arguments.emit_bytecode or files.names_bytecode(arguments.output):
         return bytecode(module), diagnostics
     options = arguments.mlir_print_op_generic, arguments.mlir_print_debuginfo
     return files.print_mlir(module, *options, arguments.elide_above).encode(), diagnostics
@@ -147,7 +147,7 @@ def _run_ours(
         with reporting.warnings_as_diagnostics() as warned:
             outcomes = lowering.run(op, report)
         diagnostics += warned
-        if arguments.explain and not (outcomes or warned or any(map(is_resize, ops_in(op)))):
+        if arguments.explain and not (outcomes or warned or has_resize(op)):
             reporting.say(f"{files.display_name(arguments.input)}: {NO_RESIZE}")
         if arguments.mlir_print_ir_after_all:
             dump(op, "After")

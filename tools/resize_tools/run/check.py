@@ -9,6 +9,7 @@ import numpy as np
 from mlir_resize.importers.foreign import failing_as
 from resize_core.tables import Array
 from resize_tools.run.oracles import Oracle
+from resize_tools.run.rounding import rounding_of
 from resize_tools.run.slack import Op, Slack
 from resize_tools.tolerance import allowed_model_error, coordinate_drift, mismatch
 
@@ -84,6 +85,9 @@ class Comparison:
 
     def _as_floats(self, got: Array, expected: Array, slack: Slack) -> str | None:
         rounding = allowed_model_error(self.inputs, expected)
+        if not (problem := mismatch(got, expected, rounding)):
+            return None
+        rounding = max(rounding, rounding_of(slack, self._value, expected.dtype))
         if not (problem := mismatch(got, expected, rounding)):
             return None
         if slack.levels:

@@ -1,27 +1,26 @@
 """The driver: load, lower, compile, run, and then save, check and time."""
 
 import argparse
-import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-import numpy as np
 from torch_mlir import ir
 
 from mlir_resize import CompiledModel, LoweringError, ResizeError, load
 from mlir_resize.api import Build, platform_of
 from mlir_resize.compiler import cache
 from mlir_resize.compiler.interface import public_functions
+from mlir_resize.outcome import NeedsShapes, warn
 from mlir_resize.runtime.signature import show
 from resize_core.tables import Array
 from resize_tools import files, reporting
-from resize_tools.run import pictures, profile
+from resize_tools.run import profile
 from resize_tools.run.arguments import parse_arguments
 from resize_tools.run.check import Comparison
 from resize_tools.run.edges import Edges
 from resize_tools.run.inputs import gather_inputs, read_array
 from resize_tools.run.models import Model, load_model
+from resize_tools.run.outputs import check_paths, encoded_array, encoded_module, paths_of
 from resize_tools.run.progress import stage
 from resize_tools.run.work import Work
 from resize_tools.timing import median_seconds
@@ -48,11 +47,13 @@ def _run(arguments: argparse.Namespace) -> bool:
         model = load_model(arguments.model)
     if model.has_types:
         _check_count(model.output_names, arguments.output)
+    weights = [*model.weights, *(path for _, path in arguments.parameters)]
+    check_paths(arguments, [arguments.model, arguments.reference or arguments.model, *weights])
     oracle = model.make_oracle() if arguments.check else None
     reference = load_model(arguments.reference).make_oracle() if arguments.reference else None
     lacks_rank = not all(each.has_rank for each in model.inputs)
     is_static = model.has_types and (arguments.static or arguments.target == "tosa" or lacks_rank)
-    inputs, shapes = [], {}
+    inputs = []
     if not model.has_types:
         inputs = list(map(read_array, arguments.input))
     elif is_static or not arguments.compile_only:
@@ -60,14 +61,13 @@ def _run(arguments: argparse.Namespace) -> bool:
             inputs = gather_inputs(
                 model.inputs, arguments.input, dict(arguments.dim), arguments.seed
             )
-    if is_static:
-        shapes = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=True)}
-    saved = [*arguments.output, arguments.save_ir or "", arguments.save_vmfb or ""]
-    tell = reporting.say if any(map(files.is_stdout, saved)) else print
+    tell = reporting.say if any(map(files.is_stdout, paths_of(arguments))) else print
     if model.to_mlir:
         given = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=False)}
         work = Work(model.to_mlir(given)) if arguments.profile else None
-        build, edges = _lowered(model.to_mlir, shapes, arguments)
+        with stage("importing"):
+            module = _imported(model, given if is_static else {}, arguments)
+        build, edges = _lowered(module, arguments)
         compiled = _compiled(build, arguments)
     else:
         compiled, edges, work = _loaded(arguments), None, None
@@ -86,16 +86,17 @@ def _run(arguments: argparse.Namespace) -> bool:
     _check_count(names, arguments.output)
     for name, array in zip(names, outputs, strict=True):
         tell(f"{name}: {show(array.shape)} {array.dtype}")
+    is_right = True
     if oracle:
         steps = [each.encoding.scale for each in edges.outputs] if edges else None
         check = Comparison(oracle, inputs, arguments.atol, arguments.rtol, reference, steps)
-        if not _matches(check, model, outputs):
-            return False
-        tell(f"check: matches {oracle.name}")
-    with _showing_warnings(arguments.model):
-        encoded = list(map(_encoded, arguments.output, outputs))
-    for path, data in zip(arguments.output, encoded, strict=True):
-        files.write_atomically(path, data)
+        if is_right := _matches(check, model, outputs):
+            tell(f"check: matches {oracle.name}")
+    if is_right:
+        with _showing_warnings(arguments.model):
+            encoded = list(map(encoded_array, arguments.output, outputs))
+        for path, data in zip(arguments.output, encoded, strict=True):
+            files.write_atomically(path, data)
     if arguments.benchmark:
         with stage("timing"):
             seconds = median_seconds({"model": call.run}, rounds=15)["model"]
@@ -104,7 +105,7 @@ def _run(arguments: argparse.Namespace) -> bool:
         with stage("profiling"):
             lines = list(profile.report(build, compiled, fed, work, dict(arguments.parameters)))
         tell("\n".join(lines))
-    return True
+    return is_right
 
 
 def _check_count(names: Sequence[str], paths: Sequence[str]) -> None:
@@ -120,14 +121,6 @@ def _showing_warnings(path: str) -> Iterator[None]:
         reporting.show_diagnostic(diagnostic, path)
 
 
-def _encoded(path: str, array: Array) -> bytes:
-    if pictures.is_picture(path):
-        return pictures.encoded(path, array)
-    stream = io.BytesIO()
-    np.save(stream, array)
-    return stream.getvalue()
-
-
 def _loaded(arguments: argparse.Namespace) -> CompiledModel:
     saves = arguments.save_ir or arguments.save_vmfb
     if saves or arguments.compile_only or arguments.explain or arguments.npu or arguments.profile:
@@ -141,14 +134,25 @@ def _loaded(arguments: argparse.Namespace) -> CompiledModel:
     )
 
 
-def _lowered(
-    to_mlir: Callable[[Any], ir.Module],
-    shapes: dict[str, tuple[int, ...]],
-    arguments: argparse.Namespace,
-) -> tuple[Build, Edges | None]:
-    with stage("importing"):
-        module = to_mlir(shapes)
-        original = next(iter(public_functions(module).values()))
+def _imported(
+    model: Model, shapes: Mapping[str, Sequence[int]], arguments: argparse.Namespace
+) -> ir.Module:
+    """A model that has no type at dynamic lengths is compiled for those that are given."""
+    assert model.to_mlir
+    try:
+        return model.to_mlir(shapes)
+    except NeedsShapes as error:
+        if shapes or not (arguments.input or arguments.dim):
+            raise
+        reason = str(error).partition(";")[0]
+    with _showing_warnings(arguments.model):
+        inputs = gather_inputs(model.inputs, arguments.input, dict(arguments.dim), arguments.seed)
+        warn(f"{reason}; so the model is compiled for the given lengths alone, as with --static")
+    return model.to_mlir({x.name: y.shape for x, y in zip(model.inputs, inputs, strict=True)})
+
+
+def _lowered(module: ir.Module, arguments: argparse.Namespace) -> tuple[Build, Edges | None]:
+    original = next(iter(public_functions(module).values()))
     with _showing_warnings(arguments.model), stage("lowering"):
         machine = arguments.device, arguments.cpu, arguments.triple, arguments.chip
         platform = platform_of(*machine, arguments.iree_flag)
@@ -173,7 +177,7 @@ def _compiled(build: Build, arguments: argparse.Namespace) -> CompiledModel | No
                 "local-task", dict(arguments.parameters), arguments.time_limit, arguments.threads
             )
     if arguments.save_ir:
-        files.write_atomically(arguments.save_ir, files.print_mlir(build.module).encode())
+        files.write_atomically(arguments.save_ir, encoded_module(arguments.save_ir, build.module))
     if compiled and arguments.save_vmfb:
         files.write_atomically(arguments.save_vmfb, compiled.vmfb)
     return compiled

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -16,7 +16,6 @@ from mlir_resize import ResizeError, import_onnx, import_torch, load
 from mlir_resize.compiler.interface import public_functions
 from mlir_resize.importers import mlir_module
 from mlir_resize.importers.foreign import failing_as, require
-from mlir_resize.importers.onnx_model import load_onnx
 from mlir_resize.runtime.signature import FunctionType
 from resize_tools import files
 from resize_tools.run import oracles
@@ -42,6 +41,8 @@ class Model:
     make_oracle: Callable[[], Oracle]
     has_types: bool = True
     """Whether the model tells its types. If not, it takes what is given, and gives what comes."""
+    weights: Collection[Path] = ()
+    """The files of its external data."""
 
 
 def load_model(path: str) -> Model:
@@ -58,9 +59,13 @@ def load_model(path: str) -> Model:
 def _onnx(path: str) -> Model:
     from onnx import helper
 
+    from mlir_resize.importers import onnx_files
     from mlir_resize.importers.onnx_inputs import declared_shape, deduced_rank, variable_inputs
 
-    model, inputs = load_onnx(path), []
+    model, inputs, weights = onnx_files.load_graph(path), [], set()
+    for external in onnx_files.external_tensors(model):
+        weights.add(onnx_files.file_of(external, path))
+        onnx_files.load_data(external, path)
     for info in variable_inputs(model.graph):
         tensor, shape = info.type.tensor_type, declared_shape(info)
         if tensor.elem_type not in helper.get_all_tensor_dtypes():
@@ -78,7 +83,7 @@ def _onnx(path: str) -> Model:
 
     names = [output.name for output in model.graph.output]
     make_oracle = partial(oracles.of_onnx, path, [each.name for each in inputs])
-    return Model(inputs, names, partial(import_onnx, model), make_oracle)
+    return Model(inputs, names, partial(import_onnx, model), make_oracle, weights=weights)
 
 
 def _exported_program(path: str) -> Model:

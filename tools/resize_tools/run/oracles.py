@@ -1,8 +1,8 @@
 """The frameworks that `--check` compares with."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from mlir_resize.importers.foreign import require
 from mlir_resize.runtime.arrays import as_array, to_torch
 from resize_core.tables import Array
 from resize_tools.run import slack
+
+_MOST_INLINED = 1024
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,21 @@ class Oracle:
 
 
 def of_onnx(path: str, input_names: Sequence[str]) -> Oracle:
-    import onnx
-
+    from mlir_resize.importers import onnx_files
     from resize_tools.run.unsigned_products import make_products_unsigned
 
     onnxruntime = require("onnxruntime", "check")
     onnxruntime.set_default_logger_severity(4)
-    model = onnx.load(path, format="protobuf", load_external_data=False)
+    model, mapped = onnx_files.load_graph(path), dict[str, Array]()
+    weights = {tensor.name for tensor in model.graph.initializer}
+    for tensor in onnx_files.external_tensors(model):
+        # A model cannot hold 2 GiB, but onnxruntime needs small operands, such as scales, in it.
+        if tensor.name in weights and math.prod(tensor.dims) > _MOST_INLINED:
+            location = next(each.value for each in tensor.external_data if each.key == "location")
+            if location not in mapped:
+                mapped[location] = np.memmap(onnx_files.file_of(tensor, path), np.uint8, "c")
+        else:
+            onnx_files.load_data(tensor, path)
     results = [output.name for output in model.graph.output]
     slacks = slack.of_onnx(model.graph)
     make_products_unsigned(model)
@@ -39,8 +49,11 @@ def of_onnx(path: str, input_names: Sequence[str]) -> Oracle:
         options = onnxruntime.SessionOptions()
         # Its optimiser swaps quantised patterns for integer kernels, which round in other ways.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        key = "session.model_external_initializers_file_folder_path"
-        options.add_session_config_entry(key, str(Path(path).absolute().parent))
+        if mapped:
+            buffers = list(mapped.values())
+            options.add_external_initializers_from_files_in_memory(
+                list(mapped), buffers, list(map(len, buffers))
+            )
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         return session.run(names, dict(zip(input_names, arrays, strict=True)))
 

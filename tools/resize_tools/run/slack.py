@@ -5,7 +5,7 @@ which may differ only where scores tie. A float may come in steps of a quantisat
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 _MAX_STEPS = 4
@@ -20,8 +20,15 @@ Kind: TypeAlias = Literal[
     "quantise",
     "dequantise",
     "layer",
+    "pick",
+    "sum",
+    "product",
+    "squash",
+    "gate",
     "other",
 ]
+"""A `squash` is rounded as a number near 1 is, as a sigmoid is. A `gate` is also rounded as its
+operand is, as x · sigmoid(x) is. A `pick` gives one of its operands' elements, or a constant."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Op:
     axis: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Slack:
     is_float: bool = False
     levels: int = 0
@@ -48,16 +55,23 @@ class Slack:
     """The most on one path from an input."""
     is_deep: bool = False
     """Whether a layer sums quantised values on the way, so that one tie that turns moves many."""
+    op: Op | None = None
+    sources: Mapping[str, "Slack"] = field(default_factory=dict, repr=False)
+    """The op that made the value, and its operands by name."""
 
 
 def follow(inputs: Mapping[str, bool], ops: Iterable[Op]) -> dict[str, Slack]:
     """`inputs` says which of the values that no op makes are floats."""
     found = {name: Slack(is_float) for name, is_float in inputs.items()}
     for op in ops:
-        given = [found[each] for each in op.operands if isinstance(each, str) and each in found]
+        sources = {x: found[x] for x in op.operands if isinstance(x, str) and x in found}
+        given = list(sources.values())
         worst = max(given, key=lambda each: (each.levels, bool(each.choice)), default=Slack())
         is_deep = any(x.is_deep or (op.kind == "layer" and x.levels > 0) for x in given)
-        found[op.result] = replace(_after(op, worst, given), is_float=op.is_float, is_deep=is_deep)
+        own = _after(op, worst, given)
+        found[op.result] = replace(
+            own, is_float=op.is_float, is_deep=is_deep, op=op, sources=sources
+        )
     return found
 
 
@@ -90,6 +104,12 @@ _ONNX_KINDS = _kinds(
     quantise="QuantizeLinear",
     dequantise="DequantizeLinear",
     layer="Conv ConvTranspose MatMul Gemm QLinearConv QLinearMatMul QGemm",
+    pick="Relu LeakyRelu Clip Max Min Abs Neg Where MaxPool GlobalMaxPool ReduceMax ReduceMin TopK "
+    "Split Expand Tile GatherND GatherElements DepthToSpace SpaceToDepth",
+    sum="Add Sub Sum Mean ReduceSum ReduceMean AveragePool GlobalAveragePool",
+    product="Mul",
+    squash="Sigmoid HardSigmoid Erf Softplus Elu Selu Celu Log",
+    gate="Gelu HardSwish Swish Mish LogSoftmax ReduceLogSumExp Sin Cos",
 )
 _ATEN_KINDS = _kinds(
     move="to _to_copy clone contiguous permute transpose view reshape squeeze unsqueeze slice cat",
@@ -99,6 +119,12 @@ _ATEN_KINDS = _kinds(
     quantise="quantize_per_tensor",
     dequantise="dequantize_per_tensor",
     layer="convolution conv1d conv2d conv_transpose1d conv_transpose2d linear addmm mm matmul",
+    pick="relu leaky_relu clamp hardtanh maximum minimum abs neg where max_pool2d amax amin select "
+    "flatten expand repeat index gather pixel_shuffle",
+    sum="add sub rsub sum mean avg_pool2d adaptive_avg_pool2d",
+    product="mul",
+    squash="sigmoid hardsigmoid erf softplus elu selu celu log",
+    gate="gelu hardswish silu mish log_softmax _log_softmax logsumexp sin cos",
 )
 _INDEXED = _kinds(argmax="aten.max.dim", argmin="aten.min.dim")
 
@@ -152,7 +178,7 @@ def of_fx(graph: Any) -> dict[str, Slack]:
         if name == "getitem" and rest == [1] and str(node.args[0].target) in _INDEXED:
             x, axis, *_ = node.args[0].args
             kind, operands = _INDEXED[str(node.args[0].target)], [x.name]
-        has_numbers = kind in ("compare", "dequantise")
+        has_numbers = kind in ("compare", "dequantise", "product")
         numbers = [each for each in rest if has_numbers and isinstance(each, int | float)]
         dtype = getattr(node.meta.get("val"), "dtype", None)
         return Op(
