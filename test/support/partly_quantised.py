@@ -19,6 +19,7 @@ from support.onnx_node import run_onnxruntime
 
 MEAN_STEPS, MOST_STEPS = 1, 6
 """The error of a quantiser's result: on average, and in any one element."""
+_IN_FLOATS = ("have the quantiser", "give the input one quantiser", "the model is not quantised")
 _WEIGHTED = ("Conv", "ConvTranspose", "MatMul", "Gemm")
 
 
@@ -95,7 +96,7 @@ class Graph(int8_graphs.Graph):
         return mlir_resize.import_onnx(model), {"npu": chip, "channels_last": self.channels_last}
 
     def may_be_refused(self, chip, reason):
-        return super().may_be_refused(chip, reason) or "quantiser" in reason
+        return super().may_be_refused(chip, reason) or any(each in reason for each in _IN_FLOATS)
 
     def problem(self, chip):
         module, options = self.lowered(chip)
