@@ -12,7 +12,17 @@ from resize_core.quantities import Deferred, substitute
 pytestmark = pytest.mark.quick
 
 CHAINS = ["users", "quantised", "chain", "forward", "elementwise", "views", "traced"]
-FRAME = ["executables", "dispatch", "sweep", "tiles", "access", "source", "endings", "kernel"]
+FRAME = [
+    "executables",
+    "dispatch",
+    "sweep",
+    "sums",
+    "tiles",
+    "access",
+    "source",
+    "endings",
+    "kernel",
+]
 RESIZE = ["layout", "arithmetic", "records", "taps", "tiles", "source", "schedule"]
 RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
 CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "kernel"]
@@ -31,6 +41,7 @@ CPU = [
     *(f"sampler.{n}" for n in SAMPLER),
     "sampler",
     "softmax",
+    "reduction",
     *(f"network.{n}" for n in NETWORK),
     "linear",
 ]

@@ -132,6 +132,10 @@ def reduced(kind: str, vector: Value) -> Value:
     return emit("vector.reduction", [vector], vector.element, kind=attribute)
 
 
+def _first(count: Quantity, lanes: int) -> Value:
+    return emit("vector.create_mask", [index(count)], vector_type(lanes, int_type(1)))
+
+
 @dataclass(frozen=True)
 class Buffer:
     """Flat memory."""
@@ -160,6 +164,16 @@ class Buffer:
 
     def store(self, offset: Quantity, vector: Value) -> None:
         create("vector.store", [vector, self.memory, index(self.start + offset)])
+
+    def load_some(self, offset: Quantity, count: Quantity, lanes: int) -> Value:
+        """Reads only the first `count` lanes. The others are zero."""
+        zeros = constant(0, vector_type(lanes, self.memory.element))
+        operands = [self.memory, index(self.start + offset), _first(count, lanes), zeros]
+        return emit("vector.maskedload", operands, zeros.type)
+
+    def store_some(self, offset: Quantity, count: Quantity, vector: Value) -> None:
+        mask = _first(count, vector.type.shape[0])
+        create("vector.maskedstore", [self.memory, index(self.start + offset), mask, vector])
 
     def store_scalar(self, offset: Quantity, number: Quantity) -> None:
         self.store(offset, coerce(number, vector_type(1, self.memory.element)))

@@ -1,7 +1,8 @@
 """Rewrites the other legal spellings of an ONNX graph into the one that torch-mlir reads."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from itertools import count
 from typing import Any
 
 import onnx
@@ -86,13 +87,48 @@ def branch_inlined(node: onnx.NodeProto, side: str) -> onnx.GraphProto:
     return branch
 
 
-def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
-    """May change `model` too."""
+def flattened(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model with its nodes in order and its functions inlined. May change `model` too."""
     _respell_default_domain(model)
     for graph in graphs_in(model.graph):
         _sort(graph)
-    if model.functions:
-        model = inliner.inline_local_functions(model, convert_version=True)
+    if not model.functions:
+        return model
+    functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+    own = list(_with_attributes_bound(model.graph, functions, count()))
+    model.ClearField("functions")
+    model.functions.extend(own)
+    return inliner.inline_local_functions(model, convert_version=True)
+
+
+def _with_attributes_bound(
+    root: onnx.GraphProto | onnx.FunctionProto,
+    functions: Mapping[tuple[str, str, str], onnx.FunctionProto],
+    numbers: Iterator[int],
+) -> Iterator[onnx.FunctionProto]:
+    """A function of its own for each call. ONNX's inliner would drop the attributes' defaults."""
+    for call in nodes_in(root):
+        if (key := (call.domain, call.op_type, call.overload)) not in functions:
+            continue
+        (function := onnx.FunctionProto()).CopyFrom(functions[key])
+        function.name = call.op_type = f"{call.op_type}.{next(numbers)}"
+        given = {each.name: each for each in (*function.attribute_proto, *call.attribute)}
+        for node in nodes_in(function):
+            for attribute in [each for each in node.attribute if each.ref_attr_name]:
+                if attribute.ref_attr_name in given:
+                    name = attribute.name
+                    attribute.CopyFrom(given[attribute.ref_attr_name])
+                    attribute.name = name
+                else:
+                    node.attribute.remove(attribute)
+        # A function that calls itself then calls nothing that exists, which is an error later.
+        others = {name: each for name, each in functions.items() if name != key}
+        yield from _with_attributes_bound(function, others, numbers)
+        yield function
+
+
+def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
+    """May change `model` too."""
     if any(node.op_type == "Upsample" and len(node.input) == 1 for node in nodes_in(model.graph)):
         model = _with_scales_as_operands(model)
     drop_unused(model.graph)

@@ -35,13 +35,13 @@ def import_onnx(
         weights = Weights(context)
         copy = onnx.ModelProto()
         copy.CopyFrom(model)
-        versions = {each.domain: each.version for each in copy.opset_import}
-        opset = versions.get("", versions.get("ai.onnx", 0))
-        for graph in onnx_graphs.graphs_in(copy.graph):
+        weights.take_from(copy)
+        model = onnx_graphs.flattened(copy)
+        opset = next((each.version for each in model.opset_import if not each.domain), 0)
+        for graph in onnx_graphs.graphs_in(model.graph):
             onnx_microsoft.standardise(graph, opset)
             onnx_quantisers.standardise(graph)
-        weights.take_from(copy)
-        model = onnx_graphs.normalised(copy)
+        model = onnx_graphs.normalised(model)
         no_expansions = Config(function_expansion_allowlists_by_domain={})
         info = ModelInfo(onnx_shapes.inferred(model, shapes or {}), config=no_expansions)
         module = info.create_module(context)

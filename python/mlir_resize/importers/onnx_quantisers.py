@@ -57,6 +57,12 @@ def _in_floats(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
     middle = made(node.op_type.removeprefix("QLinear"), reals, f"{name}.real")
     middle.attribute.extend(a for a in node.attribute if a.name not in ("channels_last", "opset"))
     yield middle
+    if not any(result[1:]):
+        # The result then has the type of the operands, where QuantizeLinear's would be uint8.
+        zero = numpy_helper.from_array(np.zeros((), np.uint8))
+        yield helper.make_node("Constant", [], [f"{name}.zero"], node.name, value=zero)
+        yield made("CastLike", [f"{name}.zero", operands[0]], f"{name}.zero_point")
+        result = [result[0], f"{name}.zero_point"]
     yield made("QuantizeLinear", [middle.output[0], *result], name)
 
 

@@ -1,7 +1,8 @@
 """Gives every value of an ONNX model its type, node by node, or says which node is at fault.
 
 What a file declares about its inner values is often stale, since tools change inputs and leave the
-rest. So ONNX's inference and `onnx_lengths` come first, and a declaration only fills their gaps.
+rest. So ONNX's inference and `onnx_lengths` come first, and a declaration fills only the gap of a
+rank, or of a resize's length, which is checked at run time.
 """
 
 import math
@@ -32,12 +33,6 @@ from resize_core.tables import Array
 # Before opset 22, inference counts a last window that starts in the padding. onnxruntime does not.
 _POOLS, _POOLS_OPSET = ("MaxPool", "AveragePool", "LpPool"), 22
 _RESIZES = ("Resize", "Upsample")
-_SHAPED_BY_ELEMENTS = (
-    *RULES,
-    *("Range", "Split", "Squeeze", "Unsqueeze", "TopK", "OneHot", "CenterCropPad", "Col2Im"),
-    *("AffineGrid", "MaxUnpool", "NonZero", "Compress", "Unique", "NonMaxSuppression"),
-    *("If", "Loop", "Scan", "Reduce", "Sequence"),
-)
 _WHOLE = (TensorProto.INT32, TensorProto.INT64)
 
 
@@ -214,23 +209,22 @@ class _Inference:
     ) -> Shape | None:
         if declared is None:
             return shape
-        if not self._trusts:
-            return [None] * len(declared) if shape is None else shape
+        # Nothing but a resize checks at run time what it is told, so no other op gets a length.
+        is_checked = self._trusts and node.op_type in _RESIZES
         if shape is None:
-            return list(declared)
+            return list(declared) if is_checked else [None] * len(declared)
+        if not self._trusts:
+            return shape
         if len(shape) != len(declared):
             raise _Stale
-        is_computed = not all(is_known(self._arrays.get(x)) for x in node.input[1:] if x)
-        is_open = node.op_type.startswith(_SHAPED_BY_ELEMENTS) and (
-            is_computed or not node.input[1:]
-        )
         # Exporters round a scaled length either way, and the model's users expect its outputs.
-        rounding = int(is_output and node.op_type in _RESIZES and self._has_inexact_scales(node))
+        rounding = int(is_output and is_checked and self._has_inexact_scales(node))
         for ours, theirs in zip(shape, declared, strict=True):
             if isinstance(ours, int) and isinstance(theirs, int) and abs(ours - theirs) > rounding:
                 raise _Stale
         # Only where elements decide the shape can a declaration know more than the inputs do.
-        fills = is_open or not self._is_dynamic
+        is_computed = not all(is_known(self._arrays.get(x)) for x in node.input[1:] if x)
+        fills = is_checked and (is_computed or not self._is_dynamic)
         return [
             theirs if theirs is not None and (fills or isinstance(ours, int)) else ours
             for ours, theirs in zip(shape, declared, strict=True)

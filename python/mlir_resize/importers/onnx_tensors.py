@@ -33,7 +33,9 @@ class Weights(ContextCache):  # type: ignore[misc]
         for tensor in _dense_tensors(model):
             with failing_as(f"cannot read the ONNX tensor {tensor.name!r}"):
                 _check_and_encode(tensor)
-            if len(data := tensor.raw_data) >= _LARGE_BYTES:
+            # Weights of 4 bits are widened later, for which they have to be in the model.
+            is_nibbles = tensor.data_type in (TensorProto.INT4, TensorProto.UINT4)
+            if len(data := tensor.raw_data) >= _LARGE_BYTES and not is_nibbles:
                 tensor.ClearField("raw_data")
                 tensor.data_location = TensorProto.EXTERNAL
                 del tensor.external_data[:]

@@ -53,6 +53,8 @@ def respell(graph: Any, inputs: Collection[str]) -> None:
                     whole.meta["val"] = node.meta["val"].long()
                 whole.meta.pop("tensor_meta", None)
                 node.target, node.args, node.kwargs = aten.to.dtype, (whole, torch.float64), {}
+            elif _steps_in_floats(node):
+                _as_a_count(node, doubles)
             elif node.target in (aten.grid_sampler_2d.default, aten.grid_sampler_3d.default):
                 # This is the one of the three that torch-mlir registers.
                 node.target = aten.grid_sampler.default
@@ -123,6 +125,32 @@ def _counts_in_f64(node: Any) -> bool:
     bounds = [each.meta["val"] if isinstance(each, torch.fx.Node) else each for each in node.args]
     is_whole = all(isinstance(each, int | torch.SymInt) for each in bounds)
     return is_whole and node.meta["val"].dtype == torch.float64
+
+
+def _steps_in_floats(node: Any) -> bool:
+    """IREE would work out this dynamic range's length in f32, and get 91 tenths into 9."""
+    if getattr(node.target, "overloadpacket", None) is not aten.arange:
+        return False
+    bounds = [each.meta["val"] if isinstance(each, torch.fx.Node) else each for each in node.args]
+    has_floats = any(isinstance(each, float | torch.SymFloat) for each in bounds)
+    return has_floats and not isinstance(node.meta["val"].shape[0], int)
+
+
+def _as_a_count(node: Any, doubles: dict[Any, Any]) -> None:
+    start, end, step = (0, *node.args, 1) if len(node.args) == 1 else (*node.args, 1)[:3]
+    count, value = end, node.meta["val"]
+    for function, others in ((operator.sub, [start]), (operator.truediv, [step]), (math.ceil, [])):
+        count = node.graph.call_function(function, (count, *others))
+        count.meta["val"] = value.shape[0] if function is math.ceil else 0.0
+        with node.graph.inserting_before(count):
+            _through_tensors(count, doubles)
+    places = _call(aten.arange.default, node, count, dtype=torch.int64)
+    with value.fake_mode:
+        places.meta["val"] = value.long()
+    places.meta.pop("tensor_meta", None)
+    reals = _call(aten.to.dtype, node, places, value.dtype)
+    node.target, node.kwargs = aten.add.Scalar, {}
+    node.args = _call(aten.mul.Scalar, node, reals, step), start
 
 
 def _computes_with_floats(node: Any) -> bool:

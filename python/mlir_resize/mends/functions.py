@@ -3,7 +3,7 @@
 from torch_mlir import ir
 
 from mlir_resize.frontends.onnx.attributes import opset
-from mlir_resize.mends.formulas import formula, in_floats
+from mlir_resize.mends.formulas import Rewrite, formula, in_floats
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from mlir_resize.torch_ir.types import TensorType, op_name
@@ -58,3 +58,8 @@ def _onnx_elu(x: TorchTensor, *, alpha: float = 1.0) -> TorchTensor:
 def elu(op: ir.Operation) -> bool:
     """exp(x) − 1 loses every digit of a tiny x."""
     return _onnx_elu(op) if op_name(op) == "onnx.Elu" else _scaled_elu(op)
+
+
+def as_aten(name: str) -> Rewrite:
+    """For a function of one operand that torch-mlir has only under PyTorch's name."""
+    return formula(lambda x: in_floats(x).apply(name))

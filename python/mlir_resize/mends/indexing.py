@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlir_resize.mends.formulas import Results, constants_in, formula, numbers_in
+from mlir_resize.mends.formulas import Results, array_of, cast, constants_in, formula, numbers_in
 from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.lengths import product, require_at_most, smaller, static
 from mlir_resize.torch_ir.tensors import TorchTensor, where
@@ -108,3 +108,16 @@ def scatter_elements(
         return None
     wrapped = where(indices < 0, indices + x.length(axis), indices).to("si64")
     return x.apply("scatter_reduce.two", axis, wrapped, updates, f"a{reduction}", True)
+
+
+@formula
+def one_hot(
+    indices: TorchTensor, depth: TorchTensor, values: TorchTensor, *, axis: int = -1
+) -> TorchTensor:
+    """An index outside the depth sets nothing. torch-mlir scatters it all the same."""
+    count = depth.to("si64").item() if (array := array_of(depth)) is None else int(array.flat[0])
+    require_at_most(1, count, "the depth of onnx.OneHot must be positive")
+    places = cast(indices, "si64").unsqueezed(axis := axis % (indices.rank + 1))
+    classes = TorchTensor.counting(count).to("si64").along(axis, places.rank)
+    is_set = where(places < 0, places + count, places).equals(classes)
+    return where(is_set, values.sliced(0, 1, 1), values.sliced(0, 0, 1))

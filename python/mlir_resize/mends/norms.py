@@ -1,8 +1,13 @@
 """Norms, written out. torch-mlir takes a dynamic length for −1 in some, and lacks others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from mlir_resize.mends.formulas import formula, in_floats
+import numpy as np
+
+from mlir_resize.mends.formulas import Rewrite, formula, in_floats
+from mlir_resize.mends.sums import averaged, is_long
+from mlir_resize.torch_ir.lengths import Length, product
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 
 
@@ -82,3 +87,73 @@ def local_response_norm(
     squares = (x**2).padded([((size - 1) // 2, size // 2), *[(0, 0)] * (x.rank - 2)])
     first, *others = (squares.sliced(1, start, channels) for start in range(size))
     return x / (sum(others, first) * (alpha / size) + bias) ** beta
+
+
+def _affine(y: TorchTensor, scale: TorchTensor | None, bias: TorchTensor | None) -> TorchTensor:
+    y = y if scale is None else y * scale.to(y.element)
+    return y if bias is None else y + bias.to(y.element)
+
+
+@formula
+def aten_rms_norm(
+    x: TorchTensor, shape: list[Length], scale: TorchTensor | None, epsilon: float | None
+) -> TorchTensor:
+    """torch-mlir takes no epsilon for 0. PyTorch takes that of the type in which it computes."""
+    x = in_floats(x)
+    epsilon = float(np.finfo(f"f{int(x.element[1:]) // 8}").eps) if epsilon is None else epsilon
+    mean_square = (x**2).reduced("mean", range(x.rank - len(shape), x.rank))
+    return _affine(x * (mean_square + epsilon).apply("rsqrt"), scale, None)
+
+
+def _with_moments(x: TorchTensor, first_axis: int, epsilon: float) -> list[TorchTensor] | None:
+    """The standardised tensor, its mean and the factor, if the axes from the first on are long."""
+    if not is_long(x, axes := range(first_axis, x.rank)):
+        return None
+    differences = x - (mean := averaged(x, axes))
+    factor = (averaged(differences**2, axes) + epsilon).apply("rsqrt")
+    return [differences * factor, mean, factor]
+
+
+def _long_layer_norm(
+    x: TorchTensor, axis: int, scale: TorchTensor | None, bias: TorchTensor | None, epsilon: float
+) -> list[TorchTensor] | None:
+    made = _with_moments(x, axis, epsilon)
+    return made and [_affine(made[0], scale, bias), *made[1:]]
+
+
+def _long_group_norm(
+    x: TorchTensor, groups: Any, scale: TorchTensor | None, bias: TorchTensor | None, epsilon: float
+) -> list[TorchTensor] | None:
+    if not (isinstance(groups, int) and is_long(x, range(1, x.rank))):
+        return None
+    batch, channels, *others = x.lengths
+    rows = x.reshaped([batch, groups, channels // groups * product(others)])
+    if (made := _with_moments(rows, 2, epsilon)) is None:
+        return None
+    scale, bias = (None if each is None else each.along(1, x.rank) for each in (scale, bias))
+    return [_affine(made[0].reshaped(x.lengths), scale, bias), *(y.squeezed(2) for y in made[1:])]
+
+
+_aten_layer_norm = formula(
+    lambda x, shape, scale, bias, epsilon, *_: _long_layer_norm(
+        x, x.rank - len(shape), scale, bias, epsilon
+    )
+)
+WHERE_LONG: Mapping[str, Rewrite] = {
+    "onnx.LayerNormalization": formula(
+        lambda x, scale, bias=None, *, axis=-1, epsilon=1e-5, stash_type=1: _long_layer_norm(
+            x, x.axis(axis), scale, bias, epsilon
+        )
+    ),
+    "onnx.GroupNormalization": formula(
+        lambda x, scale, bias, *, num_groups, epsilon=1e-5, stash_type=1: _long_group_norm(
+            x, num_groups, scale, bias, epsilon
+        )
+    ),
+    **dict.fromkeys(("aten.layer_norm", "aten.native_layer_norm"), _aten_layer_norm),
+    "aten.group_norm": formula(lambda x, *options: _long_group_norm(x, *options[:4])),
+    "aten.native_group_norm": formula(
+        lambda x, scale, bias, *sizes: _long_group_norm(x, sizes[3], scale, bias, sizes[4])
+    ),
+}
+"""The norms that torch-mlir gets right but for their long sums."""

@@ -6,27 +6,49 @@ The formula is one loop, since torch-mlir hangs or errs as it folds the parts of
 from typing import Any
 
 from mlir_resize.builder.value import Value, emit
-from mlir_resize.frontends.constants import constant_of
-from mlir_resize.mends.formulas import Results, formula
+from mlir_resize.frontends.operands import scalar
+from mlir_resize.mends.formulas import Results, cast, formula, in_floats
 from mlir_resize.mends.loops import mapped
-from mlir_resize.torch_ir.tensors import TorchTensor
+from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.domains import signed_power
 from resize_core.elements import ELEMENTS
 
 
 @formula
 def signed(x: Any, y: Any, *, results: Results) -> TorchTensor | None:
-    """An exponent that is one constant is left alone, since a whole one becomes products."""
+    """A whole exponent that is one constant is left alone, since it becomes products."""
     element = ELEMENTS.get(results[0].element) if results[0] else None
-    if not (element and element.is_float and isinstance(y, TorchTensor)):
+    if element is None or (isinstance(x, int | float) and element.is_float and 0 < x != 1):
         return None
-    if isinstance(x, int | float) and (x <= 0 or x == 1):
-        x = TorchTensor.full([], x, element.name)
-    elif not isinstance(x, TorchTensor) or (
-        set(y.shape) <= {1} and constant_of(y.value) is not None
-    ):
+    if not element.is_float:
+        return _whole_power(x, y, element.name)
+    count = scalar(y.value) if isinstance(y, TorchTensor) else y
+    if isinstance(count, int | float) and isinstance(x, TorchTensor):
+        # PyTorch takes these two for a root and its reciprocal.
+        is_a_root = abs(count) == 0.5 and not isinstance(y, TorchTensor)
+        if count % 1 == 0:
+            return None
+        if is_a_root:
+            return in_floats(x).apply("sqrt" if count > 0 else "rsqrt")
+    return mapped(_power, element.name, *(_as_tensor(each, element.name) for each in (x, y)))
+
+
+def _as_tensor(x: Any, element: str) -> TorchTensor:
+    return x if isinstance(x, TorchTensor) else TorchTensor.full([], x, element)
+
+
+def _whole_power(x: Any, y: Any, element: str) -> TorchTensor | None:
+    """Squares and multiplies. Only the powers of 1 and −1 are whole for a negative exponent."""
+    if isinstance(y, TorchTensor) and ELEMENTS[y.element].is_float:
         return None
-    return mapped(_power, element.name, x, y)
+    x, y = (cast(_as_tensor(each, "si64"), "si64") for each in (x, y))
+    # From 64 on, a power overflows, is 0, or depends only on whether the exponent is odd.
+    steps = where(abs(y) < 64, abs(y), 62 + abs(y).apply("bitwise_and.Scalar", 1))
+    power, square = x * 0 + y * 0 + 1, x
+    for bit in range(6):
+        power = where(steps.apply("bitwise_and.Scalar", 2**bit) > 0, power * square, power)
+        square = square * square
+    return where(y < 0, where(abs(x).equals(1), power, 0), power)
 
 
 def _power(x: Value, y: Value) -> Value:

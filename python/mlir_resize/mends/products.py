@@ -1,9 +1,20 @@
-"""The matrix products that torch-mlir lacks: with a vector, of other ranks, and of bytes."""
+"""The matrix products that torch-mlir lacks or gets wrong."""
 
+from collections import Counter
+
+from torch_mlir import ir
+
+from mlir_resize.frontends.onnx.attributes import PREFIX, attributes_of
 from mlir_resize.mends.formulas import cast, formula
 from mlir_resize.mends.quantisers import quantised
+from mlir_resize.mends.sums import LONGEST_CHAIN, in_blocks, summed
+from mlir_resize.torch_ir.lengths import require_at_most, require_equal
+from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, broadcast, made_by
 from resize_core.failure import MatchFailure
+
+# The lengths up to which the one chain of a matrix product serves: where it is known, and at most.
+_LONG_PRODUCT, _LONGEST_PRODUCT = 2**12, 2**17
 
 
 def _product(a: TorchTensor, b: TorchTensor) -> TorchTensor:
@@ -41,10 +52,50 @@ def gemm(
     transB: int = 0,
     **_: int,
 ) -> TorchTensor | None:
-    if a.rank == 2 and beta:
+    """Without `c`, torch-mlir drops `alpha`."""
+    if a.rank == 2 and beta and (c is not None or alpha == 1):
         return None
     y = _product(_transposed(a) if transA else a, _transposed(b) if transB else b) * alpha
     return y + c * beta if c is not None and beta else y
+
+
+def state_result(op: ir.Operation) -> bool:
+    """An equation without an arrow keeps the letters that occur once, in alphabetical order."""
+    equation = attributes_of(op).get("equation", "->").replace(" ", "")
+    counts = Counter(filter(str.isalpha, equation))
+    kept = "..." * ("..." in equation) + "".join(sorted(x for x in counts if counts[x] == 1))
+    stated = equation if "->" in equation else f"{equation}->{kept}"
+    op.attributes[f"{PREFIX}equation"] = ir.StringAttr.get(stated)
+    return False
+
+
+@formula
+def long_product(a: TorchTensor, b: TorchTensor) -> TorchTensor | None:
+    """A Gram matrix sums over all pixels, so it is summed block by block.
+
+    The products of attention have a dynamic number of rows too. They stay short, and stay whole.
+    """
+    if not (a.element == b.element == "f32" and a.rank and b.rank) or 0 in (*a.shape, *b.shape):
+        return None
+    length = a.shape[-1] or b.shape[-min(b.rank, 2)]
+    if (length or _LONGEST_PRODUCT) <= _LONG_PRODUCT or not (
+        depends_on_data(a.value) and depends_on_data(b.value)
+    ):
+        return None
+    left, right = a.unsqueezed(0) if a.rank == 1 else a, b.unsqueezed(1) if b.rank == 1 else b
+    if length is None and None in (left.shape[-2], right.shape[-1]):
+        rule = (
+            f"a product of dynamic size sums at most {_LONGEST_PRODUCT} terms; fix the input shapes"
+        )
+        require_at_most(left.length(-1), _LONGEST_PRODUCT, rule)
+        return None
+    require_equal(left.length(-1), right.length(-2), "the operands of a product differ in length")
+    rows = in_blocks(left, left.rank - 1, LONGEST_CHAIN)
+    rows = rows.permuted([*range(rows.rank - 3), rows.rank - 2, rows.rank - 3, rows.rank - 1])
+    parts = _product(rows, in_blocks(right, right.rank - 2, LONGEST_CHAIN))
+    y = summed(parts, [parts.rank - 3]).squeezed(parts.rank - 3)
+    y = y.squeezed(y.rank - 2) if a.rank == 1 else y
+    return y.squeezed(y.rank - 1) if b.rank == 1 else y
 
 
 def _per_line(parameter: TorchTensor, axis: int, rank: int) -> TorchTensor:

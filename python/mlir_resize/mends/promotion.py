@@ -13,6 +13,7 @@ from resize_core.elements import ELEMENTS
 COMPARISONS = tuple(f"aten.{name}" for name in ("gt", "ge", "lt", "le", "eq", "ne"))
 TO_THE_RESULT = ("aten.clamp", "aten.clamp_min", "aten.clamp_max", "aten.pow")
 ARITHMETIC = tuple(f"aten.{n}" for n in ("add", "sub", "rsub", "mul", "div", "remainder"))
+PRODUCTS = ("aten.mm", "aten.bmm", "aten.matmul", "aten.addmm")
 _MAX_EXPONENT = 16
 
 

@@ -51,16 +51,27 @@ def _exact_if_whole(x: TorchTensor, y: TorchTensor) -> TorchTensor:
 def _quotient(x: Any, y: Any, mode: str | None = None, *, results: Results) -> TorchTensor | None:
     if not (pair := _in_floats(x, y, results)):
         return None
+    if mode == "floor":
+        return _floor_and_rest(*pair)[0]
     quotient = _exact_if_whole(*pair)
-    if mode == "trunc":
-        return where(quotient < 0, quotient.apply("ceil"), quotient.apply("floor"))
-    return quotient.apply("floor") if mode else quotient
+    return (
+        where(quotient < 0, quotient.apply("ceil"), quotient.apply("floor")) if mode else quotient
+    )
+
+
+def _floor_and_rest(x: TorchTensor, y: TorchTensor) -> tuple[TorchTensor, TorchTensor]:
+    """1 // 0.1 is 9, which shows since half of `y`'s bits times a small quotient is exact."""
+    nearest, scaled = (x / y + 0.5).apply("floor"), y * 4097
+    high = scaled - (scaled - y)
+    rest = where(nearest.equals(0), x, x - nearest * high - nearest * (y - high))
+    is_over = where(y < 0, rest * -1, rest) < 0
+    return where(is_over, nearest - 1, nearest), where(is_over, rest + y, rest)
 
 
 @formula
 def _remainder(x: Any, y: Any, *, results: Results) -> TorchTensor | None:
     pair = _in_floats(x, y, results)
-    return pair and pair[0] - _exact_if_whole(*pair).apply("floor") * pair[1]
+    return pair and _floor_and_rest(*pair)[1]
 
 
 def keep_whole(op: ir.Operation) -> bool:

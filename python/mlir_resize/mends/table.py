@@ -14,9 +14,11 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.constants import CONSTANTS
 from mlir_resize.mends import (
+    arithmetic,
     barriers,
     borders,
     broadcasts,
+    checks,
     clamps,
     convolutions,
     doubles,
@@ -42,7 +44,9 @@ from mlir_resize.mends import (
     reductions,
     reshapes,
     scalars,
+    sequences,
     shuffles,
+    statistics,
     unsigned,
 )
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Place
@@ -88,7 +92,8 @@ class Mend:
     rewrite: Callable[..., bool]
     """This rewrites one op and says whether it did. A `MatchFailure` refuses the op."""
     is_needed: Callable[[Setting], bool] = lambda _: True
-    takes_origins: bool = False
+    options: Callable[[Setting], Mapping[str, object]] = lambda _: {}
+    """The keywords that `rewrite` takes."""
 
 
 def _on_linalg(setting: Setting) -> bool:
@@ -113,6 +118,14 @@ def _from_onnx(setting: Setting) -> bool:
 
 def _from_pytorch(setting: Setting) -> bool:
     return not setting.is_onnx
+
+
+def _from_pytorch_on_linalg(setting: Setting) -> bool:
+    return setting.has_linalg and not setting.is_onnx
+
+
+def _with_errors(setting: Setting) -> Mapping[str, object]:
+    return {"has_errors": setting.has_linalg}
 
 
 def _onnx(stage: Stage, rewrites: Mapping[str, Callable[..., bool]]) -> list[Mend]:
@@ -140,6 +153,10 @@ _ATEN = ("aten.*", "prims.*")
 MENDS = (
     Mend("empty last operands", _IMPORTED, ["onnx.*"], omitted.drop_last_operands),
     Mend("old opsets", _IMPORTED, ["func.func"], opsets.upgrade),
+    Mend("indices", _IMPORTED, checks.INDEXING, checks.keep_indices_inside, options=_with_errors),
+    Mend(
+        "divisors", _IMPORTED, checks.DIVIDING, checks.keep_divisor_off_zero, options=_with_errors
+    ),
     Mend("runs in f32", _IMPORTED, ["onnx.*"], floats.widen_from_a_sum_on, _with_kernels),
     Mend("convolutions in f32", _IMPORTED, floats.PRODUCTS, floats.widen, _with_kernels),
     Mend("sums in f32", _IMPORTED, floats.SUMS, floats.widen),
@@ -172,6 +189,16 @@ MENDS = (
             "ScatterND": indexing.scatter_nd,
             "ScatterElements": indexing.scatter_elements,
             "ReduceProd": reductions.product,
+            "ReduceLogSumExp": reductions.logarithm_of_powers,
+            "Einsum": products.state_result,
+            "OneHot": indexing.one_hot,
+            "CumSum": sequences.cumulative_sum,
+            "CumProd": sequences.cumulative_product,
+            "ReverseSequence": sequences.reverse_sequences,
+            "Sign": arithmetic.sign,
+            "Clip": arithmetic.bound_clip,
+            "Expm1": functions.as_aten("expm1"),
+            "Log1p": functions.as_aten("log1p"),
             "Softsign": functions.softsign,
             "Swish": functions.swish,
             "Gelu": functions.early_gelu,
@@ -184,6 +211,9 @@ MENDS = (
         convolutions.torchvision_deformable_convolution,
     ),
     Mend("fmod", _IMPORTED, ["onnx.Mod", "aten.fmod"], quotients.truncated_remainder),
+    Mend("rms_norm", _IMPORTED, ["aten.rms_norm"], norms.aten_rms_norm),
+    Mend("roll", _IMPORTED, ["aten.roll"], sequences.roll),
+    Mend("sums of bools", _IMPORTED, ["aten.add"], arithmetic.sum_of_bools),
     Mend("whole sequences", _IMPORTED, recurrences.OPS, recurrences.require_whole_sequences),
     Mend("pool to 1×1", _IMPORTED, ["aten.adaptive_avg_pool2d"], pools.adaptive_pool_to_one),
     Mend(
@@ -209,6 +239,7 @@ MENDS = (
             "Expand": broadcasts.onnx_expand,
             "Slice": indexing.slice_backwards,
             "Cast": unsigned.expand_cast,
+            "Div": arithmetic.quotient_of_lengths,
         },
     ),
     Mend("x == x", Stage.BEFORE_CONVERSION, ["onnx.Equal", "aten.eq"], functions.equal_to_itself),
@@ -221,6 +252,22 @@ MENDS = (
         quantisers.torch_dequantize,
         _on_linalg,
     ),
+    Mend(
+        "long products",
+        _FUSED,
+        ["onnx.MatMul", "aten.matmul", "aten.mm", "aten.bmm"],
+        products.long_product,
+    ),
+    Mend("long sums", _FUSED, statistics.REWRITES, statistics.write_out),
+    Mend("long cumulative sums", _FUSED, ["aten.cumsum"], statistics.cumulative_sum, _from_pytorch),
+    Mend(
+        "floored quotients",
+        _FUSED,
+        ["aten.floor_divide", "aten.div"],
+        arithmetic.floored_quotient,
+        _from_pytorch_on_linalg,
+    ),
+    Mend("infinite slopes", _FUSED, ["aten.leaky_relu"], arithmetic.leaky_relu),
     Mend("elu", _FUSED, ["onnx.Elu", "aten.elu"], functions.elu),
     _written_out("functions of f64", doubles.FUNCTIONS, "f64"),
     _written_out("sines", elementary.SINES, *FLOATS),
@@ -228,7 +275,14 @@ MENDS = (
     Mend("negative pads", _FUSED, pads.OPS, pads.split),
     Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),
-    Mend("broadcasts", _FUSED, broadcasts.BROADCASTING, broadcasts.check_lengths, _from_onnx, True),
+    Mend(
+        "broadcasts",
+        _FUSED,
+        broadcasts.BROADCASTING,
+        broadcasts.check_lengths,
+        _from_onnx,
+        lambda setting: {"origins": setting.origins},
+    ),
     Mend("squeeze", _FUSED, ["prims.squeeze", "aten.squeeze"], reshapes.squeeze),
     Mend("bounds", _FUSED, [*reshapes.OPS, "aten.flatten"], barriers.bound_lengths, _for_iree),
     Mend("reshapes", _FUSED, reshapes.OPS, reshapes.regroup, _on_linalg),
@@ -239,7 +293,13 @@ MENDS = (
     Mend("promotion", _FUSED, promotion.TO_THE_RESULT, promotion.cast_to_the_result, _from_pytorch),
     Mend("whole powers", _FUSED, ["aten.pow"], promotion.whole_power, _from_pytorch),
     Mend("signed powers", _FUSED, ["onnx.Pow", "aten.pow"], powers.signed, _on_linalg),
-    Mend("narrow arithmetic", _FUSED, promotion.ARITHMETIC, promotion.in_32_bits, _on_linalg),
+    Mend(
+        "narrow arithmetic",
+        _FUSED,
+        (*promotion.ARITHMETIC, *promotion.PRODUCTS),
+        promotion.in_32_bits,
+        _on_linalg,
+    ),
     Mend("scalars", _FUSED, _ATEN, scalars.keep_values, _from_pytorch),
     Mend("rounded bounds", _FUSED, promotion.COMPARISONS, scalars.round_bound, _from_pytorch),
     Mend("clamps", _FUSED, clamps.OPS, clamps.keep_nans, _on_linalg),
@@ -274,9 +334,7 @@ def _apply(mends: Sequence[Mend], module: ir.Operation, setting: Setting) -> lis
     for mend in (each for each in mends if each.is_needed(setting)):
         # A mend may erase ops and make others, so the walk is repeated after one that did.
         index = _by_name(module) if index is None else index
-        rewrite = (
-            partial(mend.rewrite, origins=setting.origins) if mend.takes_origins else mend.rewrite
-        )
+        rewrite = partial(mend.rewrite, **mend.options(setting))
         taken = sorted(entry for name in mend.ops for entry in index.get(name, ()))
         for _, op in taken:
             try:

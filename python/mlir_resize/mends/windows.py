@@ -5,8 +5,9 @@ torch-mlir is right only where the pads are even and the last window is not cut 
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from mlir_resize.mends.sums import LONGEST_CHAIN
 from mlir_resize.torch_ir.lengths import Length, larger, require_at_most, smaller, static
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.failure import MatchFailure
@@ -198,12 +199,28 @@ def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
     """Each window's sum, divided by its full size wherever it lies."""
     if max(each.overhang for each in windows) > _MOST_OVERHANG:
         return _means_of_overlong_windows(x, windows)
+    if size_of(windows) > LONGEST_CHAIN and any(static(each.count) != 1 for each in windows):
+        return _means_of_large_windows(x, windows)
     if len(windows) <= 3 and all(each.dilation == 1 for each in windows):
         return _by_aten("avg", x, windows, 0.0, False, True, *[None] * (len(windows) > 1))
     x = _padded(x, windows, 0.0)
     for each in windows:
         # As a sum of slices, this would make IREE keep the whole input on the stack.
         x = _reduced("mean", x, each, each.size)
+    return x
+
+
+def _means_of_large_windows(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
+    """One axis after the other, since a pool adds all its taps in one chain."""
+    x = _padded(x, windows, 0.0)
+    for each in reversed(windows):
+        if each.size > LONGEST_CHAIN or each.dilation > 1 or len(windows) > 3:
+            x = _reduced("mean", x, each, each.size)
+            continue
+        whole = [Window(n.axis, x.length(n.axis), 1, 1, 1, 0, 0, False) for n in windows]
+        own = replace(each, length=x.length(each.axis), before=0, after=0, rounds_up=False)
+        x = means(x, [own if n.axis == each.axis else n for n in whole])
+        x = x.sliced(each.axis, 0, each.count)
     return x
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import ClassVar
 
 from torch_mlir import ir
@@ -10,6 +11,7 @@ from mlir_resize import standings
 from mlir_resize.compiler.interface import record_elements
 from mlir_resize.mends import table as mends
 from mlir_resize.mends import unsigned
+from mlir_resize.mends.sums import summing_by
 from mlir_resize.mends.table import Setting, Stage
 from mlir_resize.ops import records, table
 from mlir_resize.outcome import (
@@ -21,10 +23,18 @@ from mlir_resize.outcome import (
     giving_reasons,
     warn,
 )
-from mlir_resize.passes import convolutions, lengths, linear_layers, shapes, softmaxes
+from mlir_resize.passes import (
+    convolutions,
+    function_bodies,
+    lengths,
+    linear_layers,
+    shapes,
+    softmaxes,
+)
 from mlir_resize.passes.base import TargetLowering
 from mlir_resize.passes.conversions import ConversionPass
 from mlir_resize.roots import convolution, kind_of, sampler
+from mlir_resize.targets.cpu import reduction
 from mlir_resize.torch_ir.bridge import load_dialects
 from mlir_resize.torch_ir.types import most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, origins_in, run_passes
@@ -61,6 +71,7 @@ class Pipeline(TargetLowering):
             found = [each for key, each in every.items() if key not in told]
             refused.extend(self._refuse(found, setting, report))
 
+        function_bodies.inline(op)
         unknown = standings.warning_about_unknown_ops(op) if _is_untouched(op) else None
         mend(Stage.IMPORTED, *standings.refused_in(op))
         for warning in filter(None, [unknown, self._warning_about_roots(op)]):
@@ -80,7 +91,9 @@ class Pipeline(TargetLowering):
             if self.convolutions:
                 linear_layers.lower(op, machine)
         mend(Stage.BEFORE_CONVERSION)
-        mend(Stage.FUSED)
+        machine = self._machine
+        with summing_by(partial(reduction.summed, lanes=machine.lanes()) if machine else None):
+            mend(Stage.FUSED)
         if not target.finish:
             lengths.check_first(op)
         # torch-mlir's own lowering of what we refused may be silently wrong, so it is not reached.

@@ -9,7 +9,8 @@ from torch_mlir import ir
 from mlir_resize.frontends.onnx.attributes import attributes_of
 from mlir_resize.frontends.operands import Operands, is_none
 from mlir_resize.mends.formulas import is_used
-from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer
+from mlir_resize.torch_ir.origins import depends_on_data
+from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name
 from resize_core.quantities import is_known
 
 _SHAPED_BY_DATA = "the shape of its result depends on the data, which IREE fails to compile"
@@ -21,6 +22,7 @@ ALWAYS = {
 }
 
 _LACKING_IN_F64 = ("erf", "atan", "atan2", "asin", "acos", "fmod")
+_ACTIVATIONS = ("Sigmoid", "Tanh", "Relu")
 _TINY = re.compile(r"f[468]E\w+|[su]i[24]")
 
 
@@ -62,15 +64,7 @@ def _constants(*numbers: int, name: str) -> Callable[[ir.Operation, dict[str, An
 
 
 def _is_an_input(value: ir.Value | None) -> bool:
-    """Whether a value comes from the elements of an input, so that no folding can tell it."""
-    waiting, seen = [] if value is None else [value], set()
-    while waiting:
-        if (op := producer(waiting.pop())) is None:
-            return True
-        if op not in seen and op_name(op) not in ("onnx.Shape", "onnx.Size"):
-            seen.add(op)
-            waiting += op.operands
-    return False
+    return value is not None and depends_on_data(value)
 
 
 def _no_input(number: int, name: str) -> Callable[[ir.Operation, dict[str, Any]], str | None]:
@@ -110,6 +104,7 @@ def _recurrence(op: ir.Operation, options: dict[str, Any]) -> str | None:
     if name != "onnx.LSTM" and None in _shape(_operand(op, 0)):
         return "torch-mlir lowers it only for static lengths; fix the input shapes"
     lacking = [key for key in ("clip", "input_forget", "activation_alpha") if options.get(key)]
+    lacking += [f"activation {x}" for x in options.get("activations", ()) if x not in _ACTIVATIONS]
     lacking += ["peepholes"] * (_operand(op, 7) is not None)
     return (
         f"torch-mlir ignores or lacks its {' and '.join(lacking)}; export without"
@@ -134,12 +129,6 @@ def _needs_an_axis(op: ir.Operation, _: dict[str, Any]) -> str | None:
     )
 
 
-def _roll(op: ir.Operation, _: dict[str, Any]) -> str | None:
-    axes = producer(op.operands[2])
-    is_flat = axes is not None and axes.name == "torch.prim.ListConstruct" and not axes.operands
-    return "torch-mlir needs its `dims`; flatten the tensor, and name axis 0" if is_flat else None
-
-
 _SUMS = [f"onnx.Reduce{name}" for name in ["Sum", "SumSquare", "L1", "L2", "LogSum", "LogSumExp"]]
 _ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather"
 _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
@@ -148,7 +137,6 @@ _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     **{f"aten.{name}": _needs_an_axis for name in _ALONG_AN_AXIS.split()},
     **dict.fromkeys(_SUMS, _reduction),
     **{f"onnx.Reduce{name}": _reduction for name in ("Mean", "Prod", "Min", "Max")},
-    "aten.roll": _roll,
     "onnx.CumSum": _no_input(1, "axis"),
     "onnx.Dropout": _no_input(2, "training_mode"),
     "onnx.Slice": _no_input(3, "axes"),

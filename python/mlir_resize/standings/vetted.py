@@ -31,8 +31,16 @@ _ATEN = """
     embedding gather index index_select slice_scatter flip roll repeat broadcast_to
     mm bmm sin cos log rsqrt remainder floor_divide full full_like empty_strided scalar_tensor
 """
+_INLINED = """
+    Attention LinearAttention RotaryEmbedding CausalConvWithState GroupedMatMul SwiGLU GeGLU
+    NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss LogCumSumExp Pack Unpack
+    HannWindow HammingWindow BlackmanWindow
+"""
+INLINED = frozenset(f"onnx.{name}" for name in _INLINED.split())
+"""A pipeline replaces these with the bodies by which the standard defines them."""
 VETTED = frozenset(
     [
+        *INLINED,
         *(f"onnx.{name}" for name in _ONNX.split()),
         *(f"aten.{name}" for name in _ATEN.split()),
         # Our own tests run each op that can be fused against its framework, fused and not.

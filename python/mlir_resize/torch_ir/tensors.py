@@ -37,7 +37,7 @@ class TorchTensor:
         return TorchTensor(ops.literal(array))
 
     @staticmethod
-    def full(lengths: Sequence[Length], fill: float, element: str) -> "TorchTensor":
+    def full(lengths: Sequence[Length], fill: Length | float, element: str) -> "TorchTensor":
         options = ops.SCALAR_TYPES[element], None, None, None
         return made_by("full", [lengths, fill, *options], tuple(map(static, lengths)), element)
 

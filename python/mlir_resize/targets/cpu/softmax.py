@@ -10,8 +10,9 @@ from mlir_resize.builder.value import Value, coerce, float_type, int_type, vecto
 from mlir_resize.builder.vectors import Buffer, filled, reduced
 from mlir_resize.language.functions import FUNCTIONS
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch, threads
+from mlir_resize.targets.cpu.frame.sums import total
 from mlir_resize.targets.cpu.frame.tiles import share
-from resize_core.quantities import Quantity, known, maximum, minimum, select
+from resize_core.quantities import Quantity, ceil_div, known, maximum, minimum, select
 
 
 def along_rows(x: Tensor, lanes: int) -> Tensor:
@@ -29,8 +30,8 @@ def along_rows(x: Tensor, lanes: int) -> Tensor:
 
 def _row(source: Buffer, target: Buffer, length: int, lanes: int) -> None:
     """The last vector overlaps its neighbour. A NaN passes the maximum by, and spoils the sum."""
-    largest, total = Variable(filled(-math.inf, lanes)), Variable(filled(0, lanes))
-    type_, last = total.value.type, length - lanes
+    largest = Variable(filled(-math.inf, lanes))
+    type_, last = largest.value.type, length - lanes
     with loop(0, length, lanes, carrying=[largest]) as offset:
         largest.value = maximum(source.load(minimum(offset, last), lanes), largest.value)
     shift = coerce(reduced("maxnumf", largest.value), type_)
@@ -39,11 +40,10 @@ def _row(source: Buffer, target: Buffer, length: int, lanes: int) -> None:
         target.store(offset, result := FUNCTIONS["exp"](source.load(offset, lanes) - shift))
         return result
 
-    with loop(0, last, lanes, carrying=[total]) as offset:
-        total.value = total.value + power(offset)
+    sums = total(ceil_div(last, lanes), lambda n: power(n * lanes), lanes)
     is_new = vector_constant(np.arange(lanes), int_type(32)) >= -length % lanes
     end = power(last)
-    factor = coerce(1 / reduced("add", total.value + select(is_new, end, 0.0)), type_)
+    factor = coerce(1 / reduced("add", sums + select(is_new, end, 0.0)), type_)
     with loop(0, last, lanes) as offset:
         target.store(offset, target.load(offset, lanes) * factor)
     target.store(last, end * factor)

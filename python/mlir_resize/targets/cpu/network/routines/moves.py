@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from mlir_resize.builder.control import Variable, branch, loop
-from mlir_resize.builder.value import coerce, constant, index, int_type, vector_type
+from mlir_resize.builder.value import Value, coerce, constant, index, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer, every, filled, from_lanes, interleaved, lane
 from mlir_resize.language.functions import wins
+from mlir_resize.targets.cpu.frame.sums import total
 from mlir_resize.targets.cpu.frame.sweep import Span, clear, copy_transposed, sweep
 from mlir_resize.targets.cpu.network.layers import Formula
 from mlir_resize.targets.cpu.network.routines.memory import Operands, Plane, Range, Strip, mask_of
@@ -137,15 +138,14 @@ def finish(
 
 
 def average(lanes: int, source: Plane, target: Strip, blocks: Range) -> None:
-    """Each row has a sum of its own, which keeps the rounding small."""
     with loop(blocks.start, blocks.stop) as block:
-        total = Variable(filled(0, lanes))
-        with loop(0, source.height, carrying=[total]) as y:
-            inputs, row = source.row(y, lanes).block(block), Variable(filled(0, lanes))
-            with loop(0, source.width * lanes, lanes, carrying=[row]) as offset:
-                row.value = row.value + inputs.load(offset, lanes)
-            total.value = total.value + row.value
-        target.block(block).store(0, total.value / cast(source.height * source.width, np.float32))
+
+        def of_a_row(y: Quantity, block: Quantity = block) -> Value:
+            inputs = source.row(y, lanes).block(block)
+            return total(source.width, lambda x: inputs.load(x * lanes, lanes), lanes)
+
+        sums = total(source.height, of_a_row, lanes)
+        target.block(block).store(0, sums / cast(source.height * source.width, np.float32))
 
 
 def label(
