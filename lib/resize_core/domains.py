@@ -28,5 +28,6 @@ def signed_power(x: Any, y: Any, size: Any) -> Any:
     """x to the power y. `size` is exp(y · log |x|), which is NaN for 0⁰ and for 1 to infinity."""
     size = select(equal(abs(x), 1) | equal(y, 0), 1, size)
     with_sign = select(equal(y - floor(y * 0.5) * 2, 1), size * -1, size)
-    is_real = equal(y, floor(y)) | equal(x, -math.inf)
-    return select(x < 0, select(is_real, with_sign, math.nan), size)
+    is_real = equal(y, floor(y)) | equal(x, -math.inf) | equal(x, 0)
+    # The reciprocal shows the sign of a zero.
+    return select((x < 0) | (1 / x < 0), select(is_real, with_sign, math.nan), size)

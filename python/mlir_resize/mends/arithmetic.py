@@ -9,13 +9,13 @@ from torch_mlir import ir
 from mlir_resize.builder.value import Value
 from mlir_resize.frontends.constants import constant_array
 from mlir_resize.frontends.operands import is_none, scalar
-from mlir_resize.mends.formulas import Results, formula, in_floats
+from mlir_resize.mends.formulas import Results, cast, formula, in_floats
 from mlir_resize.mends.loops import mapped
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import Length, is_negative, larger, require_at_most
 from mlir_resize.torch_ir.origins import depends_on_data, makers_of
-from mlir_resize.torch_ir.tensors import TorchTensor, concatenated, where
-from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.tensors import TorchTensor, broadcast, concatenated, where
+from mlir_resize.torch_ir.types import TensorType, family, op_name
 from resize_core.elements import ELEMENTS, FLOATS
 from resize_core.quantities import equal, floor, fma, select
 
@@ -125,3 +125,40 @@ def _may_be_negative(x: TorchTensor) -> bool:
     arrays = (each for each in map(constant_array, makers) if each is not None)
     subtracts = any(op_name(op) in ("onnx.Sub", "onnx.Neg") for op in makers)
     return subtracts or any((each < 0).any() for each in arrays)
+
+
+@formula
+def shift_bits(x: TorchTensor, amounts: TorchTensor, *, direction: str) -> TorchTensor:
+    """LLVM leaves a shift by the whole width or more undefined, where ONNX shifts every bit out."""
+    element = ELEMENTS[x.element]
+    x, amounts = cast(x, "si64"), cast(amounts, "si64")
+    name = f"bitwise_{direction.lower()}_shift.Tensor"
+    is_too_far = (amounts < 0) | (amounts >= element.bits)
+    amounts = where(is_too_far, element.bits - 1, amounts)
+    y = x.apply(name, amounts, shape=broadcast(x.shape, amounts.shape))
+    if direction == "RIGHT" and element.name == "ui64":
+        # The shift copies the sign, and these are the bits that it copied.
+        signs = x.apply("bitwise_and.Scalar", -(2**63)).apply(name, amounts, shape=y.shape)
+        y = y - signs * 2
+    keeps_sign = direction == "RIGHT" and element.kind == "signed"
+    return y if keeps_sign else where(is_too_far, 0, y)
+
+
+def bits_with_a_number(op: ir.Operation) -> bool:
+    """torch-mlir lacks most of the bitwise ops that take a number for an operand."""
+
+    @formula
+    def rewrite(*operands: Any, results: Results) -> TorchTensor | None:
+        if op.name != "torch.operator" or results[0] is None:
+            return None
+        element = results[0].element
+        x, y = (
+            cast(
+                each if isinstance(each, TorchTensor) else TorchTensor.full([], each, "si64"),
+                element,
+            )
+            for each in operands
+        )
+        return x.combined(family(op_name(op)).removeprefix("aten."), y)
+
+    return rewrite(op)

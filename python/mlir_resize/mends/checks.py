@@ -12,13 +12,15 @@ from torch_mlir import ir
 
 from mlir_resize.frontends.onnx.attributes import attributes_of
 from mlir_resize.frontends.operands import is_none, scalar
-from mlir_resize.mends.formulas import array_of
+from mlir_resize.mends.formulas import array_of, formula
 from mlir_resize.ops import records, table
+from mlir_resize.outcome import Place
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import Length, product, require_at_most, smaller
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated, where
 from mlir_resize.torch_ir.types import LIST, TensorType, family, most_refined, op_name, producer
+from mlir_resize.torch_ir.upstream import users_name
 from resize_core.elements import ELEMENTS
 
 _MOVES = records.Transpose, records.Reshape, records.Slice, records.Expand, records.Select
@@ -157,7 +159,10 @@ _WRAPPING: Mapping[str, Any] = {
     **dict.fromkeys(("aten.index", "aten.index_put", "aten._index_put_impl"), _lists),
 }
 _FROM_ZERO: Mapping[str, Any] = {
-    "aten.embedding": _along_an_axis(1, lambda _: 0, by_element=False),
+    **dict.fromkeys(
+        ("aten.embedding", "aten.embedding_bag", "aten._embedding_bag"),
+        _along_an_axis(1, lambda _: 0, by_element=False),
+    ),
     "aten.index_select": _along_an_axis(2, _aten_axis, by_element=False),
     **dict.fromkeys(
         ("aten.gather", "aten.scatter", "aten.scatter_add", "aten.scatter_reduce"),
@@ -168,9 +173,9 @@ INDEXING = (*_WRAPPING, *_FROM_ZERO)
 DIVIDING = ("onnx.Div", "onnx.Mod", "aten.div", "aten.floor_divide", "aten.remainder", "aten.fmod")
 
 
-def keep_indices_inside(op: ir.Operation, has_errors: bool) -> bool:
+def keep_indices_inside(op: ir.Operation, has_errors: bool, origins: Mapping[Place, str]) -> bool:
     name = family(op_name(op))
-    rule = _Check(name, has_errors, wraps=name in _WRAPPING)
+    rule = _Check(users_name(op, origins), has_errors, wraps=name in _WRAPPING)
     with ops.before(op):
         for number, made in {**_WRAPPING, **_FROM_ZERO}[name](op, rule):
             value = made.value if isinstance(made, TorchTensor) else made
@@ -178,11 +183,11 @@ def keep_indices_inside(op: ir.Operation, has_errors: bool) -> bool:
     return True
 
 
-def keep_divisor_off_zero(op: ir.Operation, has_errors: bool) -> bool:
+def keep_divisor_off_zero(op: ir.Operation, has_errors: bool, origins: Mapping[Place, str]) -> bool:
     result, divisor = TensorType.of(op.results[0]), _tensor(op.operands[1])
     if result is None or result.element not in ELEMENTS or ELEMENTS[result.element].is_float:
         return False
-    message = f"{family(op_name(op))} divides an integer by zero"
+    message = f"{users_name(op, origins)} divides an integer by zero"
     with ops.before(op):
         if divisor is None:
             require_at_most(int(scalar(op.operands[1]) == 0), 0, message)
@@ -192,3 +197,11 @@ def keep_divisor_off_zero(op: ir.Operation, has_errors: bool) -> bool:
             require_none(is_zero := divisor.equals(0), message)
             op.operands[1] = ops.as_type(where(is_zero, 1, divisor).value, op.operands[1].type)
     return True
+
+
+@formula
+def scores_pass(_boxes: TorchTensor, scores: TorchTensor, *limits: Any, **_: int) -> None:
+    """torch-mlir's suppression keeps a box whose score is at the threshold, and stops below it."""
+    if limits[2:] and limits[2] is not None:
+        message = "onnx.NonMaxSuppression cannot drop scores by its threshold; filter them before"
+        require_none(scores <= limits[2], message)

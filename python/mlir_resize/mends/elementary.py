@@ -12,6 +12,7 @@ from torch_mlir import ir
 from mlir_resize.builder.value import Value, coerce, emit
 from mlir_resize.mends.formulas import Results, formula
 from mlir_resize.mends.loops import mapped
+from mlir_resize.mends.turns import within_a_few_turns
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import op_name
 from resize_core.domains import with_sign_of
@@ -38,8 +39,8 @@ def _less_half_turns(x: Value, count: Value) -> Value:
 
 
 def _sin(x: Value, shift: float = 0) -> Value:
-    """sin(x + shift · π). A huge angle is reduced twice, since its first count is rounded."""
-    x = _less_half_turns(x, select(abs(x) > 2**20, floor(x * (0.5 / math.pi)) * 2, 0))
+    """sin(x + shift · π). The count of a huge angle's half turns would be rounded."""
+    x = select(abs(x) > 2**20, within_a_few_turns(x), x)
     count = floor(x * (1 / math.pi) + (shift + 0.5))
     x = _less_half_turns(x, count - shift)
     square, series = x * x, coerce(0, x.type)
@@ -64,6 +65,29 @@ def expm1(x: Value) -> Value:
     grown = _math("exp", x)
     near = select(equal(grown, 1), x, (grown - 1) * (x / _math("log", grown)))
     return select(abs(x) < 1, near, grown - 1)
+
+
+def logarithm(base: int) -> Function:
+    def function(x: Value) -> Value:
+        """The quotient can miss a whole power by its last bits, which a floor would show."""
+        y, slack = _math("log", x) / math.log(base), 2.0 ** (-51 if x.type.width == 64 else -22)
+        whole = floor(y + 0.5)
+        return select(abs(y - whole) <= abs(whole) * slack, whole, y)
+
+    return function
+
+
+def _angle(y: Value, x: Value) -> Value:
+    ratio = select(equal(abs(y), abs(x)), select(equal(y, 0), y, 1), y / x)
+    angle = _math("atan", abs(ratio))
+    is_left = emit("math.copysign", [coerce(1, x.type), x], x.type) < 0
+    return emit("math.copysign", [select(is_left, math.pi - angle, angle), y], x.type)
+
+
+@formula
+def atan2(y: TorchTensor, x: TorchTensor) -> TorchTensor:
+    """IREE gives NaN for two zeros and for two infinities, and ignores the sign of a zero."""
+    return mapped(_angle, "f32", y, x)
 
 
 def _half_exp(x: Value) -> Value:

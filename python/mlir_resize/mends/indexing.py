@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mlir_resize.mends.checks import require_none
 from mlir_resize.mends.formulas import Results, array_of, cast, constants_in, formula, numbers_in
 from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.lengths import product, require_at_most, smaller, static
@@ -121,3 +122,29 @@ def one_hot(
     classes = TorchTensor.counting(count).to("si64").along(axis, places.rank)
     is_set = where(places < 0, places + count, places).equals(classes)
     return where(is_set, values.sliced(0, 1, 1), values.sliced(0, 0, 1))
+
+
+@formula
+def scatter_into_cache(
+    cache: TorchTensor,
+    update: TorchTensor,
+    starts: TorchTensor | None = None,
+    *,
+    axis: int = -2,
+    mode: str = "linear",
+) -> TorchTensor:
+    """TensorScatter. Each place of the cache picks the update that is written there, if any is."""
+    axis = cache.axis(axis)
+    room, count = cache.length(axis), update.length(axis)
+    starts = TorchTensor.full([1], 0, "si64") if starts is None else starts
+    message = "an index of onnx.TensorScatter lies outside its axis"
+    require_at_most(count, room, message)
+    require_none(
+        starts < 0 if mode == "circular" else (starts < 0) | (starts > room - count), message
+    )
+    places = TorchTensor.counting(room).to("si64").along(axis, cache.rank)
+    steps = (places - starts.along(0, cache.rank) % room + room) % room
+    picks = steps.clamped(0, count - 1) + TorchTensor.full(cache.lengths, 0, "si64")
+    return where(
+        steps < count, update.apply("gather", axis, picks, False, shape=cache.shape), cache
+    )

@@ -6,7 +6,7 @@ from typing import Any
 from torch_mlir import ir
 
 from mlir_resize.builder.tensors import empty, generic
-from mlir_resize.builder.value import Value, constants_before
+from mlir_resize.builder.value import Value, constants_before, int_type
 from mlir_resize.mends.formulas import cast
 from mlir_resize.torch_ir import bridge
 from mlir_resize.torch_ir.lengths import require_equal
@@ -15,8 +15,13 @@ from mlir_resize.torch_ir.types import TensorType, producer
 from resize_core.elements import ELEMENTS
 
 
-def mapped(function: Callable[..., Value], element: str, *operands: TorchTensor) -> TorchTensor:
-    """The operands broadcast. The loop computes in f32, unless the result's `element` is f64."""
+def mapped(
+    function: Callable[..., Value], element: str, *operands: TorchTensor, gives: str = ""
+) -> TorchTensor:
+    """The operands broadcast. The loop computes in f32, unless the result's `element` is f64.
+
+    `gives` names the type of integers that the function makes, if it makes no floats.
+    """
     wide, shape = "f64" if element == "f64" else "f32", broadcast(*(x.shape for x in operands))
     for back in range(-len(shape), 0):
         spanning = [x for x in operands if x.rank >= -back and x.shape[back] != 1]
@@ -32,5 +37,7 @@ def mapped(function: Callable[..., Value], element: str, *operands: TorchTensor)
             long = {axis: n for axis, n in own.items() if not (isinstance(n, int) and n == 1)}
             inputs.append((each, [d if d in long else ir.AffineConstantExpr.get(0) for d in own]))
             lengths = [long.get(d) if n is None else n for d, n in enumerate(lengths)]
-        made = generic(empty(lengths, first.element), inputs, lambda _, *items: function(*items))
-        return TorchTensor(bridge.to_torch(made, ELEMENTS[wide], TensorType(shape, wide).to_ir()))
+        own_type = int_type(ELEMENTS[gives].bits) if gives else first.element
+        made = generic(empty(lengths, own_type), inputs, lambda _, *items: function(*items))
+        type_ = TensorType(shape, gives or wide)
+        return TorchTensor(bridge.to_torch(made, ELEMENTS[gives or wide], type_.to_ir()))

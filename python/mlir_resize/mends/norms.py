@@ -157,3 +157,26 @@ WHERE_LONG: Mapping[str, Rewrite] = {
     ),
 }
 """The norms that torch-mlir gets right but for their long sums."""
+
+
+@formula
+def batch_norm_in_training(
+    x: TorchTensor,
+    scale: TorchTensor,
+    bias: TorchTensor,
+    *running: TorchTensor,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    training_mode: int = 0,
+    spatial: int = 1,
+) -> list[TorchTensor] | None:
+    """Written out, its means are those that `statistics` keeps accurate."""
+    if not training_mode:
+        return None
+    x, axes = in_floats(x), [0, *range(2, x.rank)]
+    differences, variance = _centred(x, axes)
+    y = differences * (variance + epsilon).apply("rsqrt")
+    moments = (each.reshaped([x.length(1)]) for each in (x.reduced("mean", axes), variance))
+    pairs = zip(running, moments, strict=True)
+    updated = (old.to(x.element) * momentum + new * (1 - momentum) for old, new in pairs)
+    return [_affine(y, scale.along(1, x.rank), bias.along(1, x.rank)), *updated]

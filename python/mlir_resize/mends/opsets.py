@@ -61,6 +61,8 @@ def _upgrade(op: ir.Operation, version: int) -> None:
     elif name == "onnx.RoiAlign" and version < 16:
         mode = ir.StringAttr.get("output_half_pixel")
         op.attributes[f"{PREFIX}coordinate_transformation_mode"] = mode
+    elif name == "onnx.Scan" and version < 9:
+        raise error_at(op, "its batches have no later form; export at opset 9 or later")
     elif name == "onnx.BatchNormalization" and _number(op, "spatial", 1) != 1:
         raise error_at(op, "spatial=0 has no later form; export at opset 9 or later")
 

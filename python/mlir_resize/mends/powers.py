@@ -12,6 +12,7 @@ from mlir_resize.mends.loops import mapped
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.domains import signed_power
 from resize_core.elements import ELEMENTS
+from resize_core.quantities import floor, select
 
 
 @formula
@@ -40,7 +41,7 @@ def _as_tensor(x: Any, element: str) -> TorchTensor:
 def _whole_power(x: Any, y: Any, element: str) -> TorchTensor | None:
     """Squares and multiplies. Only the powers of 1 and −1 are whole for a negative exponent."""
     if isinstance(y, TorchTensor) and ELEMENTS[y.element].is_float:
-        return None
+        return mapped(_power_to_be_cut, "f64", x, y)
     x, y = (cast(_as_tensor(each, "si64"), "si64") for each in (x, y))
     # From 64 on, a power overflows, is 0, or depends only on whether the exponent is odd.
     steps = where(abs(y) < 64, abs(y), 62 + abs(y).apply("bitwise_and.Scalar", 1))
@@ -54,3 +55,9 @@ def _whole_power(x: Any, y: Any, element: str) -> TorchTensor | None:
 def _power(x: Value, y: Value) -> Value:
     power: Value = signed_power(x, y, emit("math.powf", [abs(x), y], x.type))
     return power
+
+
+def _power_to_be_cut(x: Value, y: Value) -> Value:
+    """A power that is whole must not come out just below itself."""
+    nearest = floor((power := _power(x, y)) + 0.5)
+    return select(abs(power - nearest) <= abs(nearest) * 2**-46, nearest, power)

@@ -1,11 +1,12 @@
 """The matrix products that torch-mlir lacks or gets wrong."""
 
 from collections import Counter
+from functools import cache
 
 from torch_mlir import ir
 
 from mlir_resize.frontends.onnx.attributes import PREFIX, attributes_of
-from mlir_resize.mends.formulas import cast, formula
+from mlir_resize.mends.formulas import cast, formula, in_floats
 from mlir_resize.mends.quantisers import quantised
 from mlir_resize.mends.sums import LONGEST_CHAIN, in_blocks, summed
 from mlir_resize.torch_ir.lengths import require_at_most, require_equal
@@ -15,6 +16,7 @@ from resize_core.failure import MatchFailure
 
 # The lengths up to which the one chain of a matrix product serves: where it is known, and at most.
 _LONG_PRODUCT, _LONGEST_PRODUCT = 2**12, 2**17
+_LARGEST_DETERMINANT = 5
 
 
 def _product(a: TorchTensor, b: TorchTensor) -> TorchTensor:
@@ -123,3 +125,26 @@ def quantised_product(
     sums = _product(a, b).to("f32")
     scale = _per_line(a_scale.to("f32"), -2, sums.rank) * b_scale.to("f32") / y_scale.to("f32")
     return quantised(sums * scale, y_zero_point, y_zero_point.element)
+
+
+@formula
+def determinant(x: TorchTensor) -> TorchTensor:
+    """torch-mlir eliminates without a choice of pivots, so a zero on the diagonal gives NaN."""
+    size, x = x.shape[-1] or x.shape[-2], in_floats(x)
+    if size is None or not 0 < size <= _LARGEST_DETERMINANT:
+        raise MatchFailure(
+            f"it takes matrices of a static size up to {_LARGEST_DETERMINANT}, since torch-mlir's "
+            "own form is wrong where it meets a small pivot"
+        )
+
+    @cache
+    def minor(columns: tuple[int, ...]) -> TorchTensor:
+        row = x.sliced(x.rank - 2, size - len(columns), 1)
+        items = [row.sliced(x.rank - 1, column, 1) for column in columns]
+        if not columns[1:]:
+            return items[0]
+        rests = (minor((*columns[:n], *columns[n + 1 :])) * (-1) ** n for n in range(len(items)))
+        first, *others = (item * rest for item, rest in zip(items, rests, strict=True))
+        return sum(others, first)
+
+    return minor(tuple(range(size))).squeezed(x.rank - 1).squeezed(x.rank - 2)

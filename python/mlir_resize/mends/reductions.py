@@ -1,12 +1,18 @@
-"""ONNX's ReduceProd, which torch-mlir has only for static lengths, and its ReduceLogSumExp."""
+"""The reductions that torch-mlir lacks, or has only for static lengths or for tame values."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
-from mlir_resize.mends.formulas import formula, in_floats
+from torch_mlir import ir
+
+from mlir_resize.mends.formulas import Rewrite, cast, formula, in_floats
 from mlir_resize.mends.statistics import log_sum_exp, onnx_axes, without_axes
+from mlir_resize.torch_ir import lengths
 from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.origins import depends_on_data
-from mlir_resize.torch_ir.tensors import TorchTensor
+from mlir_resize.torch_ir.tensors import TorchTensor, made_by
+from mlir_resize.torch_ir.types import family, op_name
 
 
 @formula
@@ -40,3 +46,46 @@ def logarithm_of_powers(
         return None
     own = onnx_axes(x, given, axes, noop_with_empty_axes)
     return without_axes(log_sum_exp(in_floats(x), own), own, keepdims)
+
+
+def _truth(wants_all: bool) -> Rewrite:
+    @formula
+    def rewrite(x: TorchTensor, axes: Any = 0, keeps: bool = False) -> TorchTensor | None:
+        """torch-mlir lacks the overloads with several axes, and fails at rank 0."""
+        if isinstance(axes, int) and x.rank:
+            return None
+        own = [] if not x.rank else range(x.rank) if axes is None else list(map(x.axis, axes))
+        count = cast(x, "i1").to("si32")
+        count = (1 - count if wants_all else count).reduced("sum", own)
+        return without_axes(count.equals(0) if wants_all else count > 0, own, keeps)
+
+    return rewrite
+
+
+def truth(op: ir.Operation) -> bool:
+    return _truth(family(op_name(op)) == "aten.all")(op)
+
+
+@formula
+def distances(a: TorchTensor, b: TorchTensor, order: float, _mode: Any) -> TorchTensor:
+    """PyTorch's cdist, which torch-mlir lacks."""
+    apart = abs(in_floats(a).unsqueezed(a.rank - 1) - in_floats(b).unsqueezed(b.rank - 2))
+    last = apart.rank - 1
+    if order == math.inf:
+        return apart.reduced("amax", [last]).squeezed(last)
+    terms = apart**order if order else apart.apply("ceil").clamped(None, 1.0)
+    return terms.reduced("sum", [last]).squeezed(last) ** (1 / (order or 1))
+
+
+def flat_extremum(op: ir.Operation) -> bool:
+    """An argmax without an axis becomes one along the only axis, which has the rule for NaN."""
+
+    @formula
+    def rewrite(x: TorchTensor, axis: int | None, keeps: bool) -> TorchTensor | None:
+        if axis is not None:
+            return None
+        flat = x.reshaped([lengths.product(x.lengths)])
+        place = made_by(op_name(op).removeprefix("aten."), [flat, 0, False], (), "si64")
+        return place.reshaped([1] * x.rank) if keeps else place
+
+    return rewrite(op)

@@ -13,7 +13,7 @@ from torch_mlir import ir
 from mlir_resize.builder import tensors
 from mlir_resize.builder.value import constants_before
 from mlir_resize.frontends.operands import Operands
-from mlir_resize.mends.formulas import Results, formula
+from mlir_resize.mends.formulas import Results, formula, numbers_in
 from mlir_resize.torch_ir import bridge
 from mlir_resize.torch_ir.lengths import (
     Length,
@@ -22,8 +22,10 @@ from mlir_resize.torch_ir.lengths import (
     larger,
     product,
     require_equal,
+    smaller,
     static,
 )
+from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import TensorType, op_name, producer
 from resize_core.elements import ELEMENTS
@@ -116,3 +118,46 @@ def empty(x: TorchTensor, *_: TorchTensor, results: Results, **__: int) -> Torch
     if not shape or 0 not in shape or None in shape:
         return None
     return TorchTensor.full([length or 0 for length in shape], 0, x.element)
+
+
+def _named(axes: TorchTensor, rank: int, op: str) -> tuple[list[Length], list[Length]]:
+    """For each axis, 1 if it is named and else 0. Then its place among those that are not."""
+    numbers = [each + rank * is_negative(each) for each in numbers_in(axes, "axes")]
+    flags: list[Length] = [sum(_is_zero(each - axis) for each in numbers) for axis in range(rank)]
+    distinct = sum(smaller(each, 1) for each in flags)
+    require_equal(distinct, len(numbers), f"the axes of {op} repeat, or lie outside its rank")
+    return flags, [axis - sum(flags[:axis]) for axis in range(rank)]
+
+
+def _is_zero(number: Length) -> Length:
+    return 1 - is_negative(number) - is_negative(-number)
+
+
+@formula
+def squeeze_at_run_time(x: TorchTensor, axes: TorchTensor | None = None) -> TorchTensor | None:
+    """torch-mlir takes axes that are no constants from the declared shape, whatever they are."""
+    if axes is None or not depends_on_data(axes.value):
+        return None
+    (flags, places), lengths = _named(axes, x.rank, "onnx.Squeeze"), x.lengths
+    for flag, length in zip(flags, lengths, strict=True):
+        require_equal(flag * (length - 1), 0, "an axis of onnx.Squeeze must have length 1")
+    kept = list(zip(flags, places, lengths, strict=True))
+    return x.reshaped(
+        [
+            sum((1 - flag) * _is_zero(place - axis) * length for flag, place, length in kept)
+            for axis in range(x.rank - len(numbers_in(axes, "axes")))
+        ]
+    )
+
+
+@formula
+def unsqueeze_at_run_time(x: TorchTensor, axes: TorchTensor) -> TorchTensor | None:
+    if not depends_on_data(axes.value):
+        return None
+    rank, lengths = x.rank + len(numbers_in(axes, "axes")), list(enumerate(x.lengths))
+    return x.reshaped(
+        [
+            flag + (1 - flag) * sum(_is_zero(place - axis) * length for axis, length in lengths)
+            for flag, place in zip(*_named(axes, rank, "onnx.Unsqueeze"), strict=True)
+        ]
+    )

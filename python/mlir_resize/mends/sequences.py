@@ -4,7 +4,7 @@ from typing import Any
 
 from mlir_resize.mends.checks import require_none
 from mlir_resize.mends.formulas import constants_in, formula
-from mlir_resize.mends.sums import shifted
+from mlir_resize.mends.sums import scanned, shifted
 from mlir_resize.torch_ir.lengths import Length, larger, product, static
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated, where
 
@@ -37,7 +37,7 @@ def _scan(name: str, start: int) -> Any:
     ) -> TorchTensor:
         along = x.axis(constants_in(axis, "axis")[0])
         x = x.apply("flip", [along]) if reverse else x
-        y = (shifted(x, along, start) if exclusive else x).apply(name, along, None)
+        y = scanned(name, shifted(x, along, start) if exclusive else x, along)
         return y.apply("flip", [along]) if reverse else y
 
     return rewrite
@@ -52,6 +52,7 @@ cumulative_product = _scan("cumprod", 1)
 def reverse_sequences(
     x: TorchTensor, lengths: TorchTensor, *, batch_axis: int = 1, time_axis: int = 0
 ) -> TorchTensor:
+    batch_axis, time_axis = x.axis(batch_axis), x.axis(time_axis)
     steps = x.length(time_axis)
     is_outside = (lengths < 0) | (lengths > steps)
     require_none(is_outside, "a length of onnx.ReverseSequence lies outside its axis")

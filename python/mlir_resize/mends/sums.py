@@ -99,11 +99,20 @@ def in_blocks(x: TorchTensor, axis: int, most: int = _BLOCK) -> TorchTensor:
     return x.reshaped([*lengths[:axis], count, size, *lengths[axis + 1 :]])
 
 
+def scanned(name: str, x: TorchTensor, axis: int) -> TorchTensor:
+    """IREE keeps a tile of each other axis on the stack, which holds two of them."""
+    if x.rank < 4 or None not in x.shape:
+        return x.apply(name, axis, None)
+    lengths = x.lengths
+    rows = x.reshaped([product(lengths[:axis]), lengths[axis], product(lengths[axis + 1 :])])
+    return rows.apply(name, 1, None).reshaped(lengths)
+
+
 def running_sums(x: TorchTensor, axis: int, rounds: int = _DYNAMIC_ROUNDS) -> TorchTensor:
     """A cumulative sum within each block, plus the totals of the blocks before it."""
     if not (rounds and is_long(x, [axis])):
-        return x.apply("cumsum", axis, None)
-    within = (blocks := in_blocks(x, axis)).apply("cumsum", axis + 1, None)
+        return scanned("cumsum", x, axis)
+    within = scanned("cumsum", blocks := in_blocks(x, axis), axis + 1)
     totals = blocks.reduced("sum", [axis + 1]).squeezed(axis + 1)
     earlier = running_sums(shifted(totals, axis), axis, rounds - 1).unsqueezed(axis + 1)
     lengths = x.lengths

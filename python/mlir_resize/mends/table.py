@@ -28,7 +28,9 @@ from mlir_resize.mends import (
     folds,
     functions,
     indexing,
+    lists,
     literals,
+    masks,
     narrow,
     norms,
     omitted,
@@ -46,6 +48,8 @@ from mlir_resize.mends import (
     scalars,
     sequences,
     shuffles,
+    signals,
+    sorts,
     statistics,
     unsigned,
 )
@@ -125,7 +129,7 @@ def _from_pytorch_on_linalg(setting: Setting) -> bool:
 
 
 def _with_errors(setting: Setting) -> Mapping[str, object]:
-    return {"has_errors": setting.has_linalg}
+    return {"has_errors": setting.has_linalg, "origins": setting.origins}
 
 
 def _onnx(stage: Stage, rewrites: Mapping[str, Callable[..., bool]]) -> list[Mend]:
@@ -149,10 +153,12 @@ def _torch_quantisers(name: str) -> list[str]:
 
 _IMPORTED, _FUSED, _BACKEND = Stage.IMPORTED, Stage.FUSED, Stage.BACKEND
 _ATEN = ("aten.*", "prims.*")
+_BITWISE = [f"aten.bitwise_{name}" for name in ("and", "or", "xor")]
 
 MENDS = (
     Mend("empty last operands", _IMPORTED, ["onnx.*"], omitted.drop_last_operands),
     Mend("old opsets", _IMPORTED, ["func.func"], opsets.upgrade),
+    Mend("sequences", _IMPORTED, lists.READERS, lists.resolve),
     Mend("indices", _IMPORTED, checks.INDEXING, checks.keep_indices_inside, options=_with_errors),
     Mend(
         "divisors", _IMPORTED, checks.DIVIDING, checks.keep_divisor_off_zero, options=_with_errors
@@ -195,6 +201,16 @@ MENDS = (
             "CumSum": sequences.cumulative_sum,
             "CumProd": sequences.cumulative_product,
             "ReverseSequence": sequences.reverse_sequences,
+            "TensorScatter": indexing.scatter_into_cache,
+            "DFT": signals.transform,
+            "STFT": signals.short_time_transform,
+            "Det": products.determinant,
+            "BitShift": arithmetic.shift_bits,
+            "BatchNormalization": norms.batch_norm_in_training,
+            "Squeeze": reshapes.squeeze_at_run_time,
+            "Unsqueeze": reshapes.unsqueeze_at_run_time,
+            "TopK": sorts.sort_anyway,
+            "NonMaxSuppression": checks.scores_pass,
             "Sign": arithmetic.sign,
             "Clip": arithmetic.bound_clip,
             "Expm1": functions.as_aten("expm1"),
@@ -213,6 +229,12 @@ MENDS = (
     Mend("fmod", _IMPORTED, ["onnx.Mod", "aten.fmod"], quotients.truncated_remainder),
     Mend("rms_norm", _IMPORTED, ["aten.rms_norm"], norms.aten_rms_norm),
     Mend("roll", _IMPORTED, ["aten.roll"], sequences.roll),
+    Mend("all and any", _IMPORTED, ["aten.all", "aten.any"], reductions.truth),
+    Mend("cdist", _IMPORTED, ["aten._cdist_forward"], reductions.distances),
+    Mend("flat labels", _IMPORTED, ["aten.argmax", "aten.argmin"], reductions.flat_extremum),
+    Mend("masked_scatter", _IMPORTED, ["aten.masked_scatter"], masks.scatter),
+    Mend("masked puts", _IMPORTED, ["aten.index_put", "aten._index_put_impl"], masks.put),
+    Mend("bits with numbers", _IMPORTED, _BITWISE, arithmetic.bits_with_a_number),
     Mend("sums of bools", _IMPORTED, ["aten.add"], arithmetic.sum_of_bools),
     Mend("whole sequences", _IMPORTED, recurrences.OPS, recurrences.require_whole_sequences),
     Mend("pool to 1×1", _IMPORTED, ["aten.adaptive_avg_pool2d"], pools.adaptive_pool_to_one),
@@ -272,6 +294,9 @@ MENDS = (
     _written_out("functions of f64", doubles.FUNCTIONS, "f64"),
     _written_out("sines", elementary.SINES, *FLOATS),
     _written_out("hyperbolic functions", elementary.HYPERBOLIC, *FLOATS),
+    _written_out("log10", {"aten.log10": elementary.logarithm(10)}, *FLOATS),
+    Mend("atan2", _FUSED, ["aten.atan2"], elementary.atan2, _on_linalg),
+    Mend("sorts", _FUSED, sorts.OPS, sorts.by_keys, _from_pytorch_on_linalg),
     Mend("negative pads", _FUSED, pads.OPS, pads.split),
     Mend("pads of pads", _FUSED, pads.OPS, pads.merge),
     Mend("expand", _FUSED, ["aten.broadcast_to", "aten.expand"], broadcasts.expand, _from_onnx),

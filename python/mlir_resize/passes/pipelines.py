@@ -73,7 +73,7 @@ class Pipeline(TargetLowering):
 
         function_bodies.inline(op)
         unknown = standings.warning_about_unknown_ops(op) if _is_untouched(op) else None
-        mend(Stage.IMPORTED, *standings.refused_in(op))
+        mend(Stage.IMPORTED, *standings.refused_in(op, setting.origins))
         for warning in filter(None, [unknown, self._warning_about_roots(op)]):
             warn(warning)
         shapes.fold_static(op)

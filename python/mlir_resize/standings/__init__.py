@@ -3,7 +3,7 @@
 `./dev published` holds these standings against the outside tests, and docs/support.md lists them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 
 from torch_mlir import ir
@@ -14,7 +14,7 @@ from mlir_resize.roots import KINDS
 from mlir_resize.standings import refusals
 from mlir_resize.standings.vetted import INLINED, VETTED
 from mlir_resize.torch_ir.types import family, op_name
-from mlir_resize.torch_ir.upstream import is_users, ops_in
+from mlir_resize.torch_ir.upstream import is_users, ops_in, users_name
 
 _OURS = frozenset(family(name) for kind in KINDS for name in kind.names)
 _MENDED = frozenset(family(name) for mend in MENDS for name in mend.ops) | INLINED
@@ -45,10 +45,11 @@ def standing_of(name: str) -> Standing:
     return Standing.MENDED if name in _MENDED else Standing.VETTED
 
 
-def refused_in(module: ir.Operation) -> Iterator[Outcome]:
-    for op in filter(is_users, ops_in(module)):
-        if reason := refusals.reason_for(op):
-            yield Outcome(op_name(op), Place.of(op.location), reason=reason)
+def refused_in(module: ir.Operation, origins: Mapping[Place, str]) -> Iterator[Outcome]:
+    for op in ops_in(module):
+        is_judged = is_users(op) or family(op_name(op)) in refusals.ALWAYS
+        if is_judged and (reason := refusals.reason_for(op)):
+            yield Outcome(users_name(op, origins), Place.of(op.location), reason=reason)
 
 
 def warning_about_unknown_ops(module: ir.Operation) -> str | None:

@@ -6,22 +6,38 @@ from typing import Any
 
 from torch_mlir import ir
 
+from mlir_resize.frontends.constants import constant_of
 from mlir_resize.frontends.onnx.attributes import attributes_of
-from mlir_resize.frontends.operands import Operands, is_none
+from mlir_resize.frontends.operands import Operands, is_none, scalar
 from mlir_resize.mends.formulas import is_used
 from mlir_resize.torch_ir.origins import depends_on_data
-from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name
+from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer
 from resize_core.quantities import is_known
 
 _SHAPED_BY_DATA = "the shape of its result depends on the data, which IREE fails to compile"
+_OF_TEXT = "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"
+_NO_FOURIER = "torch-mlir lacks it; multiply by the matrix of the transform"
 ALWAYS = {
     "onnx.NonZero": f"{_SHAPED_BY_DATA}; keep a mask and use Where",
     "onnx.Compress": f"{_SHAPED_BY_DATA}; keep the mask and use Where",
     "onnx.Col2Im": "IREE fails on torch-mlir's form of it; write it as a ConvTranspose",
+    "onnx.Unique": f"{_SHAPED_BY_DATA}; sort with TopK, and compare neighbours",
+    "onnx.BitCast": "torch-mlir lacks it; view the array as the other type outside the model",
+    "onnx.DequantizePacked": "torch-mlir lacks it; unpack the weights, and store them as floats",
+    "onnx.MelWeightMatrix": "torch-mlir fails on it; store the matrix as a constant",
+    "onnx.LinearAttention": "torch-mlir lacks it, and fails on the Scan that defines it",
+    "onnx.ImageDecoder": "IREE decodes no files; give the model the pixels",
+    **{f"onnx.{name}": "IREE has no strings; do this step outside the model" for name in _OF_TEXT},
+    "onnx.SequenceMap": "torch-mlir fails on it; apply its body to each item",
+    **dict.fromkeys(("aten._fft_r2c", "aten._fft_c2r", "aten.fft_irfft"), _NO_FOURIER),
+    "aten.avg_pool2d_backward": "torch-mlir fails on it; write it as a transposed convolution",
+    "aten.randperm": "torch-mlir lacks it; sort random numbers, and take the indices",
+    "aten.sym_stride": "a compiled tensor has no strides; compute with its lengths",
+    "aten._pdist_forward": "torch-mlir lacks it; take the upper triangle of `cdist`",
     "aten.embedding_renorm": "torch-mlir lacks it; scale the table once, and drop `max_norm`",
 }
 
-_LACKING_IN_F64 = ("erf", "atan", "atan2", "asin", "acos", "fmod")
+_LACKING_IN_F64 = ("erf", "atan", "atan2", "asin", "acos", "fmod", "gelu")
 _ACTIVATIONS = ("Sigmoid", "Tanh", "Relu")
 _TINY = re.compile(r"f[468]E\w+|[su]i[24]")
 
@@ -119,9 +135,76 @@ def _batch_norm(op: ir.Operation, options: dict[str, Any]) -> str | None:
     return "with further results it trains, which torch-mlir ignores; export for inference"
 
 
+def _suppression(op: ir.Operation, _: dict[str, Any]) -> str | None:
+    batch, classes = (*_shape(_operand(op, 1)), None, None)[:2]
+    threshold = None if (x := _operand(op, 4)) is None else Operands().elements(x)
+    if threshold and is_known(*threshold) and threshold[0] > 0:
+        return "torch-mlir's form stops at any score below `score_threshold`; filter the results"
+    if (batch or 1, classes or 1) != (1, 1):
+        return "torch-mlir's form takes one image and one class; use a node for each"
+    return None
+
+
+def _loop(op: ir.Operation, _: dict[str, Any]) -> str | None:
+    if len(op.results) > len(op.operands) - 2:
+        return "torch-mlir lacks its scan outputs; unroll the loop"
+    body = op.regions[0].blocks[0]
+    first, later = _operand(op, 1), body.operations[len(body.operations) - 1].operands[0]
+    if first is None or _operand(op, 0) is None:
+        return "torch-mlir needs its count of turns and its condition; give both"
+    if all(_always_holds(each, body.arguments[1]) for each in (first, later)):
+        return None
+    return "torch-mlir ignores its condition, and takes every turn; use Where to keep the values"
+
+
+def _always_holds(condition: ir.Value, earlier: ir.Value) -> bool:
+    """Whether it is true, or is the condition of the turn before."""
+    while (maker := producer(condition)) and op_name(maker) in ("onnx.Identity", "onnx.Cast"):
+        condition = maker.operands[0]
+    array = constant_of(condition)
+    return bool(condition == earlier or (array is not None and array.all()))
+
+
+def _embedding_bag(op: ir.Operation, _options: dict[str, Any]) -> str | None:
+    _, _, _, scales, mode, _, weights, *others = op.operands
+    is_plain = is_none(weights) and not any(map(scalar, (scales, mode, others[0])))
+    if is_plain and (not others[1:] or is_none(others[1])):
+        return None
+    return "torch-mlir has only its plain sum; use `embedding`, and reduce"
+
+
+def _scan(op: ir.Operation, options: dict[str, Any]) -> str | None:
+    if any(any(value) for name, value in options.items() if name.startswith("scan_")):
+        return "torch-mlir scans only forwards along the first axis; transpose or flip the operands"
+    return _static(op, options)
+
+
+def _static(op: ir.Operation, _: dict[str, Any]) -> str | None:
+    if any(None in _shape(each) for each in op.operands):
+        return "torch-mlir lowers it only for static lengths; fix the input shapes"
+    return None
+
+
+def _squeeze(op: ir.Operation, _: dict[str, Any]) -> str | None:
+    if _operand(op, 1) is None and None in _shape(_operand(op, 0)):
+        return "the rank of its result is known only at run time; name its axes"
+    return None
+
+
+def _aten_scatter(op: ir.Operation, options: dict[str, Any]) -> str | None:
+    if op_name(op).endswith((".reduce", ".value_reduce")):
+        return "torch-mlir lacks its `reduce`; use scatter_reduce"
+    is_a_mean = any('str "mean"' in str(each) for each in list(op.operands)[4:5])
+    if is_a_mean and None in _shape(op.operands[0]):
+        return (
+            "IREE fails on a mean of dynamic lengths; scatter the sums and the counts, and divide"
+        )
+    return _needs_an_axis(op, options)
+
+
 def _needs_an_axis(op: ir.Operation, _: dict[str, Any]) -> str | None:
     type_ = TensorType.of(op.operands[0])
-    if type_ is None or type_.shape != () or not op.operands[1:]:
+    if type_ is None or type_.shape != () or not (op.operands[1:] or op_name(op) == "aten.nonzero"):
         return None
     is_elementwise = op_name(op).endswith(".other")
     return (
@@ -130,13 +213,21 @@ def _needs_an_axis(op: ir.Operation, _: dict[str, Any]) -> str | None:
 
 
 _SUMS = [f"onnx.Reduce{name}" for name in ["Sum", "SumSquare", "L1", "L2", "LogSum", "LogSumExp"]]
-_ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather"
+_ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather nonzero"
 _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     **dict.fromkeys(("onnx.LSTM", "onnx.GRU", "onnx.RNN"), _recurrence),
     **dict.fromkeys(("onnx.ScatterElements", "onnx.ScatterND"), _scatter),
     **{f"aten.{name}": _needs_an_axis for name in _ALONG_AN_AXIS.split()},
     **dict.fromkeys(_SUMS, _reduction),
     **{f"onnx.Reduce{name}": _reduction for name in ("Mean", "Prod", "Min", "Max")},
+    **{f"aten.scatter{name}": _aten_scatter for name in ("", "_add", "_reduce")},
+    "aten.prod": lambda op, options: _needs_an_axis(op, options) if op.operands[2:] else None,
+    "onnx.NonMaxSuppression": _suppression,
+    "aten.embedding_bag": _embedding_bag,
+    "aten.fft_rfft": _static,
+    "onnx.Loop": _loop,
+    "onnx.Scan": _scan,
+    "onnx.Squeeze": _squeeze,
     "onnx.CumSum": _no_input(1, "axis"),
     "onnx.Dropout": _no_input(2, "training_mode"),
     "onnx.Slice": _no_input(3, "axes"),

@@ -20,7 +20,11 @@ _ONNX = """
     Add Sub Mul Div Mod Pow Neg Abs Sign Reciprocal Sqrt Exp Log Erf Floor Ceil Round
     Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Sum Mean Max Min
     Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf Cast CastLike Dropout
-    LSTM GRU RNN
+    LSTM GRU RNN CumProd Expm1 Log1p ReverseSequence TensorScatter NonMaxSuppression Det DFT STFT
+    BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift If Loop Scan TfIdfVectorizer MaxRoiPool
+    SequenceEmpty SequenceConstruct SequenceInsert SequenceErase SequenceAt SequenceLength
+    SplitToSequence ConcatFromSequence Optional OptionalGetElement OptionalHasElement
+    RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial
 """
 _ATEN = """
     avg_pool1d avg_pool2d avg_pool3d max_pool1d max_pool2d max_pool3d max_pool2d_with_indices
@@ -30,9 +34,18 @@ _ATEN = """
     group_norm rms_norm linalg_vector_norm var var_mean sum mean cumsum all
     embedding gather index index_select slice_scatter flip roll repeat broadcast_to
     mm bmm sin cos log rsqrt remainder floor_divide full full_like empty_strided scalar_tensor
+    acos acosh asin asinh atan atan2 atanh cosh sinh tan log10 log2 fmod sign trunc isinf isnan
+    bitwise_not bitwise_xor logical_xor any prod logsumexp sort topk nonzero addmm _cdist_forward
+    as_strided diagonal split_with_sizes col2im copy empty fill resize_ fft_rfft
+    index_put masked_scatter scatter scatter_add scatter_reduce select_scatter
+    embedding_bag _embedding_bag native_dropout rand randn
+    native_group_norm native_layer_norm _native_batch_norm_legit
+    _native_batch_norm_legit_no_training native_group_norm_backward native_layer_norm_backward
+    convolution_backward embedding_dense_backward max_pool2d_with_indices_backward
+    _local_scalar_dense sym_size sym_numel sym_storage_offset sym_is_contiguous
 """
 _INLINED = """
-    Attention LinearAttention RotaryEmbedding CausalConvWithState GroupedMatMul SwiGLU GeGLU
+    Attention RotaryEmbedding CausalConvWithState GroupedMatMul SwiGLU GeGLU
     NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss LogCumSumExp Pack Unpack
     HannWindow HammingWindow BlackmanWindow
 """

@@ -1,7 +1,7 @@
 """Runs MLIR's and torch-mlir's own passes, and says which op stopped them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -91,6 +91,12 @@ def origins_in(module: ir.Operation) -> dict[Place, str]:
         names.setdefault(Place.of(op.location), {})[op_name(op)] = None
     names.pop(UNKNOWN_LOCATION, None)
     return {place: " or ".join(list(each)[:3]) for place, each in names.items()}
+
+
+def users_name(op: ir.Operation, origins: Mapping[Place, str]) -> str:
+    """The name of the ONNX node from which `op` was made. A line of PyTorch holds several ops."""
+    origin = origins.get(Place.of(op.location), "")
+    return origin if origin.startswith("onnx.") and " " not in origin else op_name(op)
 
 
 def ops_in(root: ir.Operation) -> list[ir.Operation]:

@@ -14,8 +14,9 @@ import mlir_resize
 from mlir_resize.mends import table
 from support.models import Function, expected_of, imported, onnx_text
 from support.torchvision import deform_conv2d, deformable_case
-from support.vetting import standard
+from support.vetting import standard, values
 from support.vetting.further import case, noise, whole
+from support.vetting.runs import Run
 from support.vetting.trials import Trial
 
 FOR_SPEED = (
@@ -62,6 +63,15 @@ _NODE_TESTS = {
     "expand": "expand_dim_changed dynamic",
     "broadcasts": "and_bcast4v4d dynamic",
     "reshapes": "reshape_reordered_all_dims dynamic",
+    "CumProd": "cumprod_2d_axis_1 static",
+    "Expm1": "expm1 static",
+    "Log1p": "log1p static",
+    "TensorScatter": "tensorscatter_circular static",
+    "DFT": "dft static",
+    "Det": "det_2d static",
+    "BitShift": "bitshift_right_int8_shift_ge_width dynamic",
+    "Squeeze": "squeeze_negative_axes variable",
+    "Unsqueeze": "unsqueeze_unsorted_axes variable",
     "sums in f32": "range_float16_type_positive_delta static linalg",
 }
 
@@ -70,7 +80,7 @@ def _of_onnx(text, *arrays, opset=19, expected=None, **constants):
     def prepare():
         model = onnx_text(text, opset, **constants)
         outputs = expected or expected_of(model, arrays)
-        return partial(mlir_resize.import_onnx, model), arrays, outputs
+        return partial(mlir_resize.import_onnx, model), [Run(arrays, outputs)]
 
     return Trial("onnx.", "", "static", prepare)
 
@@ -81,9 +91,19 @@ def _of_torch(function, *arrays, dynamic=False, expected=None):
         shapes = [{axis % x.ndim: dim for axis, dim in lengths.items()} for x in arrays]
         options = {"dynamic_shapes": {"inputs": tuple(shapes)}} if dynamic else {}
         outputs = expected or expected_of(model, arrays)
-        return partial(imported, model, arrays, **options), arrays, outputs
+        return partial(imported, model, arrays, **options), [Run(arrays, outputs)]
 
     return Trial("aten.", "", "static", prepare)
+
+
+def _one(variant, *arguments, **options):
+    return next(each for each in case(*arguments, **options) if each.variant == variant)
+
+
+def _stopping(text, *arrays, **constants):
+    """The framework raises at these inputs, or the mend has to since it cannot serve them."""
+    load = partial(mlir_resize.import_onnx, onnx_text(text, **constants))
+    return Trial("onnx.", "", "static", lambda: (load, [Run(arrays, None)]))
 
 
 def _with_an_empty_operand():
@@ -99,8 +119,7 @@ def _with_an_empty_operand():
     x = np.float32([[[1, 2, 3]]])
     prepared = (
         partial(ir.Module.parse, text, mlir_resize.create_context()),
-        [x],
-        [np.float32([[[14]]])],
+        [Run([x], [np.float32([[[14]]])])],
     )
     return Trial("onnx.", "", "static", lambda: prepared, target="linalg")
 
@@ -121,7 +140,7 @@ def _early_in_mlir():
         "onnx.",
         "",
         "static",
-        lambda: (partial(ir.Module.parse, text, mlir_resize.create_context()), [x], [x[0]]),
+        lambda: (partial(ir.Module.parse, text, mlir_resize.create_context()), [Run([x], [x[0]])]),
     )
 
 
@@ -135,19 +154,16 @@ def _own_cases():
     pads = partial(functional.pad, pad=(2, 1, 1, 0))
     quarters = torch.arange(4).bfloat16() / 4
 
-    def one(variant, *arguments, **options):
-        return next(each for each in case(*arguments, **options) if each.variant == variant)
-
     def on_tosa(trial):
         return replace(trial, target="tosa")
 
     return {
         "empty last operands": _with_an_empty_operand(),
         "old opsets": _early_in_mlir(),
-        "ScatterND": one("static", "ScatterND", x, whole(0, 1, 2, 3)[None], noise(1)),
-        "LRN": one("dynamic", "LRN", x * 9, size=3),
-        "GatherND": one("dynamic", "GatherND", x, whole(-1, 0).reshape(2, 1), batch_dims=1),
-        "Softsign": one("static", "Softsign", x, opset=17),
+        "ScatterND": _one("static", "ScatterND", x, whole(0, 1, 2, 3)[None], noise(1)),
+        "LRN": _one("dynamic", "LRN", x * 9, size=3),
+        "GatherND": _one("dynamic", "GatherND", x, whole(-1, 0).reshape(2, 1), batch_dims=1),
+        "Softsign": _one("static", "Softsign", x, opset=17),
         "squeeze": _of_onnx(
             "g (float[n,4] x) => (float[4] y) { y = Squeeze (x, axes) }", noise(1, 4), axes=whole(0)
         ),
@@ -156,8 +172,8 @@ def _own_cases():
             x[0, 0, :1, :4],
             domains=["com.microsoft"],
         ),
-        "Cast": one("static", "Cast", levels, to=helper.TensorProto.UINT16),
-        "whole sequences": one("static", "LSTM", noise(6, 2, 3), *recurrent, hidden_size=5),
+        "Cast": _one("static", "Cast", levels, to=helper.TensorProto.UINT16),
+        "whole sequences": _one("static", "LSTM", noise(6, 2, 3), *recurrent, hidden_size=5),
         "x == x": _of_onnx(unary.format("bool", "Equal(x, x)"), odd),
         "unsigned from ONNX": _of_onnx(
             "g (uint8[1,4] x) => (float[1,4] y, uint8[1,4] z) {"
@@ -222,16 +238,99 @@ def _own_cases():
         "scalars": _of_torch(lambda x: x / 65535, np.float16([60000, 1000])),
         "clamps": _of_torch(lambda x: x.clamp(0, 1), odd),
         "unsigned from PyTorch": _of_torch(lambda x: x.amax(1) // 3, levels),
-        "unsigned constants": on_tosa(one("static", "Concat", levels, levels, axis=0)),
+        "unsigned constants": on_tosa(_one("static", "Concat", levels, levels, axis=0)),
         "narrow integers": on_tosa(_of_torch(lambda x: x + x, levels.view("i1"))),
     }
+
+
+def _hard_cases():
+    """The models that need hard values, long axes or rare options to go wrong."""
+    x, paper = noise(3, 5), values.page((1, 2**21), "f4")
+    odd, mask = np.float32([[1, np.nan, -np.inf, np.inf, 1, 0]]), x > 0
+    boxes, ones = np.float32([[[0, 0, 1, 1], [2, 2, 3, 3]]]), np.ones(2, "f4")
+    halved_gap = """g (float[n] x) => (float[?] y) {
+        s = Shape(x)  l = Gather(s, zero)  gap = Sub(two, l)  half = Div(gap, two)
+        left = Unsqueeze(half, first)  p = Concat <axis=0> (left, first)  y = Pad(x, p) }"""
+    return {
+        "indices": _stopping(
+            "g (int64[2] i) => (float[2,5] y) { y = Gather(table, i) }", whole(0, 3), table=x
+        ),
+        "sequences": _of_onnx(
+            """g (float[3,5] x) => (float[6,5] y) {
+              s = SequenceEmpty()  t = SequenceInsert(s, x)  u = SequenceInsert(t, x)
+              y = ConcatFromSequence <axis=0> (u) }""",
+            x,
+        ),
+        "divisors": _stopping("g (int64[2] x) => (int64[2] y) { y = Div(x, x) }", whole(0, 3)),
+        "NonMaxSuppression": _stopping(
+            "g (float[1,1,2] s) => (int64[?,3] y) { y = NonMaxSuppression(b, s, k, half, least) }",
+            np.float32([[[1, 0]]]),
+            b=boxes,
+            k=whole(2),
+            half=np.float32([0.5]),
+            least=np.float32([0]),
+        ),
+        "ReduceLogSumExp": _one("static", "ReduceLogSumExp", x * 400, whole(1), opset=18),
+        "Einsum": _one("static", "Einsum", x, x.T.copy(), equation="ab,bc"),
+        "OneHot": _one("variable", "OneHot", whole(1, 9, -2), whole(4), np.float32([2, 5])),
+        "CumSum": _one("static", "CumSum", np.float32([1, 2, 3, 1e9]), np.array(0), exclusive=1),
+        "ReverseSequence": _one("variable", "ReverseSequence", x, whole(1, 3, 0, 2, 3)),
+        "STFT": _of_onnx(
+            "g (float[n,l,1] x) => (float[?,?,?,?] y) { y = STFT(x, hop, window) }",
+            noise(2, 40, 1),
+            hop=4,
+            window=noise(16),
+        ),
+        "BatchNormalization": _of_onnx(
+            """g (float[1,2,l] x) => (float[1,2,l] y, float[2] m, float[2] v) {
+              y, m, v = BatchNormalization <training_mode=1> (x, s, s, s, s) }""",
+            paper.reshape(1, 2, -1),
+            expected=_trained(paper.reshape(1, 2, -1).astype("f8")),
+            s=ones,
+        ),
+        "TopK": _one("dynamic", "TopK", x, whole(1), outputs=2, sorted=0),
+        "Sign": _one("static", "Sign", odd),
+        "Clip": _one("static", "Clip", odd[:, 2:], np.array(0.5, "f4")),
+        "Div": _of_onnx(halved_gap, x[0], zero=0, two=2, first=[0]),
+        "rms_norm": _of_torch(lambda x: functional.rms_norm(x, (5,)), x * 1e-4),
+        "roll": _of_torch(lambda x: x.roll(7, 1), x),
+        "all and any": _of_torch(lambda x: x.any((0, 1)), mask),
+        "cdist": _of_torch(partial(torch.cdist, p=1), x, x[:2]),
+        "flat labels": _of_torch(torch.argmax, odd),
+        "masked_scatter": _of_torch(torch.masked_scatter, x, mask[0], x * 2),
+        "masked puts": _of_torch(
+            lambda x, m, v: x.index_put((m,), v, True), x, np.array([True, False, True]), x[:2]
+        ),
+        "bits with numbers": _of_torch(lambda x: x ^ 5, whole(3, -7)),
+        "sums of bools": _of_torch(lambda x: torch.add(x > 0, x > 1, alpha=2), x),
+        "long products": _of_torch(
+            lambda x, y: x @ y,
+            paper,
+            paper.T.copy(),
+            expected=[np.float32(paper.astype("f8") @ paper.T)],
+        ),
+        "long sums": _of_torch(lambda x: x.mean(0), paper.reshape(-1, 2)),
+        "long cumulative sums": _of_torch(lambda x: x.cumsum(1), paper),
+        "floored quotients": _of_torch(lambda x: x // 0.1, np.float32([0.5, 1, 2.5])),
+        "infinite slopes": _of_torch(lambda x: functional.leaky_relu(x, np.inf), x),
+        "log10": _of_torch(torch.log10, abs(x)),
+        "atan2": _of_torch(torch.atan2, odd, -odd),
+        "sorts": _of_torch(lambda x: tuple(x.sort(descending=True)), odd),
+    }
+
+
+def _trained(x):
+    """A batch norm whose weights and running statistics are all ones."""
+    mean, variance = x.mean((0, 2)), x.var((0, 2))
+    y = (x - mean[:, None]) / np.sqrt(variance[:, None] + 1e-5) + 1
+    return [np.float32(each) for each in (y, 0.9 + mean / 10, 0.9 + variance / 10)]
 
 
 @cache
 def cases():
     """By the name of the mend."""
     by_name = {f"{each.name} {each.variant}": each for each in standard.trials()}
-    found = _own_cases()
+    found = _own_cases() | _hard_cases()
     for mend, words in _NODE_TESTS.items():
         test, variant, *target = words.split()
         found[mend] = replace(by_name[f"test_{test} {variant}"], target=[*target, "iree-cpu"][0])

@@ -9,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 import mlir_resize
 from support.onnx_node import run_onnxruntime
+from support.vetting.runs import Run
 from support.vetting.trials import Trial
 
 VARIANTS = ("static", "dynamic", "f16", "variable")
@@ -42,7 +43,7 @@ def prepared(model, arrays, expected, variant):
         for info in (*model.graph.input, *model.graph.output):
             for axis, length in enumerate(info.type.tensor_type.shape.dim):
                 length.dim_param = f"{info.name}.{axis}"
-    return partial(mlir_resize.import_onnx, model), arrays, expected
+    return partial(mlir_resize.import_onnx, model), [Run(arrays, expected)]
 
 
 def _outputs(model, arrays):
