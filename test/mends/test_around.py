@@ -215,7 +215,9 @@ def test_an_index_outside_an_unpooled_result_is_an_error():
     text = """g (float[1,1,2] x, int64[1,1,2] i) => (float[1,1,4] y) {
       y = MaxUnpool <kernel_shape=[2], strides=[2]> (x, i) }"""
     compiled = mlir_resize.compile_module(imported(onnx_text(text), []))
-    with pytest.raises(mlir_resize.ResizeError, match="y: an index of a max unpool lies outside"):
+    with pytest.raises(
+        mlir_resize.ResizeError, match="y: an index of MaxUnpool or max_unpool lies outside"
+    ):
         compiled(noise(1, 1, 2), whole(0, 4).reshape(1, 1, 2))
 
 

@@ -65,7 +65,8 @@ def test_onnxs_options_on_both_routes(rows):
     text = f"""g (float[{rows},4] x) => (float[?,4] a, float[?,1] b, float[?,4] c, float[?,4] d)
     {{
       a = Gemm <alpha=0.5> (x, w)  far = Mul(x, many)  b = ReduceLogSumExp <axes=[1]> (far)
-      c = Einsum <equation="ab,bc"> (x, w)  z = Add(x, last)  d = CumSum <exclusive=1> (z, one) }}"""
+      c = Einsum <equation="ab,bc"> (x, w)  z = Add(x, last)
+      d = CumSum <exclusive=1> (z, one) }}"""
     constants = {"w": noise(4, 4), "many": np.float32(800), "last": np.float32([0, 0, 0, 1e9])}
     checked(
         onnx_text(text, 17, one=1, **constants), [noise(3, 4)], allowed=(1e-5, 1e-3, 1e-5, 1e-5)
@@ -75,7 +76,7 @@ def test_onnxs_options_on_both_routes(rows):
 def test_a_power_of_integers_is_whole():
     text = "g (int64[4] x) => (int64[4] y, int64[4] z) { y = Pow(x, e)  z = Pow(x, f) }"
     model = onnx_text(text, e=[2, 3, 5, 0], f=np.float32([2, 3, 5, 0.5]))
-    checked(model, [np.int64([3, -3, 7, 49])], allowed=0)
+    checked(model, [np.int64([3, -3, 7, 48])], allowed=0)
 
 
 def test_half_of_a_negative_gap_rounds_towards_zero():

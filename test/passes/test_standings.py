@@ -3,13 +3,15 @@
 import warnings
 
 import numpy as np
+import onnx
 import pytest
+import torch
 
 import mlir_resize
 from mlir_resize.standings import Standing, refusals, standing_of
 from mlir_resize.standings.vetted import VETTED
 from support.models import TARGETS, Function, imported, onnx_text
-from support.vetting import standard
+from support.vetting import graphs, standard
 
 pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("ignore:.*no resize")]
 
@@ -52,16 +54,27 @@ def test_a_bare_pass_takes_what_a_pipeline_refuses():
 def test_unknown_ops_get_one_warning_and_vetted_ones_none():
     x = [np.ones((3, 3), "f4")]
     with warnings.catch_warnings(record=True, action="always") as caught:
-        mlir_resize.lower(imported(Function(lambda x: x.acosh().relu().acosh().sinh()), x))
+        mlir_resize.lower(imported(Function(lambda x: x.frac().relu().frac().signbit()), x))
         mlir_resize.lower(imported(Function(lambda x: (x @ x).relu().sum(0)), x))
     (text,) = [str(each.message) for each in caught if "no test" in str(each.message)]
-    assert "lowers aten.acosh, aten.sinh; " in text
+    assert "lowers aten.frac, aten.signbit; " in text
     assert "--check" in text
 
 
-def test_the_vetted_onnx_ops_are_those_that_the_sweep_runs():
-    swept = {op for op in standard.FAMILY_OF if standing_of(op) is not Standing.OURS}
-    assert swept == {op for op in (*VETTED, *refusals.ALWAYS) if op.startswith("onnx.")}
+def test_every_vetted_onnx_op_has_trials():
+    vetted = {op for op in VETTED if op.startswith("onnx.")}
+    assert vetted - {*standard.FAMILY_OF, *graphs.OPS} == set()
+
+
+def test_no_op_of_onnx_and_no_core_op_of_pytorch_is_unknown():
+    ops = {f"onnx.{each.name}" for each in onnx.defs.get_all_schemas() if not each.domain}
+    for name in torch._C._dispatch_get_all_op_names():
+        packet, _, overload = name.removeprefix("aten::").partition(".")
+        if name.startswith("aten::"):
+            tags = getattr(getattr(torch.ops.aten, packet), overload or "default").tags
+            ops |= {f"aten.{packet}"} if torch.Tag.core in tags else set()
+    assert {"onnx.Gemm", "aten.addmm"} < ops
+    assert {op for op in ops if standing_of(op) is Standing.UNKNOWN} == set()
 
 
 def test_the_manual_lists_every_standing(root):

@@ -200,8 +200,43 @@ def keep_divisor_off_zero(op: ir.Operation, has_errors: bool, origins: Mapping[P
 
 
 @formula
-def scores_pass(_boxes: TorchTensor, scores: TorchTensor, *limits: Any, **_: int) -> None:
-    """torch-mlir's suppression keeps a box whose score is at the threshold, and stops below it."""
+def suppression_holds(
+    boxes: TorchTensor, scores: TorchTensor, *limits: Any, **options: int
+) -> None:
+    """torch-mlir keeps a box whose score is at the threshold, and lets an empty box drop others."""
     if limits[2:] and limits[2] is not None:
         message = "onnx.NonMaxSuppression cannot drop scores by its threshold; filter them before"
         require_none(scores <= limits[2], message)
+    sides = boxes.sliced(2, 2, 2) - (
+        0 if options.get("center_point_box") else boxes.sliced(2, 0, 2)
+    )
+    is_empty = sides.equals(0) | (sides * 0).differs_from(0)
+    require_none(
+        is_empty, "onnx.NonMaxSuppression takes no empty or endless box; filter them before"
+    )
+
+
+ORDERING = tuple(
+    f"onnx.{name}"
+    for names in (
+        "Div Mod Pow Abs Sign Max Min Clip Less LessOrEqual Greater GreaterOrEqual Cast CastLike",
+        "ReduceMax ReduceMin ReduceMean ReduceL1 ReduceL2 ArgMax ArgMin TopK",
+    )
+    for name in names.split()
+)
+
+
+def keep_top_bit_clear(op: ir.Operation, has_errors: bool, origins: Mapping[Place, str]) -> bool:
+    """torch-mlir takes uint64 for signed in places, and there is no wider type to compute in."""
+    wide = [x for x in map(_tensor, op.operands) if x and x.element == "ui64" and 0 not in x.shape]
+    result = TensorType.of(op.results[0])
+    if not wide or ("Cast" in op_name(op) and result and result.element[1] == "i"):
+        return False
+    message = f"{users_name(op, origins)} takes uint64 only below 2^63; use int64"
+    with ops.before(op):
+        for x in wide:
+            if (array := array_of(x)) is not None:
+                require_at_most(int(array.max()) >> 63, 0, message)
+            elif has_errors:
+                require_none(x.to("si64") < 0, message)
+    return True

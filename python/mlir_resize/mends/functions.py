@@ -63,3 +63,20 @@ def elu(op: ir.Operation) -> bool:
 def as_aten(name: str) -> Rewrite:
     """For a function of one operand that torch-mlir has only under PyTorch's name."""
     return formula(lambda x: in_floats(x).apply(name))
+
+
+_NEAR_ZERO = 1 / 32
+_SERIES = {"aten.expm1": (1 / 2, 1 / 6, 1 / 24), "aten.log1p": (-1 / 2, 1 / 3, -1 / 4)}
+"""The factors of x², x³ and x⁴, which is enough for f32 near zero."""
+
+
+def keep_small_arguments(op: ir.Operation) -> bool:
+    """On TOSA, torch-mlir goes through 1 + x or exp(x), which have lost a small x's digits."""
+
+    @formula
+    def rewrite(x: TorchTensor) -> TorchTensor:
+        x, (second, third, fourth) = in_floats(x), _SERIES[op_name(op)]
+        far = x.apply("exp") - 1 if op_name(op) == "aten.expm1" else (x + 1).apply("log")
+        return where(abs(x) < _NEAR_ZERO, (((x * fourth + third) * x + second) * x + 1) * x, far)
+
+    return rewrite(op)

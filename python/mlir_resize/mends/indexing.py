@@ -19,14 +19,17 @@ def slice_backwards(
     *,
     results: Results,
 ) -> TorchTensor | None:
-    """A negative step becomes a positive one along the flipped axis."""
+    """A negative step becomes a positive one along the flipped axis.
+
+    torch-mlir also lacks steps without axes.
+    """
     if steps is None or results[0] is None or results[0].shape is None:
         return None
     strides = numbers_in(steps, "steps")
     for stride in strides:
         if static(stride) is None:
             require_at_most(1, stride, "a step of Slice that is no constant must be positive")
-    if all((static(stride) or 1) > 0 for stride in strides):
+    if axes is not None and all((static(stride) or 1) > 0 for stride in strides):
         return None
     named = range(len(strides)) if axes is None else constants_in(axes, "axes")
     bounds = numbers_in(starts, "starts"), numbers_in(ends, "ends")

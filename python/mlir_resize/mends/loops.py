@@ -18,11 +18,12 @@ from resize_core.elements import ELEMENTS
 def mapped(
     function: Callable[..., Value], element: str, *operands: TorchTensor, gives: str = ""
 ) -> TorchTensor:
-    """The operands broadcast. The loop computes in f32, unless the result's `element` is f64.
+    """The operands broadcast. The loop computes in f32, unless `element` is f64 or si64.
 
-    `gives` names the type of integers that the function makes, if it makes no floats.
+    `gives` names the type of integers that the function makes of floats, if it does.
     """
-    wide, shape = "f64" if element == "f64" else "f32", broadcast(*(x.shape for x in operands))
+    wide = element if element in ("f64", "si64") else "f32"
+    shape = broadcast(*(x.shape for x in operands))
     for back in range(-len(shape), 0):
         spanning = [x for x in operands if x.rank >= -back and x.shape[back] != 1]
         for other in spanning[1:]:

@@ -171,7 +171,7 @@ def _scattered(x: TorchTensor, places: TorchTensor, lengths: Sequence[Length]) -
     # The clamp keeps every write inside the result, even where assertions are compiled out.
     inside = places.clamped(0, total - 1)
     strays = inside.differs_from(places).to("si32").reduced("sum", [0]).item()
-    require_at_most(strays, 0, "an index of a max unpool lies outside its result")
+    require_at_most(strays, 0, "an index of MaxUnpool or max_unpool lies outside its result")
     zeros = TorchTensor.full([total], 0, x.element)
     return zeros.apply("scatter.src", 0, inside, x.reshaped([count])).reshaped(lengths)
 

@@ -9,6 +9,7 @@ from mlir_resize.builder.value import Value, emit
 from mlir_resize.frontends.operands import scalar
 from mlir_resize.mends.formulas import Results, cast, formula, in_floats
 from mlir_resize.mends.loops import mapped
+from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.domains import signed_power
 from resize_core.elements import ELEMENTS
@@ -41,7 +42,7 @@ def _as_tensor(x: Any, element: str) -> TorchTensor:
 def _whole_power(x: Any, y: Any, element: str) -> TorchTensor | None:
     """Squares and multiplies. Only the powers of 1 and −1 are whole for a negative exponent."""
     if isinstance(y, TorchTensor) and ELEMENTS[y.element].is_float:
-        return mapped(_power_to_be_cut, "f64", x, y)
+        return None
     x, y = (cast(_as_tensor(each, "si64"), "si64") for each in (x, y))
     # From 64 on, a power overflows, is 0, or depends only on whether the exponent is odd.
     steps = where(abs(y) < 64, abs(y), 62 + abs(y).apply("bitwise_and.Scalar", 1))
@@ -55,6 +56,13 @@ def _whole_power(x: Any, y: Any, element: str) -> TorchTensor | None:
 def _power(x: Value, y: Value) -> Value:
     power: Value = signed_power(x, y, emit("math.powf", [abs(x), y], x.type))
     return power
+
+
+@formula
+def cut(x: TorchTensor, y: TorchTensor) -> TorchTensor | None:
+    """onnxruntime cuts an integer's power by a float, where torch-mlir rounds it."""
+    is_mixed = ELEMENTS[y.element].is_float and not ELEMENTS[x.element].is_float
+    return mapped(_power_to_be_cut, "f64", x, y) if is_mixed and depends_on_data(x.value) else None
 
 
 def _power_to_be_cut(x: Value, y: Value) -> Value:

@@ -145,6 +145,7 @@ def determinant(x: TorchTensor) -> TorchTensor:
             return items[0]
         rests = (minor((*columns[:n], *columns[n + 1 :])) * (-1) ** n for n in range(len(items)))
         first, *others = (item * rest for item, rest in zip(items, rests, strict=True))
-        return sum(others, first)
+        total: TorchTensor = sum(others, first)
+        return total
 
     return minor(tuple(range(size))).squeezed(x.rank - 1).squeezed(x.rank - 2)

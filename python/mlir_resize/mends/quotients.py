@@ -1,17 +1,21 @@
-"""Mends the quotients of floats that are cut to whole numbers, and what those leave over."""
+"""Mends the quotients that are cut to whole numbers, and what those leave over."""
 
 from typing import Any
 
 import numpy as np
 from torch_mlir import ir
 
+from mlir_resize.builder.value import Value, emit
 from mlir_resize.chains.users import readers
 from mlir_resize.frontends.onnx.attributes import attributes_of
-from mlir_resize.mends.formulas import Results, cast, formula
+from mlir_resize.mends.formulas import Results, array_of, cast, formula
+from mlir_resize.mends.loops import mapped
 from mlir_resize.mends.promotion import COMPARISONS
+from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from mlir_resize.torch_ir.types import TensorType, family, op_name
 from resize_core.elements import ELEMENTS
+from resize_core.quantities import equal, select
 
 _JUMP_AT_WHOLE_NUMBERS = ("aten.floor", "aten.ceil", "aten.trunc", *COMPARISONS)
 
@@ -90,3 +94,41 @@ def _shows_the_last_bit(op: ir.Operation) -> bool:
     if name == "aten.to" and (type_ := TensorType.of(op.result)):
         return type_.element in ELEMENTS and not ELEMENTS[type_.element].is_float
     return name in _JUMP_AT_WHOLE_NUMBERS
+
+
+def of_integers(op: ir.Operation) -> bool:
+    """IREE divides the idle lanes of a vector too, by zero, which ends the process.
+
+    So the divisor is made harmless inside the loop. The least integer over −1 would trap as well.
+    """
+    name = family(op_name(op))
+
+    @formula
+    def rewrite(
+        x: Any, y: Any, mode: str | None = None, *, results: Results, fmod: int = 0
+    ) -> TorchTensor | None:
+        tensors = [each for each in (x, y) if isinstance(each, TorchTensor)]
+        is_whole = results[0] and results[0].element[:2] in ("si", "ui") and len(tensors) == 2
+        if not is_whole or not any(
+            depends_on_data(each.value) or None in each.shape for each in tensors
+        ):
+            return None
+        if set(y.shape) <= {1} and array_of(y) is not None:
+            return None
+        floors = mode == "floor" or name in ("aten.floor_divide", "aten.remainder")
+        floors |= name == "onnx.Mod" and not fmod
+        wants_rest = name in ("onnx.Mod", "aten.remainder", "aten.fmod")
+        return mapped(lambda a, b: _divided(a, b, floors)[wants_rest], "si64", x, y)
+
+    return rewrite(op)
+
+
+def _divided(x: Value, y: Value, floors: bool) -> tuple[Value, Value]:
+    is_risky = equal(y, 0) | equal(y, -1)
+    whole = emit("arith.divsi", [x, select(is_risky, 1, y)], x.type)
+    whole = select(is_risky, whole * -1, whole)
+    rest = x - whole * y
+    if not floors:
+        return whole, rest
+    is_over = ((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0))
+    return select(is_over, whole - 1, whole), select(is_over, rest + y, rest)

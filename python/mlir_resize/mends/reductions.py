@@ -13,6 +13,7 @@ from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, made_by
 from mlir_resize.torch_ir.types import family, op_name
+from resize_core.elements import ELEMENTS
 
 
 @formula
@@ -89,3 +90,21 @@ def flat_extremum(op: ir.Operation) -> bool:
         return place.reshaped([1] * x.rank) if keeps else place
 
     return rewrite(op)
+
+
+@formula
+def mean_of_integers(
+    x: TorchTensor,
+    given: TorchTensor | None = None,
+    *,
+    axes: Sequence[int] = (),
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> TorchTensor | None:
+    """onnxruntime cuts the quotient towards zero. torch-mlir has the op only for floats."""
+    if ELEMENTS[x.element].is_float:
+        return None
+    own = onnx_axes(x, given, axes, noop_with_empty_axes)
+    count = TorchTensor.full([], lengths.larger(lengths.product(map(x.length, own)), 1), "si64")
+    total = cast(x, "si64").reduced("sum", own)
+    return without_axes(total.apply("div.Tensor_mode", count, "trunc"), own, keepdims)

@@ -7,6 +7,7 @@ from mlir_resize.mends.formulas import constants_in, formula
 from mlir_resize.mends.sums import scanned, shifted
 from mlir_resize.torch_ir.lengths import Length, larger, product, static
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated, where
+from resize_core.failure import MatchFailure
 
 
 @formula
@@ -52,7 +53,8 @@ cumulative_product = _scan("cumprod", 1)
 def reverse_sequences(
     x: TorchTensor, lengths: TorchTensor, *, batch_axis: int = 1, time_axis: int = 0
 ) -> TorchTensor:
-    batch_axis, time_axis = x.axis(batch_axis), x.axis(time_axis)
+    if {batch_axis, time_axis} != {0, 1}:
+        raise MatchFailure("its axes of the batch and of time have to be 0 and 1")
     steps = x.length(time_axis)
     is_outside = (lengths < 0) | (lengths > steps)
     require_none(is_outside, "a length of onnx.ReverseSequence lies outside its axis")

@@ -27,8 +27,9 @@ _PLACES = 2**31
 def _rank_of(x: Value) -> Value:
     """The bits of a float's magnitude count upwards as the magnitude does."""
     size = emit("arith.bitcast", [abs(x)], int_type(32)).convert("arith.extsi", int_type(64))
-    rank: Value = select(x < 0, size * -1, size)
-    return select(equal(x, x), rank, _PLACES - 1)
+    is_a_number: Any = equal(x, x)
+    rank: Value = select(is_a_number, select(x < 0, size * -1, size), _PLACES - 1)
+    return rank
 
 
 def _ordered(x: TorchTensor, axis: int, descends: bool, count: Length) -> list[TorchTensor]:

@@ -163,6 +163,7 @@ MENDS = (
     Mend(
         "divisors", _IMPORTED, checks.DIVIDING, checks.keep_divisor_off_zero, options=_with_errors
     ),
+    Mend("uint64", _IMPORTED, checks.ORDERING, checks.keep_top_bit_clear, options=_with_errors),
     Mend("runs in f32", _IMPORTED, ["onnx.*"], floats.widen_from_a_sum_on, _with_kernels),
     Mend("convolutions in f32", _IMPORTED, floats.PRODUCTS, floats.widen, _with_kernels),
     Mend("sums in f32", _IMPORTED, floats.SUMS, floats.widen),
@@ -196,6 +197,7 @@ MENDS = (
             "ScatterElements": indexing.scatter_elements,
             "ReduceProd": reductions.product,
             "ReduceLogSumExp": reductions.logarithm_of_powers,
+            "ReduceMean": reductions.mean_of_integers,
             "Einsum": products.state_result,
             "OneHot": indexing.one_hot,
             "CumSum": sequences.cumulative_sum,
@@ -210,7 +212,7 @@ MENDS = (
             "Squeeze": reshapes.squeeze_at_run_time,
             "Unsqueeze": reshapes.unsqueeze_at_run_time,
             "TopK": sorts.sort_anyway,
-            "NonMaxSuppression": checks.scores_pass,
+            "NonMaxSuppression": checks.suppression_holds,
             "Sign": arithmetic.sign,
             "Clip": arithmetic.bound_clip,
             "Expm1": functions.as_aten("expm1"),
@@ -227,6 +229,7 @@ MENDS = (
         convolutions.torchvision_deformable_convolution,
     ),
     Mend("fmod", _IMPORTED, ["onnx.Mod", "aten.fmod"], quotients.truncated_remainder),
+    Mend("cut powers", _IMPORTED, ["onnx.Pow"], powers.cut, _on_linalg),
     Mend("rms_norm", _IMPORTED, ["aten.rms_norm"], norms.aten_rms_norm),
     Mend("roll", _IMPORTED, ["aten.roll"], sequences.roll),
     Mend("all and any", _IMPORTED, ["aten.all", "aten.any"], reductions.truth),
@@ -289,6 +292,7 @@ MENDS = (
         arithmetic.floored_quotient,
         _from_pytorch_on_linalg,
     ),
+    Mend("quotients of integers", _FUSED, checks.DIVIDING, quotients.of_integers, _on_linalg),
     Mend("infinite slopes", _FUSED, ["aten.leaky_relu"], arithmetic.leaky_relu),
     Mend("elu", _FUSED, ["onnx.Elu", "aten.elu"], functions.elu),
     _written_out("functions of f64", doubles.FUNCTIONS, "f64"),
@@ -337,6 +341,13 @@ MENDS = (
         "whole quotients", _BACKEND, ["aten.div", "aten.remainder"], quotients.keep_whole, _on_tosa
     ),
     Mend("compared numbers", _BACKEND, promotion.COMPARISONS, scalars.compare_as_tensor, _on_tosa),
+    Mend(
+        "small arguments",
+        _BACKEND,
+        ["aten.expm1", "aten.log1p"],
+        functions.keep_small_arguments,
+        _on_tosa,
+    ),
     Mend("open bounds", _BACKEND, ["aten.relu", "aten.clamp"], clamps.keep_infinities, _on_tosa),
 )
 

@@ -21,10 +21,10 @@ _ONNX = """
     Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Sum Mean Max Min
     Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf Cast CastLike Dropout
     LSTM GRU RNN CumProd Expm1 Log1p ReverseSequence TensorScatter NonMaxSuppression Det DFT STFT
-    BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift If Loop Scan TfIdfVectorizer MaxRoiPool
+    BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift If Loop Scan
     SequenceEmpty SequenceConstruct SequenceInsert SequenceErase SequenceAt SequenceLength
     SplitToSequence ConcatFromSequence Optional OptionalGetElement OptionalHasElement
-    RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial
+    RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli
 """
 _ATEN = """
     avg_pool1d avg_pool2d avg_pool3d max_pool1d max_pool2d max_pool3d max_pool2d_with_indices

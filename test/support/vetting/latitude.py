@@ -8,7 +8,9 @@ _UNORDERED = "MaxPool GlobalMaxPool Hardmax TopK LSTM GRU RNN"
 """ONNX gives NaN no place among the numbers, and its runtime's answer depends on NaN's position."""
 _TO_INTEGERS = "DynamicQuantizeLinear"
 """No integer stands for NaN, of which an infinite range makes every level."""
-_MIXING = """DeformConv DFT STFT Det LogSoftmax adaptive_avg_pool1d adaptive_avg_pool2d
+_SAMPLING = "DeformConv"
+"""onnxruntime multiplies a neighbour by a weight of 0, and so takes on its NaN."""
+_MIXING = """DFT STFT Det LogSoftmax adaptive_avg_pool1d adaptive_avg_pool2d
     adaptive_avg_pool3d native_layer_norm native_group_norm native_layer_norm_backward _fft_r2c"""
 """Whether infinity stays or becomes NaN depends on the order of their sums and on weights of 0."""
 _MOST_SORTED_STABLY = 1000
@@ -19,7 +21,7 @@ def with_latitude(op, run):
     name, is_infinite = op.partition(".")[2], run.name in ("inf", "-inf")
     if name in _UNORDERED.split() and (run.name == "nan" or (is_infinite and name.isupper())):
         return None
-    if name in _TO_INTEGERS.split() and (is_infinite or run.name == "nan"):
+    if name in (_TO_INTEGERS, _SAMPLING) and (is_infinite or run.name == "nan"):
         return None
     if op == "aten.topk" or (op == "aten.sort" and run.inputs[0].size > _MOST_SORTED_STABLY):
         return _with_any_of_equals(run)

@@ -261,6 +261,17 @@ def _hard_cases():
               y = ConcatFromSequence <axis=0> (u) }""",
             x,
         ),
+        "uint64": _stopping(
+            "g (uint64[2] x) => (uint64[2] y) { y = Mod(x, m) }",
+            np.uint64([2**63 + 5, 7]),
+            m=np.uint64(10),
+        ),
+        "small arguments": replace(_of_torch(torch.expm1, x * 1e-6), target="tosa"),
+        "quotients of integers": _one(
+            "dynamic", "Div", noise(2, 7, 5, dtype="i8"), 1 + np.arange(35).reshape(7, 5)
+        ),
+        "ReduceMean": _one("static", "ReduceMean", whole(-7, 2, 1), opset=18),
+        "cut powers": _one("static", "Pow", whole(8, 3), np.float32([0.5, 2]), opset=15),
         "divisors": _stopping("g (int64[2] x) => (int64[2] y) { y = Div(x, x) }", whole(0, 3)),
         "NonMaxSuppression": _stopping(
             "g (float[1,1,2] s) => (int64[?,3] y) { y = NonMaxSuppression(b, s, k, half, least) }",

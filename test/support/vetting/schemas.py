@@ -131,7 +131,9 @@ def _runs(node, oracle, variant, is_plain):
         try:
             expected = oracle(changed)
         except Exception as error:
-            if name == "past the length" and _OUTSIDE.search(str(error)):
+            # The lengths of Attention only make a mask, which reads nothing.
+            is_an_index = name == "past the length" and node.op != "Attention"
+            if is_an_index and _OUTSIDE.search(str(error)):
                 yield Run(arrays, None, name)
             continue
         opinions = partial(_other_opinions, changed, name.startswith("long"))
