@@ -11,7 +11,7 @@ from mlir_resize.mends.statistics import log_sum_exp, onnx_axes, without_axes
 from mlir_resize.torch_ir import lengths
 from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.origins import depends_on_data
-from mlir_resize.torch_ir.tensors import TorchTensor, made_by
+from mlir_resize.torch_ir.tensors import TorchTensor, made_by, where
 from mlir_resize.torch_ir.types import family, op_name
 from resize_core.elements import ELEMENTS
 
@@ -73,7 +73,8 @@ def distances(a: TorchTensor, b: TorchTensor, order: float, _mode: Any) -> Torch
     apart = abs(in_floats(a).unsqueezed(a.rank - 1) - in_floats(b).unsqueezed(b.rank - 2))
     last = apart.rank - 1
     if order == math.inf:
-        return apart.reduced("amax", [last]).squeezed(last)
+        # PyTorch's search for the largest passes over a NaN.
+        return where(apart >= 0, apart, 0.0).reduced("amax", [last]).squeezed(last)
     terms = apart**order if order else apart.apply("ceil").clamped(None, 1.0)
     return terms.reduced("sum", [last]).squeezed(last) ** (1 / (order or 1))
 

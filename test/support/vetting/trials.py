@@ -131,15 +131,13 @@ def _move(module, whole, name, is_alone):
 
 
 def _judged(trial, compiled, name, runs):
-    for run in filter(None, runs):
+    for number, run in enumerate(filter(None, runs)):
         try:
             got = compiled.bind(*run.inputs, function=name).results()
         except mlir_resize.ResizeError as error:
             is_named = _names(error, trial)
-            # Export may have set conditions on the lengths, which a long input does not meet.
-            is_unfit = run.name.startswith("long") and re.search(
-                "exported only|must be", str(error)
-            )
+            # Export may have set conditions on the lengths, which only the example has to meet.
+            is_unfit = number and re.search("exported only for|input \\d+ must be", str(error))
             if is_unfit or (is_named and run.expected is None):
                 continue
             return "refused" if is_named else "failed", f"{run.name}: {error}"
