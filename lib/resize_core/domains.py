@@ -24,10 +24,12 @@ def with_sign_of(x: Any, size: Any) -> Any:
     return select(x < 0, size * -1, size)
 
 
-def signed_power(x: Any, y: Any, size: Any) -> Any:
-    """x to the power y. `size` is exp(y · log |x|), which is NaN for 0⁰ and for 1 to infinity."""
+def signed_power(x: Any, y: Any, size: Any, sign: Any = None) -> Any:
+    """x to the power y. `size` is exp(y · log |x|), which is NaN for 0⁰ and for 1 to infinity.
+
+    `sign` is ±1 as x is, from a target that can tell the sign of a zero.
+    """
     size = select(equal(abs(x), 1) | equal(y, 0), 1, size)
     with_sign = select(equal(y - floor(y * 0.5) * 2, 1), size * -1, size)
     is_real = equal(y, floor(y)) | equal(x, -math.inf) | equal(x, 0)
-    # The reciprocal shows the sign of a zero.
-    return select((x < 0) | (1 / x < 0), select(is_real, with_sign, math.nan), size)
+    return select((x if sign is None else sign) < 0, select(is_real, with_sign, math.nan), size)

@@ -188,7 +188,7 @@ def test_a_squeeze_that_was_exported_as_an_if():
     model = export_onnx(module, (torch.from_numpy(X),), False, 11, dict.fromkeys(range(4)))
     assert "If" in [node.op_type for node in model.graph.node]
     checked(model, [X], shapes={"x0": X.shape})
-    with pytest.raises(mlir_resize.ResizeError, match=r"differ in rank.*fix the input shapes"):
+    with pytest.raises(mlir_resize.ResizeError, match=r"differ in rank.*give the input shapes"):
         mlir_resize.import_onnx(model)
 
 

@@ -52,7 +52,8 @@ def test_the_command_ends_with_an_error_and_not_a_crash(tmp_path):
 
 
 def test_tosa_has_no_errors_and_clamps():
-    got = mlir_resize.compile_module(imported(GATHER, []), "tosa")(np.int64([-1, 5, 99]))
+    model = onnx_text("g (int32[3] i) => (float[3,2] y) { y = Gather(t, i) }", t=TABLE)
+    got = mlir_resize.compile_module(imported(model, []), "tosa")(np.int32([-1, 5, 99]))
     np.testing.assert_array_equal(got, TABLE[[4, 4, 4]])
 
 

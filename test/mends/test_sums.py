@@ -31,7 +31,9 @@ def assert_exact(got, function, x):
     for number, (ours, exact) in enumerate(
         zip(got, expected_of(Function(function), [x.astype("f8")]), strict=True)
     ):
-        np.testing.assert_allclose(ours, exact, rtol=3e-5, err_msg=f"result {number}")
+        # A result passes through up to three sums, and a norm's small elements are differences.
+        allowed = 3e-5 * abs(exact).max()
+        np.testing.assert_allclose(ours, exact, 0, allowed, err_msg=f"result {number}")
 
 
 @pytest.mark.parametrize("target", ["iree-cpu", pytest.param("linalg", marks=pytest.mark.slow)])

@@ -54,10 +54,10 @@ def test_a_bare_pass_takes_what_a_pipeline_refuses():
 def test_unknown_ops_get_one_warning_and_vetted_ones_none():
     x = [np.ones((3, 3), "f4")]
     with warnings.catch_warnings(record=True, action="always") as caught:
-        mlir_resize.lower(imported(Function(lambda x: x.frac().relu().frac().signbit()), x))
+        mlir_resize.lower(imported(Function(lambda x: x.exp2().relu().exp2().signbit()), x))
         mlir_resize.lower(imported(Function(lambda x: (x @ x).relu().sum(0)), x))
     (text,) = [str(each.message) for each in caught if "no test" in str(each.message)]
-    assert "lowers aten.frac, aten.signbit; " in text
+    assert "lowers aten.exp2, aten.signbit; " in text
     assert "--check" in text
 
 

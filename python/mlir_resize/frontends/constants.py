@@ -33,6 +33,17 @@ def constant_array(op: ir.Operation) -> Array | None:
     return None
 
 
+def is_true(value: ir.Value) -> bool:
+    """Whether it is a constant of bools that are all set. `constant_of` reads no bools."""
+    op = producer(uncast(value))
+    if op is None or op_name(op) not in CONSTANTS:
+        return False
+    attribute = op.attributes.get("torch.onnx.value" if op_name(op) == "onnx.Constant" else "value")
+    if isinstance(attribute, ir.DenseElementsAttr):
+        return bool(np.array(attribute).all())
+    return attribute is not None and all(_resource_bytes(attribute))
+
+
 def _elements(attribute: ir.Attribute) -> Array | None:
     if not isinstance(attribute, ir.DenseElementsAttr):
         # The bindings never give a resource its own class unasked.

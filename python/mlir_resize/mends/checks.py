@@ -50,7 +50,8 @@ class _Check:
             return indices
         # An axis that is empty has no place to which an index could be moved.
         require_at_most(smaller(product(indices.lengths), 1), length, message)
-        wide = indices if indices.element in ("si32", "si64") else indices.to("si32")
+        # TOSA computes in 32 bits alone.
+        wide = indices if indices.element == "si64" and self.has_errors else indices.to("si32")
         clamped = wide.clamped(0 - length if self.wraps else 0, length - 1)
         if self.has_errors:
             require_none(clamped.differs_from(wide), message)

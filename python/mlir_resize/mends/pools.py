@@ -84,8 +84,11 @@ def global_lp_pool(x: TorchTensor, *, p: int = 2) -> TorchTensor:
 
 
 def adaptive_pool_to_one(op: ir.Operation) -> bool:
-    """Makes a pool to 1×1 a mean. torch-mlir's pooling op takes IREE 4 to 24 times as long."""
-    if not is_global_mean(op):
+    """Makes a pool to 1×1 a mean. torch-mlir's pooling op takes IREE 4 to 24 times as long.
+
+    A mean of dynamic lengths is more accurate than an area's one window.
+    """
+    if not is_global_mean(op, may_be_dynamic=True):
         return False
     with ops.before(op):
         mean = ops.aten("mean.dim", [op.operands[0], [2, 3], True, None], op.result.type)

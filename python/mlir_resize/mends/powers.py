@@ -5,7 +5,7 @@ The formula is one loop, since torch-mlir hangs or errs as it folds the parts of
 
 from typing import Any
 
-from mlir_resize.builder.value import Value, emit
+from mlir_resize.builder.value import Value, coerce, emit
 from mlir_resize.frontends.operands import scalar
 from mlir_resize.mends.formulas import Results, cast, formula, in_floats
 from mlir_resize.mends.loops import mapped
@@ -54,7 +54,8 @@ def _whole_power(x: Any, y: Any, element: str) -> TorchTensor | None:
 
 
 def _power(x: Value, y: Value) -> Value:
-    power: Value = signed_power(x, y, emit("math.powf", [abs(x), y], x.type))
+    sign = emit("math.copysign", [coerce(1, x.type), x], x.type)
+    power: Value = signed_power(x, y, emit("math.powf", [abs(x), y], x.type), sign)
     return power
 
 

@@ -14,6 +14,7 @@ from mlir_resize.frontends.operands import is_none
 from mlir_resize.importers.onnx_bodies import Operand, import_body
 from mlir_resize.mends.formulas import is_used
 from mlir_resize.outcome import ResizeError
+from mlir_resize.standings.refusals import reason_for
 from mlir_resize.standings.vetted import INLINED
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
@@ -23,9 +24,14 @@ _MOST_FOLDED = 1024
 
 
 def inline(module: ir.Operation) -> None:
-    while found := [op for op in ops_in(module) if op_name(op) in INLINED]:
+    while found := list(filter(_is_to_be_inlined, ops_in(module))):
         for op in found:
             _inline(op)
+
+
+def _is_to_be_inlined(op: ir.Operation) -> bool:
+    """An op that is refused stays, to be named among the others."""
+    return op_name(op) in INLINED and not reason_for(op)
 
 
 def _inline(op: ir.Operation) -> None:

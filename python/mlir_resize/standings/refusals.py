@@ -6,7 +6,7 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import constant_of
+from mlir_resize.frontends.constants import is_true
 from mlir_resize.frontends.onnx.attributes import attributes_of
 from mlir_resize.frontends.operands import Operands, is_none, scalar
 from mlir_resize.mends.formulas import is_used
@@ -148,6 +148,12 @@ def _suppression(op: ir.Operation, _: dict[str, Any]) -> str | None:
     return None
 
 
+def _packing(op: ir.Operation, options: dict[str, Any]) -> str | None:
+    if any(0 in _shape(each) for each in (*op.operands, op.result)):
+        return "torch-mlir fails on an empty unsigned tensor; leave the node out"
+    return _no_input(1, "count")(op, options)
+
+
 def _loop(op: ir.Operation, _: dict[str, Any]) -> str | None:
     if len(op.results) > len(op.operands) - 2:
         return "torch-mlir lacks its scan outputs; unroll the loop"
@@ -164,8 +170,7 @@ def _always_holds(condition: ir.Value, earlier: ir.Value) -> bool:
     """Whether it is true, or is the condition of the turn before."""
     while (maker := producer(condition)) and op_name(maker) in ("onnx.Identity", "onnx.Cast"):
         condition = maker.operands[0]
-    array = constant_of(condition)
-    return bool(condition == earlier or (array is not None and array.all()))
+    return condition == earlier or is_true(condition)
 
 
 def _embedding_bag(op: ir.Operation, _options: dict[str, Any]) -> str | None:
@@ -228,6 +233,7 @@ _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     "onnx.NonMaxSuppression": _suppression,
     "aten.embedding_bag": _embedding_bag,
     "aten.fft_rfft": _static,
+    **dict.fromkeys(("onnx.Pack", "onnx.Unpack"), _packing),
     "onnx.Loop": _loop,
     "onnx.Scan": _scan,
     "onnx.Squeeze": _squeeze,

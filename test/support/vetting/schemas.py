@@ -25,7 +25,7 @@ _TYPES = {"tensor(int64)": np.int64, "tensor(uint8)": np.uint8, "tensor(double)"
 _OUTSIDE = re.compile(r"out of (data )?(bounds|range)|invalid indice|index.* is not in", re.I)
 _ELEMENTWISE = "arithmetic", "activations"
 _SUMMING = "pools", "norms", "reductions", "activations", "losses"
-_NEWEST_IN_USE = 24
+_NEWEST_IN_USE, _LONG = 24, 100_000
 
 
 @dataclass(frozen=True)
@@ -102,12 +102,34 @@ def _by_reference(node):
     return list(map(np.asarray, ReferenceEvaluator(model).run(None, feeds)))
 
 
+def _in_f32(node):
+    """Some ops have node tests only in other floats, and f32 is what models use."""
+    is_tied = node.operands and not {"to", "output_dtype"} & node.attributes.keys()
+    return _with_floats(node, np.float32) if is_tied else node
+
+
+def _with_floats(node, dtype):
+    return node.with_arrays([x.astype(dtype) if values.is_float(x) else x for x in node.arrays])
+
+
+def _run(node, count, expected, name):
+    """onnxruntime's own long sums drift, so those are held to its result in f64."""
+    is_long = node.arrays[0].size > _LONG
+    opinions = partial(_other_opinions, node, is_long)
+    # CumSum keeps onnxruntime's one chain, so that the phase of a vocoder is the same as there.
+    if is_long and node.op != "CumSum" and (exact := next(opinions(), None)):
+        expected, opinions = (
+            [x.astype(y.dtype) for x, y in zip(exact, expected, strict=True)],
+            tuple,
+        )
+    run = Run(node.arrays[:count], expected, name, opinions, by_element=name == "edges")
+    return with_latitude(f"onnx.{node.op}", run)
+
+
 def _other_opinions(node, is_long):
     """onnxruntime rounds too, and what it makes of a NaN can depend on the NaN's place."""
-    wide = node.with_arrays(
-        [x.astype(np.float64) if values.is_float(x) else x for x in node.arrays]
-    )
-    for oracle, each in (_by_onnxruntime, wide), (_by_reference, node), (_by_reference, wide):
+    wide = _with_floats(node, np.float64)
+    for oracle, each in (_by_onnxruntime, wide), (_by_reference, wide), (_by_reference, node):
         # The reference walks through a pool's windows in Python.
         if not (is_long and oracle is _by_reference and "kernel_shape" in node.attributes):
             with suppress(Exception):
@@ -136,9 +158,7 @@ def _runs(node, oracle, variant, is_plain):
             if is_an_index and _OUTSIDE.search(str(error)):
                 yield Run(arrays, None, name)
             continue
-        opinions = partial(_other_opinions, changed, name.startswith("long"))
-        run = Run(arrays, expected, name, opinions, by_element=name == "edges")
-        yield with_latitude(f"onnx.{node.op}", run)
+        yield _run(changed, count, expected, name)
 
 
 def _prepared(make, oracle, variant, is_plain):
@@ -149,15 +169,10 @@ def _prepared(make, oracle, variant, is_plain):
         onnx.checker.check_model(model, full_check=True)
     except Exception:
         return None
-    is_long = node.arrays[0].size > 1e5
-    inputs, opinions = (
-        node.arrays[: len(model.graph.input)],
-        partial(_other_opinions, node, is_long),
-    )
 
     def runs():
-        yield Run(inputs, expected, "as given", opinions)
-        yield from () if is_long else _runs(node, oracle, variant, is_plain)
+        yield _run(node, len(model.graph.input), expected, "as given")
+        yield from () if node.arrays[0].size > _LONG else _runs(node, oracle, variant, is_plain)
 
     return partial(mlir_resize.import_onnx, model), runs()
 
@@ -255,10 +270,18 @@ def _seeds(nodes):
     def merit(node):
         is_usual = all(x.dtype.name in ("float32", "int64", "int32", "bool") for x in node.arrays)
         size = min(node.arrays[0].size, 24) - node.arrays[0].size / 1e6
-        return all(x.size for x in node.arrays), is_usual, len(given(node)), len(node.results), size
+        is_run = _for_onnxruntime(node)[1] is _by_onnxruntime
+        return (
+            all(x.size for x in node.arrays),
+            is_run,
+            is_usual,
+            len(given(node)),
+            len(node.results),
+            size,
+        )
 
     covered = set()
-    for node in sorted(filter(given, nodes), key=merit, reverse=True):
+    for node in sorted(filter(given, map(_in_f32, nodes)), key=merit, reverse=True):
         if given(node) - covered:
             covered |= given(node)
             yield node

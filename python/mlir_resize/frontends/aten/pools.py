@@ -19,12 +19,13 @@ DIMENSIONS = {
 }
 
 
-def is_global_mean(op: ir.Operation) -> bool:
+def is_global_mean(op: ir.Operation, may_be_dynamic: bool = False) -> bool:
     """The pool at the end of a classifier. Pipelines make it a reduction, which IREE fuses."""
     if op.name != "torch.aten.adaptive_avg_pool2d":
         return False
     x, y = TensorType.of(most_refined(op.operands[0])), TensorType.of(op.result)
-    is_plain = x and x.element == "f32" and x.shape and len(x.shape) == 4 and None not in x.shape
+    is_plain = x and x.element == "f32" and x.shape and len(x.shape) == 4
+    is_plain = is_plain and x and (may_be_dynamic or None not in (x.shape or ()))
     return bool(is_plain and y and y.shape and y.shape[-2:] == (1, 1))
 
 
