@@ -1,18 +1,20 @@
 """The reductions that torch-mlir lacks, or has only for static lengths or for tame values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch_mlir import ir
 
 from mlir_resize.mends.formulas import Rewrite, cast, formula, in_floats
 from mlir_resize.mends.statistics import log_sum_exp, onnx_axes, without_axes
+from mlir_resize.outcome import Place
 from mlir_resize.torch_ir import lengths
 from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, made_by, where
 from mlir_resize.torch_ir.types import family, op_name
+from mlir_resize.torch_ir.upstream import users_name
 from resize_core.elements import ELEMENTS
 
 
@@ -109,3 +111,16 @@ def mean_of_integers(
     count = TorchTensor.full([], lengths.larger(lengths.product(map(x.length, own)), 1), "si64")
     total = cast(x, "si64").reduced("sum", own)
     return without_axes(total.apply("div.Tensor_mode", count, "trunc"), own, keepdims)
+
+
+@formula
+def _exact_log_softmax(x: TorchTensor, *, axis: int = -1) -> TorchTensor:
+    x, axes = in_floats(x), [x.axis(axis)]
+    x = x - x.reduced("amax", axes)
+    others = where(x.equals(0), 0.0, x.apply("exp")).reduced("sum", axes)
+    return x - (others + (x.equals(0).to(x.element).reduced("sum", axes) - 1)).apply("log1p")
+
+
+def keep_small_losses(op: ir.Operation, origins: Mapping[Place, str]) -> bool:
+    """The loss of a sure answer is the logarithm of 1 plus a little, which a plain sum loses."""
+    return users_name(op, origins) == "onnx.SoftmaxCrossEntropyLoss" and _exact_log_softmax(op)

@@ -10,7 +10,7 @@ from torch_mlir import ir
 from mlir_resize.mends import norms
 from mlir_resize.mends.formulas import Results, Rewrite, cast, constants_in, formula
 from mlir_resize.mends.sums import averaged, is_long, running_sums, summed
-from mlir_resize.torch_ir.lengths import larger, product
+from mlir_resize.torch_ir.lengths import RunTimeLength, larger, product
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from mlir_resize.torch_ir.types import family, op_name
 
@@ -70,6 +70,9 @@ def _aten_reduction(
     reduction: Reduction, x: TorchTensor, *options: Any, results: Results
 ) -> TorchTensor | None:
     """The options are nothing but a type, or the axes and whether they stay."""
+    named = options[0] if options[1:] and isinstance(options[0], list) else []
+    if any(isinstance(axis, RunTimeLength) for axis in named):
+        return None
     x = _as_summed(x, results)
     axes, keeps = (_aten_axes(x, options[0]), options[1]) if options[1:] else (range(x.rank), False)
     return without_axes(reduction(x, axes), axes, keeps) if is_long(x, axes) else None

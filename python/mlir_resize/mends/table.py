@@ -128,6 +128,10 @@ def _from_pytorch_on_linalg(setting: Setting) -> bool:
     return setting.has_linalg and not setting.is_onnx
 
 
+def _with_origins(setting: Setting) -> Mapping[str, object]:
+    return {"origins": setting.origins}
+
+
 def _with_errors(setting: Setting) -> Mapping[str, object]:
     return {"has_errors": setting.has_linalg, "origins": setting.origins}
 
@@ -229,6 +233,13 @@ MENDS = (
         convolutions.torchvision_deformable_convolution,
     ),
     Mend("fmod", _IMPORTED, ["onnx.Mod", "aten.fmod"], quotients.truncated_remainder),
+    Mend(
+        "small losses",
+        _IMPORTED,
+        ["onnx.LogSoftmax"],
+        reductions.keep_small_losses,
+        options=_with_origins,
+    ),
     Mend("cut powers", _IMPORTED, ["onnx.Pow"], powers.cut, _on_linalg),
     Mend("rms_norm", _IMPORTED, ["aten.rms_norm"], norms.aten_rms_norm),
     Mend("roll", _IMPORTED, ["aten.roll"], sequences.roll),
@@ -310,7 +321,7 @@ MENDS = (
         broadcasts.BROADCASTING,
         broadcasts.check_lengths,
         _from_onnx,
-        lambda setting: {"origins": setting.origins},
+        _with_origins,
     ),
     Mend("squeeze", _FUSED, ["prims.squeeze", "aten.squeeze"], reshapes.squeeze),
     Mend("bounds", _FUSED, [*reshapes.OPS, "aten.flatten"], barriers.bound_lengths, _for_iree),

@@ -92,14 +92,6 @@ def _no_input(number: int, name: str) -> Callable[[ir.Operation, dict[str, Any]]
     return lambda op, _: reason if _is_an_input(_operand(op, number)) else None
 
 
-def _reduction(op: ir.Operation, options: dict[str, Any]) -> str | None:
-    """torch-mlir leaves axes to the run only in a sum along one axis, which is kept."""
-    count, is_a_sum = _shape(_operand(op, 1)), op_name(op) in _SUMS
-    if count == (0,) or (is_a_sum and count == (1,) and options.get("keepdims", 1)):
-        return None
-    return _no_input(1, "axes")(op, options)
-
-
 def _shape_at(number: int) -> Callable[[ir.Operation, dict[str, Any]], str | None]:
     def rule(op: ir.Operation, _: dict[str, Any]) -> str | None:
         if None not in _shape(_operand(op, number)):
@@ -220,14 +212,13 @@ def _needs_an_axis(op: ir.Operation, _: dict[str, Any]) -> str | None:
     )
 
 
-_SUMS = [f"onnx.Reduce{name}" for name in ["Sum", "SumSquare", "L1", "L2", "LogSum", "LogSumExp"]]
+_REDUCTIONS = "Sum SumSquare L1 L2 LogSum LogSumExp Mean Prod Min Max"
 _ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather nonzero"
 _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     **dict.fromkeys(("onnx.LSTM", "onnx.GRU", "onnx.RNN"), _recurrence),
     **dict.fromkeys(("onnx.ScatterElements", "onnx.ScatterND"), _scatter),
     **{f"aten.{name}": _needs_an_axis for name in _ALONG_AN_AXIS.split()},
-    **dict.fromkeys(_SUMS, _reduction),
-    **{f"onnx.Reduce{name}": _reduction for name in ("Mean", "Prod", "Min", "Max")},
+    **{f"onnx.Reduce{name}": _no_input(1, "axes") for name in _REDUCTIONS.split()},
     **{f"aten.scatter{name}": _aten_scatter for name in ("", "_add", "_reduce")},
     "aten.prod": lambda op, options: _needs_an_axis(op, options) if op.operands[2:] else None,
     "onnx.NonMaxSuppression": _suppression,

@@ -68,6 +68,7 @@ _NODE_TESTS = {
     "Log1p": "log1p_float32 static",
     "TensorScatter": "tensorscatter_circular static",
     "DFT": "dft static",
+    "small losses": "sce_small_loss_float64_sum static",
     "Det": "det_2d static",
     "BitShift": "bitshift_right_int8_shift_ge_width dynamic",
     "Squeeze": "squeeze_negative_axes variable",

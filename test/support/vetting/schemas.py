@@ -112,6 +112,10 @@ def _with_floats(node, dtype):
     return node.with_arrays([x.astype(dtype) if values.is_float(x) else x for x in node.arrays])
 
 
+def _is_finite(arrays):
+    return all(np.isfinite(x).all() for x in arrays)
+
+
 def _run(node, count, expected, name):
     """onnxruntime's own long sums drift, so those are held to its result in f64."""
     is_long = node.arrays[0].size > _LONG
@@ -122,6 +126,13 @@ def _run(node, count, expected, name):
             [x.astype(y.dtype) for x, y in zip(exact, expected, strict=True)],
             tuple,
         )
+    if name == "large" and not _is_finite(expected):
+        # onnxruntime may expand an op into a body that overflows, which excuses nothing.
+        narrowed = (
+            [x.astype(y.dtype) for x, y in zip(each, expected, strict=True)] for each in opinions()
+        )
+        if finite := list(filter(_is_finite, narrowed)):
+            expected, opinions = finite[0], finite.copy
     run = Run(node.arrays[:count], expected, name, opinions, by_element=name == "edges")
     return with_latitude(f"onnx.{node.op}", run)
 
@@ -129,6 +140,8 @@ def _run(node, count, expected, name):
 def _other_opinions(node, is_long):
     """onnxruntime rounds too, and what it makes of a NaN can depend on the NaN's place."""
     wide = _with_floats(node, np.float64)
+    if "stash_type" in node.schema.attributes:
+        wide = replace(wide, attributes=node.attributes | {"stash_type": onnx.TensorProto.DOUBLE})
     for oracle, each in (_by_onnxruntime, wide), (_by_reference, wide), (_by_reference, node):
         # The reference walks through a pool's windows in Python.
         if not (is_long and oracle is _by_reference and "kernel_shape" in node.attributes):
