@@ -60,7 +60,10 @@ def _by_reference(model, arrays):
 
 
 def _agree(a, b):
-    return a.shape == b.shape and np.allclose(a.astype(float), b.astype(float), 1e-2, 1e-3, True)
+    """A test whose results are all tiny is about just those digits."""
+    a, b = a.astype(float), b.astype(float)
+    least = 1e-3 * min(np.nanmax(abs(b), initial=0) or 1, 1)
+    return a.shape == b.shape and np.allclose(a, b, 1e-2, least, True)
 
 
 def _in_f16(model, arrays, expected):
