@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mlir_resize.importers.mlir_module import import_mlir
     from mlir_resize.importers.onnx_model import import_onnx
     from mlir_resize.importers.torch_program import import_torch, whole_resizes
-    from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
+    from mlir_resize.passes.conversions import ReorderResizeAndConvolution
     from mlir_resize.passes.registry import (
         ConvertResizeToIreeCpu,
         ConvertResizeToLinalg,
@@ -56,7 +56,7 @@ _HOMES = {
     **dict.fromkeys(("import_torch", "whole_resizes"), "importers.torch_program"),
     "import_mlir": "importers.mlir_module",
     "import_onnx": "importers.onnx_model",
-    "ReorderResizeAndConvolution": "passes.convolutions",
+    "ReorderResizeAndConvolution": "passes.conversions",
     "create_context": "torch_ir.context",
 }
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 from torch_mlir import ir
@@ -13,10 +13,10 @@ from mlir_resize.compiler.interface import public_functions, reflecting
 from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT, Platform
 from mlir_resize.importers.mlir_module import import_mlir
 from mlir_resize.outcome import Outcome, ResizeError, giving_reasons
-from mlir_resize.passes import remembered
-from mlir_resize.passes.base import check_choice
+from mlir_resize.passes import conversions, remembered
+from mlir_resize.passes.base import Run, check_choice, inside
 from mlir_resize.passes.pipelines import Pipeline
-from mlir_resize.passes.registry import PIPELINES
+from mlir_resize.passes.registry import CONVERSIONS, PIPELINES
 from mlir_resize.runtime import saved
 from mlir_resize.runtime.model import CompiledModel
 from mlir_resize.runtime.session import Parameters
@@ -126,8 +126,13 @@ def lower_own_ops(module: ir.Module, **options: Any) -> None:
     with disk_cache.switched(values.pop("cache")):
         platform = platform_of(*(values[n] for n in ("device", "cpu", "triple", "chip", "flags")))
         pipeline = _pipeline_for(platform, values.pop("target"), **values, strict=False)
-        pipeline.move_convolutions(module)
-        replace(pipeline, convolutions=False).convert(module)
+        run = Run(pipeline, module.operation)
+        with inside(run.op):
+            conversions.read(run)
+            conversions.rewrite(run)
+        conversion = CONVERSIONS[pipeline.TARGET.name]
+        own = {each.name: getattr(pipeline, each.name) for each in fields(conversion)}
+        conversion(**own | {"convolutions": False}).run(module)
 
 
 def platform_of(
@@ -164,6 +169,8 @@ class Build:
         if any(op.name == "stream.executable" for op in ops):
             raise ResizeError("the module holds CPU kernels; lower the original for the GPU")
         self.outcomes: list[Outcome] = []
+        self.fallbacks: list[str] = []
+        """What `iree-compile` failed with at first, and how it then succeeded."""
         self._identity: str | None = None
         if target and remembers and disk_cache.is_on():
             pipeline = _pipeline_for(platform, target, **options)
@@ -189,7 +196,9 @@ class Build:
             kept_unchanged(self.module),
             giving_reasons(self.outcomes),
         ):
-            vmfb = self.platform.compile(self.module, self._origins, time_limit, self._identity)
+            vmfb = self.platform.compile(
+                self.module, self._origins, time_limit, self._identity, self.fallbacks.append
+            )
         driver = driver if hardware.device == "cpu" else hardware.device
         return CompiledModel(
             vmfb,

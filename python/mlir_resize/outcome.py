@@ -81,6 +81,8 @@ class Outcome:
     """The ops that were lowered together with it. `declined` says why others were not."""
     optional: bool = False
     """The op is right without us too, as a convolution is. Its `reason` is then no failure."""
+    end: str | None = None
+    """Why its group takes in no later op."""
 
     @property
     def lowered(self) -> bool:

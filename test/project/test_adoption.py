@@ -31,6 +31,12 @@ def test_examples(examples, name, expected, tmp_path):
     assert expected in run(sys.executable, examples / f"{name}.py", cwd=tmp_path)
 
 
+def test_the_example_that_sets_us_beside_stock_torch_mlir(examples):
+    output = run(sys.executable, examples / "beside_stock.py", "downsample_sizes", "antialias")
+    assert "stock torch-mlir: 0 right" in output
+    assert "mlir-resize: 2 right, 0 silently wrong, 0 fail" in output
+
+
 def test_the_example_files_are_what_their_script_makes(examples, tmp_path):
     run(sys.executable, examples / "make_models.py", tmp_path)
     for name in ("decoder.onnx", "enlarge.onnx"):

@@ -1,8 +1,9 @@
-"""What holds the code together: imports point one way, and the released API stays."""
+"""What holds the code together: imports point one way, and the API is as the manual says."""
 
 import ast
 import inspect
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -11,7 +12,6 @@ from resize_core.quantities import Deferred, substitute
 
 pytestmark = pytest.mark.quick
 
-CHAINS = ["users", "quantised", "chain", "forward", "elementwise", "views", "traced"]
 FRAME = [
     "executables",
     "dispatch",
@@ -29,10 +29,12 @@ CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "
 SAMPLER = ["schedule", "table", "points", "channels", "kernel", "boxes"]
 NPU = ["chips", "copies", "layout", "convolve", "mappings", "ranges", "values", "elementwise"]
 NPU += ["moves", "layers", "pools", "resizes", "rules", "edges", "function"]
-NETWORK = ["layers", "routines", "forms", "weights", "blocks", "bands", "steps", "emit"]
+NETWORK = ["maps", "extents", "layer", "layers.transposition", "layers.gather", "builder", "layers"]
+NETWORK += ["planner", "dispatches", "bands", "emit"]
 CPU = [
     "machine",
     "costs",
+    "microkernel",
     *(f"frame.{n}" for n in FRAME),
     *(f"resize.{n}" for n in RESIZE),
     "resize",
@@ -40,10 +42,12 @@ CPU = [
     "convolution",
     *(f"sampler.{n}" for n in SAMPLER),
     "sampler",
-    "softmax",
     "reduction",
+    "shared",
+    "epilogues",
+    "memory",
     *(f"network.{n}" for n in NETWORK),
-    "linear",
+    "lone",
 ]
 LAYERS = [
     "resize_core",
@@ -55,12 +59,10 @@ LAYERS = [
             "builder",
             "language",
             "torch_ir",
-            "frontends",
-            "ops",
-            *(f"chains.{n}" for n in CHAINS),
-            "chains",
-            "mends",
             "runtime.signature",
+            "graph",
+            "read",
+            "mends",
             "runtime.hardware",
             "compiler",
             "runtime",
@@ -74,8 +76,10 @@ LAYERS = [
             *(f"targets.npu.{room}" for room in NPU),
             *(f"targets.cpu.{room}" for room in CPU),
             "targets",
-            "networks",
-            "roots",
+            "rewrite",
+            "partition.chains",
+            "partition.roots",
+            "partition",
             "standings",
             "passes",
             "api",
@@ -110,60 +114,57 @@ def test_imports_point_one_way(root):
     assert not [used for user, used in found if layer_of(user) == 0 and "mlir" in used]
 
 
-def test_nothing_after_the_table_names_an_op_of_one_framework(root):
-    folders = "chains", "roots", "networks", "language", "targets", "passes/convolutions"
-    paths = [
-        path for each in folders for path in (root / "python/mlir_resize" / each).rglob("*.py")
-    ]
+def test_no_imports_form_a_circle(root):
+    """Imports inside a function or under TYPE_CHECKING do not run when a module is loaded."""
+    modules = {
+        ".".join(path.relative_to(root / top).with_suffix("").parts).removesuffix(".__init__"): path
+        for top in ("lib", "python", "tools")
+        for path in (root / top).rglob("*.py")
+    }
+
+    def loaded_by(path):
+        for node in ast.parse(path.read_text()).body:
+            for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+                whole = f"{node.module}.{alias.name}"
+                yield whole if whole in modules else node.module
+
+    edges = {name: set(loaded_by(path)) & modules.keys() for name, path in modules.items()}
+    assert len(list(TopologicalSorter(edges).static_order())) == len(modules) > 300
+
+
+def planning_files(root):
+    folders = "graph", "rewrite", "partition", "language", "targets"
+    paths = [x for each in folders for x in (root / "python/mlir_resize" / each).rglob("*.py")]
     assert len(paths) > 100
-    named = re.compile(r'"(torch\.)?(onnx|aten|prims|torchvision)\.|frontends\.(onnx|aten)')
-    assert [path.name for path in paths if named.search(path.read_text())] == []
+    return paths
 
 
-RELEASED = {
-    "lower": "module, target='iree-cpu', *, strategy='auto', lanes=16, strict=True, "
-    "cpu=None, triple=None, fuse=True",
-    "compile_module": "module, target='iree-cpu', *, strategy='auto', cpu='host', triple=None, "
-    "flags=(), driver='local-task', fuse=True, device='cpu', chip=None, parameters=None",
-    "import_onnx": "model, shapes=None",
-    "import_torch": "model, *example_inputs, dynamic_shapes=None",
-    "create_context": "",
-    "import_mlir": "source",
-    "whole_resizes": "",
-    "ReorderResizeAndConvolution": "*, strict=False, shifted_sums=True",
-    "CompiledModel": "vmfb, functions, outcomes=(), driver='local-task', *, platform=None, "
-    "parameters=None",
-    "CompiledModel.bind": "self, *inputs, function=None",
-    "Outcome": "op, location, description=None, form=None, declined=(), reason=None",
-    "LoweringError": "diagnostics",
-    "ConvertResizeToLinalg": "*, strict=False, strategy='auto'",
-    "ConvertResizeToTosa": "*, strict=False, strategy='auto'",
-    "ConvertResizeToIreeCpu": "*, strict=False, lanes=16, cpu=None, triple=None, pools=False, "
-    "fuse=False",
-    "ResizeToLinalgPipeline": "*, strict=True, strategy='auto'",
-    "ResizeToTosaPipeline": "*, strict=True, strategy='auto'",
-    "ResizeToIreeCpuPipeline": "*, strict=True, lanes=16, cpu=None, triple=None, fuse=True",
-    "ConvertResizeToTosa.run": "self, module, report=None",
-    "ConvertResizeToTosa.add_to": "self, pass_manager, report=None",
-    "ConvertResizeToTosa.populate": "self, patterns, report=...",
-}
+def test_nothing_after_the_table_names_an_op_of_one_framework(root):
+    named = re.compile(r'"(torch\.)?(onnx|aten|prims|torchvision)\.|resizes\.(onnx|aten)')
+    assert [path.name for path in planning_files(root) if named.search(path.read_text())] == []
 
 
-@pytest.mark.parametrize("name", RELEASED)
-def test_a_released_signature_still_holds(name):
-    """Parameters may be added, with defaults and after the positional ones."""
-    owner, _, method = name.partition(".")
-    assert owner in mlir_resize.__all__
-    current = getattr(mlir_resize, owner)
-    now = inspect.signature(getattr(current, method) if method else current).parameters
-    then = inspect.signature(eval(f"lambda {RELEASED[name]}: None")).parameters
-    for place, old in enumerate(then.values()):
-        new = now[old.name]
-        assert new.kind == old.kind
-        assert old.default is ... or new.default == old.default
-        assert old.kind == old.KEYWORD_ONLY or list(now).index(old.name) == place
-    added = [now[key] for key in now.keys() - then.keys()]
-    assert all(each.default is not each.empty or each.kind == each.VAR_KEYWORD for each in added)
+def test_one_module_walks_the_ops_to_read_them(root):
+    """The others walk only what has been emitted: a kernel, or a module that has been lowered."""
+    walks = re.compile(
+        r"\bops_in\(|\.walk\(|\brecord_of\(|\btable\.read\(|\bresizes\.read\(|\.uses\b"
+    )
+    paths = [*planning_files(root), *(root / "python/mlir_resize/read").rglob("*.py")]
+    found = {"/".join(x.parts[-2:]) for x in paths if walks.search(x.read_text())}
+    emitted = {"frame/executables.py", "tosa/domains.py", "tosa/finish.py", "linalg/__init__.py"}
+    assert found - emitted == {"read/function.py", "read/table.py"}
+
+
+def test_the_signatures_in_the_manual_are_the_real_ones(root):
+    shown = re.findall(r"^\| `(\w+)\((.*?)\)` \|", (root / "docs/api.md").read_text(), re.MULTILINE)
+    assert len(shown) == 8
+    for name, parameters in shown:
+        real = inspect.signature(getattr(mlir_resize, name)).parameters.values()
+        told = inspect.signature(eval(f"lambda {parameters}: None")).parameters.values()
+        assert [(x.kind, x.default) for x in real] == [(x.kind, x.default) for x in told], name
+        assert [x.name for x in real if x.kind < x.VAR_POSITIONAL or x.kind == x.KEYWORD_ONLY] == [
+            x.name for x in told if x.kind < x.VAR_POSITIONAL or x.kind == x.KEYWORD_ONLY
+        ]
 
 
 def test_a_run_time_value_is_never_silently_unequal_or_skipped():

@@ -18,8 +18,8 @@ from torch.nn.functional import interpolate
 
 import mlir_resize
 from mlir_resize.importers.torch_graphs import fx_importer, respell
-from mlir_resize.ops import aten_ops, onnx_ops
-from mlir_resize.ops.table import Schema
+from mlir_resize.read import aten_ops, onnx_ops
+from mlir_resize.read.table import Schema
 from mlir_resize.runtime.arrays import as_array, to_torch
 from resize_tools.tolerance import mismatch
 from support.arrays import dtype_of, is_float

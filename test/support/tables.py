@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from mlir_resize import frontends
+from mlir_resize.read import resizes
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.steps import split_into_steps
 from support.batch import parse
 
 
 def resizes_in(module):
-    return list(filter(frontends.is_resize, ops_in(module)))
+    return list(filter(resizes.is_resize, ops_in(module)))
 
 
 def read(case):
     module = parse([case])
-    return frontends.read(resizes_in(module.operation)[0])
+    return resizes.read(resizes_in(module.operation)[0])
 
 
 def apply_tables(resize, x, rounds=False):

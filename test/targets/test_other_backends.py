@@ -61,7 +61,7 @@ def test_lanes_follow_the_compile_target(cpu, triple, lanes):
     assert Platform.cpu(cpu, triple).lanes == lanes
     module = parse(CASES)
     compiled = mlir_resize.compile_module(module, cpu=cpu, triple=triple)
-    assert all(outcome.form.startswith("kernel") for outcome in compiled.outcomes)
+    assert {outcome.form.startswith("kernel") for outcome in compiled.outcomes} == {True}
     assert f"vector<{lanes}xf32>" in str(module)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from mlir_resize.runtime.model import Call
+from mlir_resize.runtime.model import BoundCall
 from resize_tools.run import oracles
 from resize_tools.run.main import main
 from support.models import onnx_text
@@ -39,10 +39,10 @@ def check(tmp_path, monkeypatch):
             result.flat[7] += error
             return result
 
-        monkeypatch.setattr(Call, "results", spoilt)
+        monkeypatch.setattr(BoundCall, "results", spoilt)
         return main([str(tmp_path / "model.onnx"), "--check", *flags])
 
-    results = Call.results
+    results = BoundCall.results
     return run
 
 
@@ -111,10 +111,10 @@ def test_a_tiny_score_is_judged_against_the_rounding_of_its_op(
     np.save(tmp_path / "x.npy", np.float32([x]))
     command, results = (
         [str(tmp_path / "m.onnx"), "-i", str(tmp_path / "x.npy"), "--check"],
-        Call.results,
+        BoundCall.results,
     )
     assert main(command) == 0
-    monkeypatch.setattr(Call, "results", lambda call: results(call) + np.float32(wrong))
+    monkeypatch.setattr(BoundCall, "results", lambda call: results(call) + np.float32(wrong))
     assert main(command) == 1
 
 

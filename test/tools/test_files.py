@@ -86,8 +86,9 @@ def test_bytecode_goes_into_a_file_that_is_named_so():
 
 @pytest.mark.quick
 def test_resize_opt_knows_a_model_from_text_in_another_encoding(capsys):
-    assert resize_opt(["m.onnx"]) == 1
-    assert "is a model, and not MLIR; give it to resize-run" in capsys.readouterr().err
+    Path("m.onnx").rename("model")
+    assert resize_opt(["model"]) == 1
+    assert "is a model, and not MLIR; name an ONNX one *.onnx" in capsys.readouterr().err
 
 
 def test_a_module_with_tosas_resize_is_not_said_to_have_none(capsys):

@@ -18,8 +18,7 @@ _BYTECODE_MAGIC = b"ML\xefR"
 # An ONNX file starts with the number of its first field, and a .pt2 or a .vmfb is a ZIP file.
 _MODEL_MAGICS = (b"\x08", b"PK\x03\x04")
 _NO_MLIR = (
-    "the file is a model, and not MLIR; give it to resize-run, or import an ONNX one with "
-    "torch-mlir-import-onnx first"
+    "the file is a model, and not MLIR; name an ONNX one *.onnx, and give any other to resize-run"
 )
 
 

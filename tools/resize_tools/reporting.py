@@ -27,6 +27,7 @@ def explain(outcome: Outcome, path: str) -> None:
         ("chose", outcome.form),
         ("fused", ", ".join(outcome.fused)),
         *(("declined", reason) for reason in outcome.declined),
+        ("ends", outcome.end),
         ("refused" if outcome.refused else "left", outcome.reason),
     ]
     for label, text in lines:

@@ -86,6 +86,14 @@ def constants_before(anchor: ir.Operation) -> Iterator[None]:
         _pool.reset(token)
 
 
+@contextmanager
+def constant_pool() -> Iterator[None]:
+    """Gathers them at the place where ops are being emitted now."""
+    with constants_before(anchor := create("builtin.unrealized_conversion_cast")):
+        yield
+    anchor.erase()
+
+
 def pooled(name: str, attribute: ir.Attribute, type_: Type, key: str = "value") -> "Value":
     """The constant op `name` that holds `attribute`."""
     insertion_point, known = _pool.get()

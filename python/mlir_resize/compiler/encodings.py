@@ -11,7 +11,7 @@ from resize_core.quantisation import Encoding
 _SCALES, _ZERO_POINTS, _LAYOUTS = "resize.scales", "resize.zero_points", "resize.layouts"
 
 
-class Layout(StrEnum):
+class AxisOrder(StrEnum):
     AS_GIVEN = "axes as in the model"
     FIRST = "NCHW, as in the model"
     LAST = "NHWC, as in the model"
@@ -19,16 +19,16 @@ class Layout(StrEnum):
 
     def order(self, rank: int) -> tuple[int, ...]:
         """The model's axes in the order that the function has them."""
-        return (0, 2, 3, 1) if self is Layout.MOVED else tuple(range(rank))
+        return (0, 2, 3, 1) if self is AxisOrder.MOVED else tuple(range(rank))
 
 
 @dataclass(frozen=True)
-class Edge:
+class Port:
     encoding: Encoding
-    layout: Layout
+    layout: AxisOrder
 
 
-def record_edges(function: ir.Operation, edges: Sequence[Edge]) -> None:
+def record_edges(function: ir.Operation, edges: Sequence[Port]) -> None:
     """`edges` has the inputs, and then the outputs."""
     attributes = function.attributes
     attributes[_SCALES] = ir.DenseF32ArrayAttr.get([x.encoding.scale for x in edges])
@@ -36,7 +36,7 @@ def record_edges(function: ir.Operation, edges: Sequence[Edge]) -> None:
     attributes[_LAYOUTS] = ir.ArrayAttr.get([ir.StringAttr.get(x.layout.value) for x in edges])
 
 
-def edges_of(function: ir.Operation) -> list[Edge]:
+def edges_of(function: ir.Operation) -> list[Port]:
     found = function.attributes
     encodings = map(Encoding, found[_SCALES], found[_ZERO_POINTS])
-    return list(map(Edge, encodings, (Layout(each.value) for each in found[_LAYOUTS])))
+    return list(map(Port, encodings, (AxisOrder(each.value) for each in found[_LAYOUTS])))

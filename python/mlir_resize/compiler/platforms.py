@@ -1,6 +1,7 @@
 """Drives `iree-compile`."""
 
 import io
+import json
 import re
 import subprocess
 import warnings
@@ -14,29 +15,22 @@ from torch_mlir import ir
 from mlir_resize.compiler import vulkan
 from mlir_resize.compiler.cache import cached
 from mlir_resize.compiler.failures import ToolFailure, at_its_op, unconverted_places
-from mlir_resize.ops.table import is_product
+from mlir_resize.compiler.fallbacks import KEEP_F64, PEEL, TUNING, Attempt, after_failure
 from mlir_resize.outcome import Place, ResizeError, ResizeWarning
 from mlir_resize.runtime.hardware import Hardware, host_features
-from mlir_resize.torch_ir.upstream import ops_in
 
 TIME_LIMIT = 1800
 """The seconds that `iree-compile` may take. Models take minutes, but it can loop for ever."""
 
-_KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 # The features whose instructions LLVM picks unasked. Virtual machines hide many of the others.
 _EXTENSION = re.compile(
     r"\+((?:avx|ss+e|fma|f16c|bmi|xop|tbm|gfni|lzcnt|movbe|sve|dotprod|i8mm|bf16|fullfp16)[\w.-]*)"
 )
 
-
-# The later data tiling, --iree-opt-data-tiling, crashes when a gather fuses into a matrix product.
-_TUNING = (_DATA_TILING := "--iree-global-opt-data-tiling", _O3 := "--iree-opt-level=O3")
-"""The fastest on whole models."""
 # O3 would strip the checks of run-time values.
 _KEEP_CHECKS = "--iree-opt-strip-assertions=false"
-# IREE masks every vector of a dynamic row, and AVX2's masked stores are slow.
-_PEEL = "--iree-llvmcpu-vector-pproc-strategy=peel"
-_FUSE_LESS = "--iree-dispatch-creation-enable-aggressive-fusion=false"
+# What an entry of the cache holds is part of its key.
+_FORMAT = "fallbacks, module"
 _WITH_LOCATIONS = (
     *("--mlir-print-debuginfo", "--mlir-print-local-scope"),
     *(f"--mlir-elide-{each}-if-larger=8" for each in ("elementsattrs", "resource-strings")),
@@ -60,7 +54,7 @@ def _overridden(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
         # IREE has several flags for it, of which any is the caller's last word.
         return "data-tiling" if own.endswith("data-tiling") else own
 
-    kept = [flag for flag in (*ours, _KEEP_F64) if name(flag) not in map(name, theirs)]
+    kept = [flag for flag in (*ours, KEEP_F64) if name(flag) not in map(name, theirs)]
     return (*kept, *theirs)
 
 
@@ -81,11 +75,11 @@ class Platform:
             "--iree-hal-local-target-device-backends=llvm-cpu",
             f"--iree-llvmcpu-target-cpu={cpu}",
             *([f"--iree-llvmcpu-target-triple={triple}"] if triple else []),
-            *_TUNING,
+            *TUNING,
             _KEEP_CHECKS,
         ]
-        tuning = tuple(flag for flag in _TUNING if flag not in flags)
-        return Platform(_overridden(ours, flags), tuning, _KEEP_F64 in flags)
+        tuning = tuple(flag for flag in TUNING if flag not in flags)
+        return Platform(_overridden(ours, flags), tuning, KEEP_F64 in flags)
 
     @staticmethod
     def gpu(device: str, chip: str | None = None, flags: Sequence[str] = ()) -> "Platform":
@@ -140,8 +134,10 @@ class Platform:
         origins: Mapping[Place, str] | None = None,
         seconds: float | None = TIME_LIMIT,
         identity: str | None = None,
+        tell: Callable[[str], None] = lambda _: None,
     ) -> bytes:
-        """`origins` has the ops that the user's model had before it was lowered.
+        """`tell` hears of each fallback that was taken. `origins` has the ops that the
+        user's model had before it was lowered.
 
         `identity` stands for the module in the cache's key, since a module that is read back from
         the cache names its weights anew.
@@ -157,9 +153,11 @@ class Platform:
         except ToolFailure as failure:
             stuck = self._stuck_ops(source, seconds) if failure.blames_a_constant else []
             raise at_its_op(failure, module.operation, origins or {}, stuck) from None
-        warning, _, vmfb = made.partition(b"\0")
-        if warning:
-            warnings.warn(warning.decode(), ResizeWarning, stacklevel=4)
+        notes, _, vmfb = made.partition(b"\0")
+        for text, is_costly in json.loads(notes):
+            tell(text)
+            if is_costly:
+                warnings.warn(text, ResizeWarning, stacklevel=4)
         return vmfb
 
     def scheduled(self, module: ir.Module, seconds: float | None = TIME_LIMIT) -> str:
@@ -184,49 +182,25 @@ class Platform:
     def _tuned_for(self, module: ir.Module) -> "Platform":
         types = [op.attributes.get("function_type") for op in module.body]
         is_dynamic = any("?" in str(each.value.inputs) for each in types if each is not None)
-        flags = _overridden([_PEEL], self.flags)
+        flags = _overridden([PEEL], self.flags)
         if not (self.tuning and is_dynamic and self.lanes == 8) or flags == self.flags:
             return self
-        return replace(self, flags=flags, tuning=(*self.tuning, _PEEL))
+        return replace(self, flags=flags, tuning=(*self.tuning, PEEL))
 
     def _compile(self, source: bytes, module: ir.Operation, seconds: float | None) -> bytes:
-        """Gives a warning, which is mostly empty, then a zero byte, and then the module."""
-        try:
-            return b"\0" + _iree_tool("iree-compile", source, self.flags, seconds)
-        except ToolFailure as error:
-            failure = error
-        # torch-mlir spells every float scalar as an f64, which IREE's host code may not round.
-        is_ours = _KEEP_F64 in self.flags and not self.keeps_f64
-        if is_ours and "f64" in failure.first_error and not _has_f64(module):
-            flags = tuple(flag for flag in self.flags if flag != _KEEP_F64)
-            return replace(self, flags=flags)._compile(source, module, seconds)
-        if (
-            _O3 in self.tuning
-            and _O3 in self.flags
-            and not (failure.was_killed or _FUSE_LESS in self.flags)
-        ):
-            # Most such failures come of these two, and a model is little slower without them.
-            flags = tuple(flag for flag in self.flags if flag != _PEEL or flag not in self.tuning)
-            flags += (_FUSE_LESS,) * (not any("aggressive-fusion" in flag for flag in flags))
-            if _FUSE_LESS in flags:
-                tuning = *(flag for flag in self.tuning if flag != _PEEL), _FUSE_LESS
-                return replace(self, flags=flags, tuning=tuning)._compile(source, module, seconds)
-        is_tiled = _DATA_TILING in self.tuning and _DATA_TILING in self.flags
-        if is_tiled and not (failure.was_killed or any(map(is_product, ops_in(module)))):
-            # Data tiling fails on some depthwise convolutions, and serves only matrix products.
-            flags = tuple(flag for flag in self.flags if flag != _DATA_TILING)
-            return replace(self, flags=flags)._compile(source, module, seconds)
-        plain = tuple(flag for flag in self.flags if flag not in self.tuning)
-        if plain == self.flags:
-            raise failure
-        dropped = " and ".join(flag for flag in self.tuning if flag != _FUSE_LESS)
-        warning = (
-            f"iree-compile failed with {dropped} ({failure.cause}), so the model was compiled "
-            "without, and may be up to 5× slower"
-        )
-        made = replace(self, flags=plain)._compile(source, module, seconds)
-        made = warning.encode().replace(b"\0", b"") + made
-        if failure.was_killed:
+        """Gives the fallbacks that were taken as JSON, then a zero byte, and then the module."""
+        flags, taken, was_killed = self.flags, list[tuple[str, bool]](), False
+        tuning = {*self.tuning, *[KEEP_F64] * (not self.keeps_f64)}
+        while True:
+            try:
+                made = _iree_tool("iree-compile", source, flags, seconds)
+                break
+            except ToolFailure as failure:
+                flags, text, is_costly = after_failure(Attempt(flags, tuning, failure, module))
+                taken.append((text, is_costly))
+                was_killed |= failure.was_killed
+        made = json.dumps(taken).encode() + b"\0" + made
+        if was_killed:
             raise _NotToKeep(made)
         return made
 
@@ -243,18 +217,6 @@ class _NotToKeep(Exception):
     """Carries a module past the cache. Its first try was killed, which the next may well not be."""
 
 
-def _has_f64(module: ir.Operation) -> bool:
-    """Whether anything but one of torch's scalars is an f64, in a kernel or outside."""
-    types: set[ir.Type] = set()
-
-    def visit(op: ir.Operation) -> ir.WalkResult:
-        types.update(value.type for value in (*op.operands, *op.results))
-        return ir.WalkResult.ADVANCE
-
-    module.walk(visit)
-    return any("f64" in str(each) for each in types)
-
-
 @cache
 def _describe_target(flags: tuple[str, ...]) -> str:
     describe = partial(
@@ -268,7 +230,7 @@ def _through_cache(make: Callable[[], bytes], flags: Sequence[str], *key: bytes 
     # Such a flag reads or writes a file, or prints, and none of that is in the cache.
     if any(map(_HAS_EFFECTS.search, flags)):
         return make()
-    return cached(make, _compiler_identity(), *flags, *key)
+    return cached(make, _FORMAT, _compiler_identity(), *flags, *key)
 
 
 def _compiler_identity() -> str:

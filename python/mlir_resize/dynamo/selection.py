@@ -10,15 +10,16 @@ from torch_mlir import ir
 
 from mlir_resize.api import lower_own_ops
 from mlir_resize.dynamo.parts import Part
-from mlir_resize.ops import aten_ops
-from mlir_resize.roots import KINDS
+from mlir_resize.graph.nodes import Role
+from mlir_resize.read import aten_ops
+from mlir_resize.read.table import ROLES
 from mlir_resize.torch_ir.types import op_name
 from mlir_resize.torch_ir.upstream import ops_in
 
 # How many ops away from a resize a neighbour is still looked for.
 _REACH = 24
 # PyTorch's own kernels are as good for the ops that are right without us.
-_ROOTS = {name for kind in KINDS if not kind.is_optional for name in kind.names}
+_ROOTS = {name for name, role in ROLES.items() if role is not Role.CONVOLUTION}
 _LITERALS = ("aten.scalar_tensor",)
 _HELPERS = ("torch.constant.", "torch.prim.", "torch.vtensor.")
 

@@ -9,7 +9,7 @@ import torch
 from torch._decomp.decompositions import upsample_compute_output_size
 from torch._subclasses.fake_impls import op_implementations_dict
 
-from mlir_resize.frontends.aten.upsample import OVERLOADS
+from mlir_resize.read.resizes.aten.upsample import OVERLOADS
 
 _KEYS = torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd
 

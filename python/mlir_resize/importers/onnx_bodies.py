@@ -1,4 +1,4 @@
-"""Imports the body by which ONNX's standard defines an op, for operands of given types."""
+"""Imports one ONNX op as a model of its own, or the body by which the standard defines it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,34 +17,32 @@ _DOMAIN = "standard"
 
 
 @dataclass(frozen=True)
-class Operand:
+class Given:
     type: RankedType
     array: Array | None
     """The elements of a small constant, on which the body's shapes may depend."""
 
 
-def import_body(
+def import_node(
     op: str,
     opset: int,
-    operands: Sequence[Operand | None],
+    operands: Sequence[Given | None],
     attributes: Mapping[str, Any],
     used: Sequence[bool],
+    by_its_body: bool,
 ) -> ir.Module:
     """Its function takes the operands that have no array, and gives the results that are `used`."""
     import onnx
     from onnx import helper, numpy_helper
 
     with failing_as(f"{op} of opset {opset}"):
-        schema: Any = onnx.defs.get_schema(op, opset)
         graph = onnx.GraphProto(name="main")
         node = graph.node.add(op_type=op, output=[f"y{n}" * each for n, each in enumerate(used)])
-        for name, own in schema.attributes.items():
-            if name in attributes:
-                node.attribute.append(
-                    helper.make_attribute(name, attributes[name], attr_type=own.type)
-                )
-            elif own.default_value.type:
-                node.attribute.append(own.default_value)
+        schema: Any = onnx.defs.get_schema(op, opset) if onnx.defs.has(op, opset) else None
+        known = schema.attributes if schema else {}
+        for name, value in attributes.items():
+            kind = known[name].type if name in known else None
+            node.attribute.append(helper.make_attribute(name, value, attr_type=kind))
         types = []
         for number, operand in enumerate(operands):
             node.input.append(name := f"x{number}" if operand else "")
@@ -54,24 +52,34 @@ def import_body(
             elif operand and operand.array is not None:
                 graph.initializer.append(numpy_helper.from_array(operand.array, name))
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in node.output if name)
-        versions = (
-            schema.context_dependent_function_opset_versions or schema.function_opset_versions
-        )
-        version = max(each for each in versions if each <= opset)
-        if schema.has_context_dependent_function:
-            given = node.SerializeToString(), [each.SerializeToString() for each in types]
-            text = schema.get_context_dependent_function_with_opset_version(version, *given)
-        else:
-            text = schema.get_function_with_opset_version(version)
-        body = onnx.FunctionProto.FromString(text)
-        body.domain = node.domain = _DOMAIN
-        del body.opset_import[:]
-        body.opset_import.add(domain="", version=opset)
-        imports = [*body.opset_import, helper.make_opsetid(_DOMAIN, 1)]
-        return import_onnx(helper.make_model(graph, opset_imports=imports, functions=[body]))
+        functions = [_body(schema, node, types, opset)] if by_its_body else []
+        # torch-mlir's importer drops the domain, and onnxruntime's is the only other that we read.
+        node.domain = _DOMAIN if by_its_body else "" if schema else "com.microsoft"
+        imports = [helper.make_opsetid(*each) for each in {node.domain: 1, "": opset}.items()]
+        return import_onnx(helper.make_model(graph, opset_imports=imports, functions=functions))
 
 
-def _type_of(operand: Operand) -> Any:
+def _body(schema: Any, node: Any, types: Sequence[Any], opset: int) -> Any:
+    import onnx
+
+    defaults = (own.default_value for own in schema.attributes.values() if own.default_value.type)
+    given = {each.name for each in node.attribute}
+    node.attribute.extend(each for each in defaults if each.name not in given)
+    versions = schema.context_dependent_function_opset_versions or schema.function_opset_versions
+    version = max(each for each in versions if each <= opset)
+    if schema.has_context_dependent_function:
+        context = node.SerializeToString(), [each.SerializeToString() for each in types]
+        text = schema.get_context_dependent_function_with_opset_version(version, *context)
+    else:
+        text = schema.get_function_with_opset_version(version)
+    body = onnx.FunctionProto.FromString(text)
+    body.domain = _DOMAIN
+    del body.opset_import[:]
+    body.opset_import.add(domain="", version=opset)
+    return body
+
+
+def _type_of(operand: Given) -> Any:
     from onnx import helper
 
     element = helper.np_dtype_to_tensor_dtype(ArrayType((), ELEMENTS[operand.type.element]).dtype)

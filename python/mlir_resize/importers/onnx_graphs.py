@@ -1,12 +1,10 @@
 """Rewrites the other legal spellings of an ONNX graph into the one that torch-mlir reads."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from graphlib import CycleError, TopologicalSorter
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import onnx
-from onnx import helper, inliner, version_converter
+from onnx import helper, version_converter
 
 # The first result of these is the same, whether or not the others are asked for.
 _WITH_SPARE_RESULTS = ("Dropout", "MaxPool", "LayerNormalization")
@@ -90,41 +88,40 @@ def branch_inlined(node: onnx.NodeProto, side: str) -> onnx.GraphProto:
 def flattened(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model with its nodes in order and its functions inlined. May change `model` too."""
     _respell_default_domain(model)
-    for graph in graphs_in(model.graph):
-        _sort(graph)
-    if not model.functions:
+    if not model.functions and all(map(_is_in_order, graphs_in(model.graph))):
         return model
-    functions = {(each.domain, each.name, each.overload): each for each in model.functions}
-    own = list(_with_attributes_bound(model.graph, functions, count()))
-    model.ClearField("functions")
-    model.functions.extend(own)
-    return inliner.inline_local_functions(model, convert_version=True)
+    # This takes half a second to load, which most models can do without.
+    import onnx_ir
+    from onnx_ir.passes import common
+
+    _align_opsets(model)
+    held = onnx_ir.from_proto(model)
+    try:
+        held.graph.sort()
+    except ValueError:
+        raise ValueError("a node of the graph depends on itself") from None
+    flat: onnx.ModelProto = onnx_ir.to_proto(common.InlinePass()(held).model)
+    for ours, theirs in zip(graphs_in(flat.graph), graphs_in(model.graph), strict=False):
+        ours.sparse_initializer.extend(theirs.sparse_initializer)
+    return flat
 
 
-def _with_attributes_bound(
-    root: onnx.GraphProto | onnx.FunctionProto,
-    functions: Mapping[tuple[str, str, str], onnx.FunctionProto],
-    numbers: Iterator[int],
-) -> Iterator[onnx.FunctionProto]:
-    """A function of its own for each call. ONNX's inliner would drop the attributes' defaults."""
-    for call in nodes_in(root):
-        if (key := (call.domain, call.op_type, call.overload)) not in functions:
-            continue
-        (function := onnx.FunctionProto()).CopyFrom(functions[key])
-        function.name = call.op_type = f"{call.op_type}.{next(numbers)}"
-        given = {each.name: each for each in (*function.attribute_proto, *call.attribute)}
-        for node in nodes_in(function):
-            for attribute in [each for each in node.attribute if each.ref_attr_name]:
-                if attribute.ref_attr_name in given:
-                    name = attribute.name
-                    attribute.CopyFrom(given[attribute.ref_attr_name])
-                    attribute.name = name
-                else:
-                    node.attribute.remove(attribute)
-        # A function that calls itself then calls nothing that exists, which is an error later.
-        others = {name: each for name, each in functions.items() if name != key}
-        yield from _with_attributes_bound(function, others, numbers)
-        yield function
+def _is_in_order(graph: onnx.GraphProto) -> bool:
+    """onnxruntime takes nodes in any order, and its own tools write them so."""
+    places = {name: place for place, node in enumerate(graph.node) for name in node.output}
+    read = ((place, name) for place, node in enumerate(graph.node) for name in names_read_by(node))
+    return all(places.get(name, -1) < place for place, name in read)
+
+
+def _align_opsets(model: onnx.ModelProto) -> None:
+    """A function may name another opset than its model, as long as its ops are the same in both."""
+    versions = {each.domain: each.version for each in model.opset_import}
+    for function, own in ((x, each) for x in model.functions for each in x.opset_import):
+        pair = own.version, versions.setdefault(own.domain, own.version)
+        for node in (x for x in nodes_in(function) if x.domain == own.domain == ""):
+            if len({onnx.defs.get_schema(node.op_type, n).since_version for n in pair}) > 1:
+                raise ValueError(f"{describe(node)} differs in the opsets {pair}; export with one")
+        own.version = pair[1]
 
 
 def normalised(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -164,28 +161,6 @@ def _with_scales_as_operands(model: onnx.ModelProto) -> onnx.ModelProto:
             del getattr(after, field)[:]
             getattr(after, field).extend(getattr(before, field))
     return converted
-
-
-def _sort(graph: onnx.GraphProto) -> None:
-    """onnxruntime takes nodes in any order, and its own tools write them so."""
-    makers = {
-        name: number for number, node in enumerate(graph.node) for name in node.output if name
-    }
-
-    edges = {
-        number: {makers[name] for name in names_read_by(node) & makers.keys()}
-        for number, node in enumerate(graph.node)
-    }
-    if any(before >= number for number, befores in edges.items() for before in befores):
-        try:
-            nodes = [graph.node[number] for number in TopologicalSorter(edges).static_order()]
-        except CycleError as error:
-            raise ValueError(
-                f"{describe(graph.node[error.args[1][0]])} depends on itself"
-            ) from None
-        # A repeated field can be reordered in place only by sorting it.
-        places = {id(node): place for place, node in enumerate(nodes)}
-        graph.node.sort(key=lambda node: places[id(node)])
 
 
 def _check_domain(node: onnx.NodeProto) -> None:

@@ -109,7 +109,7 @@ def standardise(graph: onnx.GraphProto, opset: int) -> None:
     def rewritten(node: onnx.NodeProto) -> list[onnx.NodeProto]:
         if node.op_type == "SimplifiedLayerNormalization" and not any(node.output[1:]):
             # onnxruntime keeps this one in the standard's domain.
-            node.op_type = "RMSNormalization"
+            node.op_type, node.domain = "RMSNormalization", ""
         if node.domain != DOMAIN or node.op_type not in _REWRITES:
             return []
         _REWRITES[node.op_type](nodes := _Nodes(node, opset))

@@ -26,13 +26,13 @@ def import_onnx(
 
     from mlir_resize.importers import onnx_graphs, onnx_microsoft, onnx_quantisers, onnx_shapes
     from mlir_resize.importers.onnx_files import load_onnx
-    from mlir_resize.importers.onnx_tensors import Weights
+    from mlir_resize.importers.onnx_tensors import Initialisers
 
     if not isinstance(model, onnx.ModelProto):
         model = load_onnx(model)
     with failing_as("cannot import the ONNX model"):
         context = create_context()
-        weights = Weights(context)
+        weights = Initialisers(context)
         copy = onnx.ModelProto()
         copy.CopyFrom(model)
         weights.take_from(copy)

@@ -26,7 +26,13 @@ from mlir_resize.importers.onnx_graphs import (
 )
 from mlir_resize.importers.onnx_inputs import declared_shape, input_shapes, variable_inputs
 from mlir_resize.importers.onnx_lengths import KEEP_ELEMENT, RULES, Shape, within_same_padding
-from mlir_resize.importers.onnx_values import MAX_ELEMENTS, Length, Product, is_known, of_lengths
+from mlir_resize.importers.onnx_values import (
+    MAX_ELEMENTS,
+    Length,
+    LengthProduct,
+    is_known,
+    of_lengths,
+)
 from mlir_resize.outcome import NeedsShapes
 from resize_core.tables import Array
 
@@ -63,7 +69,7 @@ class _Inference:
         self._is_dynamic = any(None in each for each in inputs.values())
         self._types: dict[str, TypeProto] = {}
         self._arrays: dict[str, Array] = {}
-        self._products: dict[str, Product] = {}
+        self._products: dict[str, LengthProduct] = {}
         """The products of dynamic lengths, by the names that they have in the types."""
         self._numbers = count()
         self._of_data = {each.name for each in variable_inputs(model.graph)}
@@ -80,7 +86,7 @@ class _Inference:
         """Notes a value's type and any `shape`, in which `None` is a new dynamic length."""
 
         def spelt(length: Length) -> int | str:
-            length = Product(1, (next(self._numbers),)) if length is None else length
+            length = LengthProduct(1, (next(self._numbers),)) if length is None else length
             if isinstance(length, int):
                 return length
             self._products[str(length)] = length

@@ -21,7 +21,7 @@ _NUMBER_TYPES = {
 }
 
 
-class Weights(ContextCache):  # type: ignore[misc]
+class Initialisers(ContextCache):  # type: ignore[misc]
     """Keeps large tensors out of the model, which ONNX's tools cannot take past 2 GiB."""
 
     def __init__(self, context: ir.Context) -> None:
@@ -33,7 +33,7 @@ class Weights(ContextCache):  # type: ignore[misc]
         for tensor in _dense_tensors(model):
             with failing_as(f"cannot read the ONNX tensor {tensor.name!r}"):
                 _check_and_encode(tensor)
-            # Weights of 4 bits are widened later, for which they have to be in the model.
+            # Initialisers of 4 bits are widened later, for which they have to be in the model.
             is_nibbles = tensor.data_type in (TensorProto.INT4, TensorProto.UINT4)
             if len(data := tensor.raw_data) >= _LARGE_BYTES and not is_nibbles:
                 tensor.ClearField("raw_data")

@@ -1,7 +1,7 @@
 """Follows the arithmetic that exporters do on shapes, as far as it is known before the run.
 
 A small tensor is held as a NumPy array. If some of its elements are not known, the array holds
-objects: whole numbers, a `Product` of dynamic lengths, or `None` where nothing can be said.
+objects: whole numbers, a `LengthProduct` of dynamic lengths, or `None` where nothing can be said.
 """
 
 import math
@@ -49,24 +49,24 @@ _FILLS = ("ConstantOfShape", "Range", "Expand")
 
 
 @dataclass(frozen=True)
-class Product:
+class LengthProduct:
     """A positive number times some dynamic lengths, each of which is named by a number."""
 
     factor: int
     lengths: tuple[int, ...]
 
 
-Length: TypeAlias = int | Product | None
+Length: TypeAlias = int | LengthProduct | None
 
 
-def _as_product(length: int | Product) -> Product:
-    return length if isinstance(length, Product) else Product(length, ())
+def _as_product(length: int | LengthProduct) -> LengthProduct:
+    return length if isinstance(length, LengthProduct) else LengthProduct(length, ())
 
 
 def _simplest(factor: int, lengths: Sequence[int]) -> Length:
     if not (lengths and factor):
         return factor
-    return Product(factor, tuple(sorted(lengths))) if factor > 0 else None
+    return LengthProduct(factor, tuple(sorted(lengths))) if factor > 0 else None
 
 
 def product(*lengths: Length) -> Length:

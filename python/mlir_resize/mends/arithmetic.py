@@ -7,12 +7,12 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.builder.value import Value
-from mlir_resize.frontends.constants import constant_array
-from mlir_resize.frontends.operands import is_none, scalar
 from mlir_resize.mends.formulas import Results, cast, formula, in_floats
 from mlir_resize.mends.loops import mapped
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.constants import constant_array
 from mlir_resize.torch_ir.lengths import Length, is_negative, larger, require_at_most
+from mlir_resize.torch_ir.operands import is_none, scalar
 from mlir_resize.torch_ir.origins import depends_on_data, makers_of
 from mlir_resize.torch_ir.tensors import TorchTensor, broadcast, concatenated, where
 from mlir_resize.torch_ir.types import TensorType, family, op_name

@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mlir_resize.frontends.operands import scalar
 from mlir_resize.mends.formulas import Rewrite, constants_in, formula, numbers_in
 from mlir_resize.torch_ir.lengths import Length, larger, require_at_most, static
+from mlir_resize.torch_ir.operands import scalar
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.elements import ELEMENTS
 from resize_core.failure import MatchFailure

@@ -5,11 +5,11 @@ from itertools import zip_longest
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.operands import Operands
 from mlir_resize.mends.formulas import formula, numbers_in
 from mlir_resize.outcome import Place
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import Length, as_argument, larger, require_equal, static
+from mlir_resize.torch_ir.operands import Operands
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer
 

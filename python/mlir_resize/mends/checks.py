@@ -10,13 +10,15 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.onnx.attributes import attributes_of
-from mlir_resize.frontends.operands import is_none, scalar
+from mlir_resize.graph import records
+from mlir_resize.graph.nodes import Record
 from mlir_resize.mends.formulas import array_of, formula
-from mlir_resize.ops import records, table
 from mlir_resize.outcome import Place
+from mlir_resize.read.function import record_of
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.attributes import attributes_of
 from mlir_resize.torch_ir.lengths import Length, product, require_at_most, smaller
+from mlir_resize.torch_ir.operands import is_none, scalar
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated, where
 from mlir_resize.torch_ir.types import LIST, TensorType, family, most_refined, op_name, producer
@@ -67,9 +69,9 @@ class _Check:
 def _is_below(indices: ir.Value, length: Length) -> bool:
     """Whether the indices are places that an argmax or a TopK found along an axis no longer."""
     while op := producer(indices := most_refined(indices)):
-        record, name = table.read_if_known(op), family(op_name(op))
+        record, name = record_of(op, Record), family(op_name(op))
         if isinstance(record, records.Extremum) and record.gives[indices.result_number] == "index":
-            own = TorchTensor(record.input).shape[record.axis]
+            own = record.input.shape[record.axis]
         elif name in ("onnx.TopK", "aten.topk") and indices == op.results[1]:
             axis = (
                 attributes_of(op).get("axis", -1) if name == "onnx.TopK" else scalar(op.operands[2])

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from torch_mlir import ir
 
-from mlir_resize.chains.elementwise import operands_of
-from mlir_resize.frontends.operands import is_none, scalar
-from mlir_resize.ops import records, table
+from mlir_resize.graph import records
+from mlir_resize.graph.records import operands_of
+from mlir_resize.read.function import record_of
 from mlir_resize.torch_ir import ops
-from mlir_resize.torch_ir.types import TensorType, most_refined, op_name
+from mlir_resize.torch_ir.operands import is_none
+from mlir_resize.torch_ir.types import TensorType, op_name
 from resize_core.elements import ELEMENTS, FLOATS
 
 _CLAMPS = ("max", "min", "hardsigmoid")
@@ -22,7 +23,7 @@ OPS = (
 
 
 def keep_nans(op: ir.Operation) -> bool:
-    record, type_ = table.find(op, records.Elementwise), TensorType.of(op.results[0])
+    record, type_ = record_of(op, records.Elementwise), TensorType.of(op.results[0])
     if record is None or getattr(record.term, "name", None) not in _CLAMPS:
         return False
     if type_ is None or type_.shape is None or type_.element not in ELEMENTS:
@@ -54,13 +55,6 @@ def keep_infinities(op: ir.Operation) -> bool:
 
 
 def _may_hold_nan(term: records.Term) -> Iterator[tuple[ir.Value, TensorType]]:
-    for x in map(most_refined, operands_of(term)):
-        type_, number = TensorType.of(x), scalar(x)
-        is_float = type_ and type_.element in FLOATS
-        if (
-            type_
-            and type_.shape is not None
-            and is_float
-            and (number is None or math.isnan(number))
-        ):
-            yield x, type_
+    for x in operands_of(term):
+        if x.has_rank and x.element in FLOATS and (x.number is None or math.isnan(x.number)):
+            yield x.as_value(), TensorType(x.shape, x.element)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlir_resize.mends.formulas import array_of, formula, in_floats
 from mlir_resize.mends.products import without_zero_point
-from mlir_resize.mends.windows import Window, windows_of
+from mlir_resize.mends.windows import PoolWindow, windows_of
 from mlir_resize.torch_ir.lengths import require_equal, static
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated
 from resize_core.failure import MatchFailure
@@ -43,7 +43,7 @@ def _convolved(
     weights: TorchTensor,
     bias: TorchTensor | None,
     groups: int,
-    windows: Sequence[Window] = (),
+    windows: Sequence[PoolWindow] = (),
 ) -> TorchTensor:
     """The input has its pads already. Without windows, the weights are 1×1."""
     zeros, ones = [0] * (x.rank - 2), [1] * (x.rank - 2)
@@ -96,7 +96,7 @@ def _deformed(
     offsets: TorchTensor,
     bias: TorchTensor | None,
     mask: TorchTensor | None,
-    windows: Sequence[Window],
+    windows: Sequence[PoolWindow],
     groups: int,
     offset_groups: int,
 ) -> TorchTensor:
@@ -133,7 +133,7 @@ def _deformed(
     return _convolved(columns, matrix.to(x.element), bias and bias.to(x.element), groups)
 
 
-def _grid(offsets: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
+def _grid(offsets: TorchTensor, windows: Sequence[PoolWindow]) -> TorchTensor:
     """[images, taps, height, width, 2], with x before y and each from −1 to 1, as samplers want."""
     taps = np.indices([each.size for each in windows]).reshape(2, -1)
     coordinates = []

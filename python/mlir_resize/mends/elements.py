@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import constant_of
-from mlir_resize.frontends.onnx.attributes import attributes_of
+from mlir_resize.torch_ir.attributes import attributes_of
+from mlir_resize.torch_ir.constants import constant_of
 from mlir_resize.torch_ir.types import TensorType, most_refined, op_name, producer
 from resize_core.tables import Array
 

@@ -10,11 +10,12 @@ from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Position, Tensor, generics, reshaped, zeros
 from mlir_resize.builder.value import Value, coerce, float_type, int_type
+from mlir_resize.graph import records
 from mlir_resize.language import functions
 from mlir_resize.mends.formulas import is_used
-from mlir_resize.ops import records, table
+from mlir_resize.read.function import record_of
 from mlir_resize.torch_ir import bridge, layout, ops
-from mlir_resize.torch_ir.types import TensorType, most_refined
+from mlir_resize.torch_ir.types import TensorType
 from resize_core.elements import ELEMENTS
 from resize_core.quantities import equal, select
 
@@ -23,8 +24,7 @@ OPS = ("onnx.ArgMax", "onnx.ArgMin", "aten.argmax", "aten.argmin", "aten.max", "
 
 def is_miscounted(best: records.Extremum) -> bool:
     """torch-mlir finds the last of equal scores only along an axis of static length."""
-    shape = TensorType.ranked(most_refined(best.input)).shape
-    return best.beats.endswith("e") and shape[best.axis] is None
+    return best.beats.endswith("e") and best.input.shape[best.axis] is None
 
 
 def by_a_loop(op: ir.Operation) -> bool:
@@ -46,15 +46,15 @@ def _relabel(
     labels_of: Callable[[ir.Value, records.Extremum, TensorType], ir.Value],
     takes_integers: bool = False,
 ) -> bool:
-    if (best := table.find(op, records.Extremum)) is None or "index" not in best.gives:
+    if (best := record_of(op, records.Extremum)) is None or "index" not in best.gives:
         return False
-    x, result = most_refined(best.input), op.results[best.gives.index("index")]
-    element, wanted = ELEMENTS.get(TensorType.ranked(x).element), TensorType.of(result)
+    x, result = best.input, op.results[best.gives.index("index")]
+    element, wanted = ELEMENTS.get(x.element), TensorType.of(result)
     is_needed = element and (element.is_float or (takes_integers and is_miscounted(best)))
     if not (is_needed and wanted and is_used(result)):
         return False
     with ops.before(op):
-        labels = labels_of(x, best, wanted)
+        labels = labels_of(x.as_value(), best, wanted)
         # torch-mlir's Hardmax asks for labels of 32 bits.
         if wanted.element == "si32":
             labels = ops.converted(labels, "si32")

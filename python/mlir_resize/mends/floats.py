@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import constant_of
-from mlir_resize.frontends.onnx.attributes import PREFIX
 from mlir_resize.mends.formulas import is_used
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.attributes import PREFIX
+from mlir_resize.torch_ir.constants import constant_of
 from mlir_resize.torch_ir.types import TensorType, family, op_name, producer, uncast
 
 _NARROW = ("f16", "bf16")
@@ -32,7 +32,7 @@ SUMS = (
     *(
         f"aten.{name}"
         for names in (
-            "sum mean prod cumsum var var_mean std logsumexp linalg_vector_norm",
+            "round sum mean prod cumsum var var_mean std logsumexp linalg_vector_norm",
             "softmax log_softmax _softmax _log_softmax avg_pool1d avg_pool2d avg_pool3d",
             "layer_norm native_layer_norm group_norm native_group_norm instance_norm rms_norm",
         )

@@ -8,9 +8,9 @@ import re
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.operands import scalar
 from mlir_resize.mends.promotion import COMPARISONS
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.operands import scalar
 from mlir_resize.torch_ir.types import TensorType, family, op_name, producer
 from resize_core.elements import FLOATS
 

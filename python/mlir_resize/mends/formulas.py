@@ -13,13 +13,13 @@ from typing import Any, TypeAlias
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import constant_of
-from mlir_resize.frontends.onnx.attributes import attributes_of
-from mlir_resize.frontends.operands import Operands, is_none
 from mlir_resize.mends.elements import traced
 from mlir_resize.mends.unsigned import converted
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.attributes import attributes_of
+from mlir_resize.torch_ir.constants import constant_of
 from mlir_resize.torch_ir.lengths import Length, RunTimeLength, product
+from mlir_resize.torch_ir.operands import Operands, is_none
 from mlir_resize.torch_ir.tensors import TorchTensor
 from mlir_resize.torch_ir.types import TensorType, most_refined, producer
 from resize_core.elements import ELEMENTS

@@ -2,9 +2,9 @@
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.onnx.attributes import opset
 from mlir_resize.mends.formulas import Rewrite, formula, in_floats
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.attributes import opset
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from mlir_resize.torch_ir.types import TensorType, op_name
 
@@ -77,6 +77,10 @@ def keep_small_arguments(op: ir.Operation) -> bool:
     def rewrite(x: TorchTensor) -> TorchTensor:
         x, (second, third, fourth) = in_floats(x), _SERIES[op_name(op)]
         far = x.apply("exp") - 1 if op_name(op) == "aten.expm1" else (x + 1).apply("log")
-        return where(abs(x) < _NEAR_ZERO, (((x * fourth + third) * x + second) * x + 1) * x, far)
+        return where(
+            abs(x) < TorchTensor.full([], _NEAR_ZERO, x.element),
+            (((x * fourth + third) * x + second) * x + 1) * x,
+            far,
+        )
 
     return rewrite(op)

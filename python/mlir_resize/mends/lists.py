@@ -6,11 +6,11 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.onnx.attributes import attributes_of
-from mlir_resize.frontends.operands import is_none
 from mlir_resize.mends.formulas import constants_in, is_used
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.attributes import attributes_of
 from mlir_resize.torch_ir.lengths import require_equal
+from mlir_resize.torch_ir.operands import is_none
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated
 from mlir_resize.torch_ir.types import op_name, producer
 from resize_core.failure import MatchFailure

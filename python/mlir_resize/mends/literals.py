@@ -5,8 +5,8 @@ import math
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import constant_array
-from mlir_resize.frontends.onnx.attributes import PREFIX
+from mlir_resize.torch_ir.attributes import PREFIX
+from mlir_resize.torch_ir.constants import constant_array
 from mlir_resize.torch_ir.types import TensorType
 
 # IREE copies up to 256 bytes, which may be a slice of a larger constant.

@@ -6,12 +6,11 @@ from typing import Any
 from torch_mlir import ir
 
 from mlir_resize.builder.tensors import empty, generic
-from mlir_resize.builder.value import Value, constants_before, int_type
+from mlir_resize.builder.value import Value, constant_pool, int_type
 from mlir_resize.mends.formulas import cast
 from mlir_resize.torch_ir import bridge
 from mlir_resize.torch_ir.lengths import require_equal
 from mlir_resize.torch_ir.tensors import TorchTensor, broadcast
-from mlir_resize.torch_ir.types import TensorType, producer
 from resize_core.elements import ELEMENTS
 
 
@@ -29,16 +28,13 @@ def mapped(
         for other in spanning[1:]:
             require_equal(spanning[0].length(back), other.length(back), "operands differ in shape")
     sources = [cast(each, wide).value for each in operands]
-    first = bridge.to_builtin(sources[0])
-    with constants_before(producer(first.raw)):
-        values = bridge.RunTimeValues(sources, {sources[0]: first})
+    with constant_pool():
         inputs, lengths = [], list[Any](shape)
-        for each in map(values.source, range(len(sources))):
+        for each in map(bridge.RunTimeValues().tensor, sources):
             own = dict(enumerate(each.shape, len(shape) - len(each.shape)))
             long = {axis: n for axis, n in own.items() if not (isinstance(n, int) and n == 1)}
             inputs.append((each, [d if d in long else ir.AffineConstantExpr.get(0) for d in own]))
             lengths = [long.get(d) if n is None else n for d, n in enumerate(lengths)]
-        own_type = int_type(ELEMENTS[gives].bits) if gives else first.element
+        own_type = int_type(ELEMENTS[gives].bits) if gives else inputs[0][0].element
         made = generic(empty(lengths, own_type), inputs, lambda _, *items: function(*items))
-        type_ = TensorType(shape, gives or wide)
-        return TorchTensor(bridge.to_torch(made, ELEMENTS[gives or wide], type_.to_ir()))
+        return TorchTensor(bridge.to_torch(made, gives or wide))

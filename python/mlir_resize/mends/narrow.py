@@ -2,8 +2,8 @@
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import constant_array
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.constants import constant_array
 from mlir_resize.torch_ir.types import TensorType, static_shape
 
 ONLY_IN_32_BITS = tuple(f"aten.{n}" for n in ("add", "sub", "mul", "maximum", "minimum", "abs"))

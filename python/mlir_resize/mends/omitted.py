@@ -5,8 +5,8 @@
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.operands import is_none
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.operands import is_none
 from mlir_resize.torch_ir.types import op_name
 
 

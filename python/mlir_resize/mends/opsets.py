@@ -10,9 +10,9 @@ import math
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends.onnx import reader as onnx
-from mlir_resize.frontends.onnx.attributes import OPSET, PREFIX, opset
+from mlir_resize.read.resizes.onnx import reader as onnx
 from mlir_resize.torch_ir import layout, ops
+from mlir_resize.torch_ir.attributes import OPSET, PREFIX, opset
 from mlir_resize.torch_ir.types import RankedType, TensorType, op_name
 from mlir_resize.torch_ir.upstream import error_at, ops_in
 

@@ -5,12 +5,13 @@ from functools import reduce
 import numpy as np
 from torch_mlir import ir
 
+from mlir_resize.graph import records
 from mlir_resize.mends.formulas import formula
-from mlir_resize.ops import records, table
+from mlir_resize.read.function import record_of
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import Length, larger, require_at_most, static
 from mlir_resize.torch_ir.tensors import TorchTensor
-from mlir_resize.torch_ir.types import TensorType, producer, uncast
+from mlir_resize.torch_ir.types import TensorType, producer
 from resize_core.elements import ELEMENTS
 
 OPS = ("aten.constant_pad_nd",)
@@ -46,8 +47,8 @@ def split(x: TorchTensor, amounts: list[Length], fill: float) -> TorchTensor | N
 
 def merge(op: ir.Operation) -> bool:
     """IREE fails to compile an elementwise op that two pads follow. They become one, and masks."""
-    outer = table.find(op, records.Pad)
-    inner = outer and table.find(producer(uncast(outer.input)), records.Pad)
+    outer = record_of(op, records.Pad)
+    inner = outer and record_of(producer(outer.input.value), records.Pad)
     if not (outer and inner and (type_ := TensorType.of(op.result)) and type_.shape):
         return False
     borders = {axis: pair for axis, pair in enumerate(outer.pads) if any(pair)}
@@ -56,7 +57,7 @@ def merge(op: ir.Operation) -> bool:
         return False
     with ops.before(op):
         amounts = np.add(outer.pads, inner.pads)[::-1].ravel().tolist()
-        y = ops.aten("constant_pad_nd", [inner.input, amounts, _fill(inner)], type_)
+        y = ops.aten("constant_pad_nd", [inner.input.as_value(), amounts, _fill(inner)], type_)
         for axis, (before, after) in masked.items():
             shape = [n or 1 if d == axis else 1 for d, n in enumerate(type_.shape)]
             inside = np.pad(np.ones(shape[axis] - before - after, np.int32), (before, after))

@@ -6,10 +6,10 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.aten.pools import is_global_mean
 from mlir_resize.mends import windows
 from mlir_resize.mends.formulas import Results, Rewrite, formula, in_floats, numbers_in
-from mlir_resize.mends.windows import Window, windows_of
+from mlir_resize.mends.windows import PoolWindow, windows_of
+from mlir_resize.read.resizes.aten.pools import is_global_mean
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import Length, product, require_at_most
 from mlir_resize.torch_ir.tensors import TorchTensor, where
@@ -26,7 +26,7 @@ def _onnx_windows(
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
     **unknown: object,
-) -> list[Window]:
+) -> list[PoolWindow]:
     if unknown or len(kernel_shape) != x.rank - 2:
         raise MatchFailure("it has an unknown attribute, or no kernel length for each spatial axis")
     padding = pads if auto_pad == "NOTSET" else auto_pad
@@ -96,7 +96,7 @@ def adaptive_pool_to_one(op: ir.Operation) -> bool:
     return True
 
 
-def _aten_windows(x: TorchTensor, *lists: Sequence[int], rounds_up: bool) -> list[Window]:
+def _aten_windows(x: TorchTensor, *lists: Sequence[int], rounds_up: bool) -> list[PoolWindow]:
     """One item stands for all axes, and no stride for the kernel's size."""
     spread = (list(each) * (x.rank - 2 if len(each) == 1 else 1) for each in lists)
     sizes, strides, pads, dilations = spread

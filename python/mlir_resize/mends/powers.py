@@ -6,9 +6,9 @@ The formula is one loop, since torch-mlir hangs or errs as it folds the parts of
 from typing import Any
 
 from mlir_resize.builder.value import Value, coerce, emit
-from mlir_resize.frontends.operands import scalar
 from mlir_resize.mends.formulas import Results, cast, formula, in_floats
 from mlir_resize.mends.loops import mapped
+from mlir_resize.torch_ir.operands import scalar
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from resize_core.domains import signed_power

@@ -5,10 +5,10 @@ from functools import cache
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.onnx.attributes import PREFIX, attributes_of
 from mlir_resize.mends.formulas import cast, formula, in_floats
 from mlir_resize.mends.quantisers import quantised
 from mlir_resize.mends.sums import LONGEST_CHAIN, in_blocks, summed
+from mlir_resize.torch_ir.attributes import PREFIX, attributes_of
 from mlir_resize.torch_ir.lengths import require_at_most, require_equal
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, broadcast, made_by

@@ -1,12 +1,10 @@
 """Spells out how integers and bools are promoted, where torch-mlir is wrong, fails or crashes."""
 
-from functools import partial, reduce
-
 from torch_mlir import ir
 
-from mlir_resize.frontends.operands import scalar
 from mlir_resize.mends.unsigned import converted
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.operands import scalar
 from mlir_resize.torch_ir.types import TensorType
 from resize_core.elements import ELEMENTS
 
@@ -36,17 +34,6 @@ def in_32_bits(op: ir.Operation) -> bool:
         return False
     with ops.before(op):
         ops.compute_in(op, "si32")
-    return True
-
-
-def whole_power(op: ir.Operation) -> bool:
-    """torch-mlir has no power of integers."""
-    x, exponent, element = op.operands[0], scalar(op.operands[1]), _element(op.result)
-    is_whole = element and not ELEMENTS[element].is_float and x.type == op.result.type
-    if not (is_whole and isinstance(exponent, int) and 0 < exponent <= _MAX_EXPONENT):
-        return False
-    with ops.before(op):
-        ops.replace_op(op, reduce(partial(ops.elementwise, "mul.Tensor"), [x] * exponent))
     return True
 
 

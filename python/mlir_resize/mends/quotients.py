@@ -6,14 +6,14 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, emit
-from mlir_resize.chains.users import readers
-from mlir_resize.frontends.onnx.attributes import attributes_of
 from mlir_resize.mends.formulas import Results, array_of, cast, formula
 from mlir_resize.mends.loops import mapped
 from mlir_resize.mends.promotion import COMPARISONS
+from mlir_resize.torch_ir.attributes import attributes_of
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor, where
 from mlir_resize.torch_ir.types import TensorType, family, op_name
+from mlir_resize.torch_ir.users import readers
 from resize_core.elements import ELEMENTS
 from resize_core.quantities import equal, select
 

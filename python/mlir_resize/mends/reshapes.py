@@ -11,8 +11,7 @@ from typing import Any
 from torch_mlir import ir
 
 from mlir_resize.builder import tensors
-from mlir_resize.builder.value import constants_before
-from mlir_resize.frontends.operands import Operands
+from mlir_resize.builder.value import constant_pool
 from mlir_resize.mends.formulas import Results, formula, numbers_in
 from mlir_resize.torch_ir import bridge
 from mlir_resize.torch_ir.lengths import (
@@ -25,10 +24,10 @@ from mlir_resize.torch_ir.lengths import (
     smaller,
     static,
 )
+from mlir_resize.torch_ir.operands import Operands
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.tensors import TorchTensor
-from mlir_resize.torch_ir.types import TensorType, op_name, producer
-from resize_core.elements import ELEMENTS
+from mlir_resize.torch_ir.types import op_name, producer
 from resize_core.quantities import Deferred, certainly, equal
 
 OPS = ("aten.view", "aten.reshape", "aten._unsafe_view")
@@ -45,17 +44,15 @@ def regroup(x: TorchTensor, sizes: list[Length], *, results: Results) -> TorchTe
     changed = _stated(sizes[first : len(sizes) - last], product(own))
     require_equal(product(changed), product(own), "a reshape changes the number of elements")
 
-    source = bridge.to_builtin(x.value)
-    with constants_before(producer(source.raw)):
-        values = bridge.RunTimeValues([x.value], {x.value: source})
+    with constant_pool():
+        values = bridge.RunTimeValues()
         group = [n if isinstance(n, int) else values(Deferred("number", n.value)) for n in changed]
-        merged = tensors.collapsed(values.source(0), [*[1] * first, len(own), *[1] * last])
+        merged = tensors.collapsed(values.tensor(x.value), [*[1] * first, len(own), *[1] * last])
         # An axis that is split has to be dynamic just where one of its parts is.
         shape = merged.shape_with(first, math.prod(group))
         groups = [group if axis == first else [n] for axis, n in enumerate(shape)]
         y = tensors.expanded(bridge.with_lengths(merged.value, shape), groups)
-        type_ = TensorType(tuple(n if isinstance(n, int) else None for n in y.shape), x.element)
-        return TorchTensor(bridge.to_torch(y, ELEMENTS[x.element], type_.to_ir()))
+        return TorchTensor(bridge.to_torch(y, x.element))
 
 
 def _kept_axes(x: TorchTensor, sizes: Sequence[Length]) -> tuple[int, int]:

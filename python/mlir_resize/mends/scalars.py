@@ -7,21 +7,21 @@ compares integers, it does not let the number wrap.
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.chains.elementwise import is_weak, operands_of
-from mlir_resize.frontends.operands import scalar
-from mlir_resize.ops import records, table
+from mlir_resize.graph import records
+from mlir_resize.graph.records import operands_of
+from mlir_resize.read.function import record_of
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.operands import scalar
 from mlir_resize.torch_ir.tensors import TorchTensor
-from mlir_resize.torch_ir.types import TensorType, op_name
+from mlir_resize.torch_ir.types import TensorType, op_name, uncast
 from resize_core.elements import ELEMENTS, FLOATS, Element
 
 
 def keep_values(op: ir.Operation) -> bool:
-    record = table.find(op, records.Elementwise)
+    record = record_of(op, records.Elementwise)
     if record is None or not isinstance(term := record.term, records.Call):
         return False
-    types = [TensorType.of(each) for each in operands_of(term) if not is_weak(each)]
-    names = {each.element for each in types if each and each.shape is not None}
+    names = {each.element for each in operands_of(term) if each.shape}
     if len(names) != 1 or (element := ELEMENTS.get(names.pop())) is None:
         return False
     with ops.before(op):
@@ -65,18 +65,17 @@ def _wrap(op: ir.Operation, term: records.Call, element: Element) -> None:
     result = TensorType.of(op.result)
     if result is None or result.element not in (element.name, "i1"):
         return
-    for value in filter(is_weak, operands_of(term)):
-        if type(number := scalar(value)) is int and (held := element.held(number)) != number:
+    for edge in (each for each in operands_of(term) if each.is_weak):
+        if type(number := edge.number) is int and (held := element.held(number)) != number:
             wrapped = ops.constant(held)
-            if type_ := TensorType.of(value):
-                wrapped = ops.converted(ops.literal(np.array(held, np.int64)), type_.element)
-            op.operands[list(op.operands).index(value)] = wrapped
+            if edge.is_tensor:
+                wrapped = ops.converted(ops.literal(np.array(held, np.int64)), edge.element)
+            op.operands[list(map(uncast, op.operands)).index(uncast(edge.value))] = wrapped
 
 
 def _would_round(term: records.Term, element: Element) -> bool:
-    if not (isinstance(term, records.Factor) and is_weak(term.value)):
+    if not (isinstance(term, records.Factor) and term.edge.is_weak):
         return False
-    if (number := scalar(term.value)) is not None:
+    if (number := term.edge.number) is not None:
         return element.held(number) != number
-    type_ = TensorType.of(term.value)
-    return type_ is None or type_.element != element.name
+    return term.edge.element != element.name

@@ -3,8 +3,8 @@
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.frontends.onnx.attributes import opset
 from mlir_resize.mends.formulas import constants_in, formula, in_floats
+from mlir_resize.torch_ir.attributes import opset
 from mlir_resize.torch_ir.lengths import require_at_most
 from mlir_resize.torch_ir.tensors import TorchTensor
 from resize_core.elements import ELEMENTS

@@ -8,11 +8,11 @@ from typing import Any
 from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, emit, int_type
-from mlir_resize.frontends.onnx.attributes import PREFIX
 from mlir_resize.mends.checks import require_none
 from mlir_resize.mends.formulas import cast, formula
 from mlir_resize.mends.loops import mapped
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.attributes import PREFIX
 from mlir_resize.torch_ir.layout import with_length
 from mlir_resize.torch_ir.lengths import Length, require_at_most, static
 from mlir_resize.torch_ir.tensors import TorchTensor

@@ -1,4 +1,4 @@
-"""Every mend, with the stage of a pipeline at which it runs. Within a stage they run in this order.
+"""Every mend, with the moment of a pipeline at which it runs. At one moment they run in this order.
 
 `test/mends/test_table.py` takes each row out in turn and sees a model go wrong, so an upgrade of
 torch-mlir or IREE tells which rows to delete.
@@ -12,7 +12,6 @@ from functools import partial
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import CONSTANTS
 from mlir_resize.mends import (
     arithmetic,
     barriers,
@@ -54,23 +53,24 @@ from mlir_resize.mends import (
     unsigned,
 )
 from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Place
+from mlir_resize.torch_ir.constants import CONSTANTS
 from mlir_resize.torch_ir.types import family, op_name
 from mlir_resize.torch_ir.upstream import blaming, ops_in
 from resize_core.elements import FLOATS
 from resize_core.failure import MatchFailure
 
 
-class Stage(Enum):
+class Moment(Enum):
     IMPORTED = auto()
-    """The first stage. What its mends make may still be fused, or get a kernel."""
+    """The first moment. What its mends make may still be fused, or get a kernel."""
     BEFORE_CONVERSION = auto()
     """Just before torch-mlir converts ONNX. Until then a kernel may take the op as it is."""
     CONVERTED = auto()
-    """The stage between torch-mlir's conversion of ONNX to aten and its folding."""
+    """The moment between torch-mlir's conversion of ONNX to aten and its folding."""
     FUSED = auto()
-    """The stage after our own ops have been lowered, for the ops that they have left."""
+    """The moment after our own ops have been lowered, for the ops that they have left."""
     BACKEND = auto()
-    """The stage after torch-mlir has decomposed the other ops, if the target lowers those too."""
+    """The moment after torch-mlir has decomposed the other ops, if the target lowers those too."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Setting:
 @dataclass(frozen=True)
 class Mend:
     name: str
-    stage: Stage
+    moment: Moment
     ops: Collection[str]
     """Names without an overload, or a whole dialect as in `onnx.*`."""
     rewrite: Callable[..., bool]
@@ -136,14 +136,14 @@ def _with_errors(setting: Setting) -> Mapping[str, object]:
     return {"has_errors": setting.has_linalg, "origins": setting.origins}
 
 
-def _onnx(stage: Stage, rewrites: Mapping[str, Callable[..., bool]]) -> list[Mend]:
+def _onnx(moment: Moment, rewrites: Mapping[str, Callable[..., bool]]) -> list[Mend]:
     """Rows that each take one op, and are named after it."""
-    return [Mend(name, stage, [f"onnx.{name}"], rewrite) for name, rewrite in rewrites.items()]
+    return [Mend(name, moment, [f"onnx.{name}"], rewrite) for name, rewrite in rewrites.items()]
 
 
 def _written_out(name: str, functions: Mapping[str, elementary.Function], *elements: str) -> Mend:
     return Mend(
-        name, Stage.FUSED, functions, elementary.writing_out(functions, *elements), _on_linalg
+        name, Moment.FUSED, functions, elementary.writing_out(functions, *elements), _on_linalg
     )
 
 
@@ -155,7 +155,7 @@ def _torch_quantisers(name: str) -> list[str]:
     return [f"quantized_decomposed.{name}_per_{kind}" for kind in ("tensor", "channel")]
 
 
-_IMPORTED, _FUSED, _BACKEND = Stage.IMPORTED, Stage.FUSED, Stage.BACKEND
+_IMPORTED, _FUSED, _BACKEND = Moment.IMPORTED, Moment.FUSED, Moment.BACKEND
 _ATEN = ("aten.*", "prims.*")
 _BITWISE = [f"aten.bitwise_{name}" for name in ("and", "or", "xor")]
 
@@ -266,7 +266,7 @@ MENDS = (
     Mend("reflection_pad", _IMPORTED, _ranks("reflection_pad{}d"), borders.aten_pad_in("reflect")),
     Mend("replication_pad", _IMPORTED, _ranks("replication_pad{}d"), borders.aten_pad_in("edge")),
     *_onnx(
-        Stage.BEFORE_CONVERSION,
+        Moment.BEFORE_CONVERSION,
         {
             "QuantizeLinear": quantisers.quantize,
             "DequantizeLinear": quantisers.dequantize,
@@ -278,8 +278,8 @@ MENDS = (
             "Div": arithmetic.quotient_of_lengths,
         },
     ),
-    Mend("x == x", Stage.BEFORE_CONVERSION, ["onnx.Equal", "aten.eq"], functions.equal_to_itself),
-    Mend("unsigned from ONNX", Stage.CONVERTED, _ATEN, unsigned.widen_arithmetic),
+    Mend("x == x", Moment.BEFORE_CONVERSION, ["onnx.Equal", "aten.eq"], functions.equal_to_itself),
+    Mend("unsigned from ONNX", Moment.CONVERTED, _ATEN, unsigned.widen_arithmetic),
     Mend("quantize", _FUSED, _torch_quantisers("quantize"), quantisers.torch_quantize, _on_linalg),
     Mend(
         "dequantize",
@@ -331,7 +331,6 @@ MENDS = (
     Mend("labels by keys", _FUSED, extrema.OPS, extrema.by_keys, _on_tosa),
     Mend("compared bools", _FUSED, promotion.COMPARISONS, promotion.compare_bools, _from_pytorch),
     Mend("promotion", _FUSED, promotion.TO_THE_RESULT, promotion.cast_to_the_result, _from_pytorch),
-    Mend("whole powers", _FUSED, ["aten.pow"], promotion.whole_power, _from_pytorch),
     Mend("signed powers", _FUSED, ["onnx.Pow", "aten.pow"], powers.signed, _on_linalg),
     Mend(
         "narrow arithmetic",
@@ -363,9 +362,9 @@ MENDS = (
 )
 
 
-def apply(stage: Stage, module: ir.Operation, setting: Setting) -> list[Outcome]:
+def apply(moment: Moment, module: ir.Operation, setting: Setting) -> list[Outcome]:
     """Gives an outcome for each op that a mend refused."""
-    return _apply([each for each in MENDS if each.stage is stage], module, setting)
+    return _apply([each for each in MENDS if each.moment is moment], module, setting)
 
 
 def apply_to(names: Collection[str], module: ir.Operation) -> None:

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize import frontends
-from mlir_resize.frontends.constants import constant_array
+from mlir_resize.read import resizes
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.constants import constant_array
 from mlir_resize.torch_ir.types import TensorType, family, op_name, producer
 from mlir_resize.torch_ir.upstream import ops_in
 from resize_core.elements import ELEMENTS
@@ -40,7 +40,7 @@ def occurs_in(module: ir.Operation) -> bool:
         _unsigned(value)
         for op in ops_in(module)
         if op_name(op).startswith(("onnx.", "aten.", "prims.")) and len(op.operands)
-        if not frontends.is_resize(op)
+        if not resizes.is_resize(op)
         for value in (*op.operands, *op.results)
     )
 
@@ -60,7 +60,7 @@ def expand_cast(op: ir.Operation) -> bool:
 
 def widen_arithmetic(op: ir.Operation) -> bool:
     name = family(op_name(op))
-    if op.name == "torch.operator" or name in _IGNORE_SIGN or frontends.is_resize(op):
+    if op.name == "torch.operator" or name in _IGNORE_SIGN or resizes.is_resize(op):
         return False
     if name not in (*_CASTS, *_JOINS) and not any(map(_unsigned, op.operands)):
         return False

@@ -16,7 +16,7 @@ _MOST_OVERHANG = 32
 
 
 @dataclass(frozen=True)
-class Window:
+class PoolWindow:
     """A pool along one axis."""
 
     axis: int
@@ -87,7 +87,7 @@ def windows_of(
     dilations: Sequence[int],
     pads: Sequence[int] | str,
     rounds_up: bool,
-) -> list[Window]:
+) -> list[PoolWindow]:
     """`pads` lists those before each axis and then those after, or is ONNX's name of a rule."""
     rank, windows = len(sizes), []
     strides, dilations = strides or [1] * rank, dilations or [1] * rank
@@ -105,19 +105,19 @@ def windows_of(
         pair: tuple[Length, Length] = amounts[number], amounts[rank + number]
         if is_same:
             pair = _same_pads(length, reach, stride, pads == "SAME_LOWER")
-        window = Window(axis, length, size, stride, dilation, *pair, rounds_up and not is_same)
+        window = PoolWindow(axis, length, size, stride, dilation, *pair, rounds_up and not is_same)
         if not is_same:
             require_at_most(1, window.count, "the input of a pool is shorter than its window")
         windows.append(window)
     return windows
 
 
-def _padded(x: TorchTensor, windows: Sequence[Window], fill: float) -> TorchTensor:
+def _padded(x: TorchTensor, windows: Sequence[PoolWindow], fill: float) -> TorchTensor:
     return x.padded([(each.before, each.after + each.overhang) for each in windows], fill)
 
 
 def _by_aten(
-    kind: str, x: TorchTensor, windows: Sequence[Window], fill: float, *options: object
+    kind: str, x: TorchTensor, windows: Sequence[PoolWindow], fill: float, *options: object
 ) -> TorchTensor:
     is_plain = all(each.is_plain for each in windows)
     pads = [static(each.before) or 0 if is_plain else 0 for each in windows]
@@ -143,14 +143,14 @@ def _by_aten(
     return y
 
 
-def maxima(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
+def maxima(x: TorchTensor, windows: Sequence[PoolWindow]) -> TorchTensor:
     if len(windows) > 3:
         return maxima_with_places(x, x, windows)[0]
     return _by_aten("max", x, windows, -math.inf, [each.dilation for each in windows], False)
 
 
 def maxima_with_places(
-    x: TorchTensor, places: TorchTensor, windows: Sequence[Window]
+    x: TorchTensor, places: TorchTensor, windows: Sequence[PoolWindow]
 ) -> tuple[TorchTensor, TorchTensor]:
     """`places` numbers the elements from 0. The first of equal maxima wins, and the last NaN."""
     x, places = _padded(x, windows, -math.inf), _padded(places, windows, -1)
@@ -184,7 +184,7 @@ def adaptive_maxima(
 
 
 def _reduced(
-    name: str, padded: TorchTensor, window: Window, taps: Length, last: Length | None = None
+    name: str, padded: TorchTensor, window: PoolWindow, taps: Length, last: Length | None = None
 ) -> TorchTensor:
     """Gathers the first taps of each window, and reduces them. Those past `last` read that."""
     axis, places = window.axis, window.places(taps)
@@ -195,7 +195,7 @@ def _reduced(
     return padded.taken(axis, places).reshaped(lengths).reduced(name, [axis + 1]).squeezed(axis + 1)
 
 
-def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
+def means(x: TorchTensor, windows: Sequence[PoolWindow]) -> TorchTensor:
     """Each window's sum, divided by its full size wherever it lies."""
     if max(each.overhang for each in windows) > _MOST_OVERHANG:
         return _means_of_overlong_windows(x, windows)
@@ -210,21 +210,21 @@ def means(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
     return x
 
 
-def _means_of_large_windows(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
+def _means_of_large_windows(x: TorchTensor, windows: Sequence[PoolWindow]) -> TorchTensor:
     """One axis after the other, since a pool adds all its taps in one chain."""
     x = _padded(x, windows, 0.0)
     for each in reversed(windows):
         if each.size > LONGEST_CHAIN or each.dilation > 1 or len(windows) > 3:
             x = _reduced("mean", x, each, each.size)
             continue
-        whole = [Window(n.axis, x.length(n.axis), 1, 1, 1, 0, 0, False) for n in windows]
+        whole = [PoolWindow(n.axis, x.length(n.axis), 1, 1, 1, 0, 0, False) for n in windows]
         own = replace(each, length=x.length(each.axis), before=0, after=0, rounds_up=False)
         x = means(x, [own if n.axis == each.axis else n for n in whole])
         x = x.sliced(each.axis, 0, each.count)
     return x
 
 
-def _means_of_overlong_windows(x: TorchTensor, windows: Sequence[Window]) -> TorchTensor:
+def _means_of_overlong_windows(x: TorchTensor, windows: Sequence[PoolWindow]) -> TorchTensor:
     """Some models take a global mean by a window of 1280×1280 that `ceil_mode` cuts short.
 
     Padding the map to that size would take far longer than the whole model. So a window has no more
@@ -237,7 +237,7 @@ def _means_of_overlong_windows(x: TorchTensor, windows: Sequence[Window]) -> Tor
     return x
 
 
-def averages(x: TorchTensor, windows: Sequence[Window], counts_pads: bool) -> TorchTensor:
+def averages(x: TorchTensor, windows: Sequence[PoolWindow], counts_pads: bool) -> TorchTensor:
     """Each window's sum, divided by the number of its elements inside the input or its pads."""
     y = means(x, windows)
     for each in windows:
@@ -251,5 +251,5 @@ def averages(x: TorchTensor, windows: Sequence[Window], counts_pads: bool) -> To
     return y
 
 
-def size_of(windows: Sequence[Window]) -> int:
+def size_of(windows: Sequence[PoolWindow]) -> int:
     return math.prod(each.size for each in windows)

@@ -1,24 +1,49 @@
 """What every `convert-resize-to-*` pass does. Unless asked for more, it touches only resizes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from torch_mlir import ir
 from torch_mlir.rewrite import PatternRewriter, RewritePatternSet
 
-from mlir_resize import frontends
-from mlir_resize.chains.walker import FusionScope
-from mlir_resize.networks import rewrite as networks
-from mlir_resize.ops.table import is_claimed
-from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
-from mlir_resize.passes import rewrite
-from mlir_resize.passes.base import TargetLowering, warn_if_refused
-from mlir_resize.passes.graph import RegionGraph
-from mlir_resize.roots import KINDS, kind_of, resize
-from mlir_resize.roots.kind import Kind, Options
-from mlir_resize.targets.cpu.network.forms import LARGEST_TILES
-from mlir_resize.torch_ir.bridge import load_dialects
-from mlir_resize.torch_ir.upstream import blaming, ops_in
+from mlir_resize import partition as partitioner
+from mlir_resize.graph.nodes import Graph
+from mlir_resize.outcome import Diagnostic, LoweringError, Report
+from mlir_resize.passes.base import Lowering, Run, Stage, TargetLowering, warn_if_refused
+from mlir_resize.read import resizes
+from mlir_resize.read.function import read_graph
+from mlir_resize.read.table import is_quantiser
+from mlir_resize.rewrite import Scope, among_neighbours, normalised
+from mlir_resize.rewrite.moves import Mover
+from mlir_resize.rewrite.quantisers import quantisers_around
+from mlir_resize.torch_ir.types import producer, uncast
+
+
+def read(run: Run) -> None:
+    """Reads each op into a node of a graph."""
+    run.graph = read_graph(run.op)
+
+
+def rewrite(run: Run) -> None:
+    """Folds batch norms and pads. In a pipeline, it moves convolutions to the low resolution."""
+    options, mover = run.lowering.options(run.op.context), None
+    has_kernels = options.convolutions and options.target.convolves
+    if options.fuse and options.is_whole and not getattr(run.lowering, "npu", None):
+        mover = Mover(options.target.resizes_cheaply, options.machine if has_kernels else None)
+    run.graph = normalised(run.graph, Scope(options.fuse and has_kernels, mover))
+
+
+def partition(run: Run) -> None:
+    """Picks layouts, groups the nodes, and plans each group. It changes no IR."""
+    run.groups, outcomes = partitioner.partition(run.graph, run.lowering.options(run.op.context))
+    run.outcomes += outcomes
+
+
+def emit(run: Run) -> None:
+    """Replaces each group with its kernel, or with the target's ops."""
+    partitioner.emit(run.groups)
+    if run.has_refusals and run.lowering.strict:
+        raise LoweringError(Diagnostic.of(each) for each in run.outcomes if each.refused)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,71 +57,49 @@ class ConversionPass(TargetLowering):
     samplers: bool = False
     """Also lowers grid samplers, affine grids and RoiAlign."""
 
+    def stages(self) -> Sequence[Stage]:
+        return read, rewrite, partition, emit
+
     def populate(self, patterns: RewritePatternSet, report: Report = warn_if_refused) -> None:
         """Adds the patterns, which take resizes alone and unfused, to a set of the context."""
-        options = self._prepare(ir.Context.current)
+        options = replace(self.options(ir.Context.current), fuse=False)
 
         def pattern(end: ir.OpView, rewriter: PatternRewriter) -> bool:
-            # A walk may erase only ops that it has passed, so a chain is rewritten from its end.
-            op = resize.behind(end.operation)
-            is_taken = op is not None and resize.taken(options)(op)
-            found = _match(op, resize.KIND, options, False) if is_taken else None
-            if isinstance(found, rewrite.Match) and found.chain.end == end.operation:
-                rewrite.replace(found, rewriter.erase_op)
-                report(*found.outcomes)
-                return False
-            if isinstance(found, Outcome) and op == end.operation:
-                report(found)
+            # A walk may erase only ops that it has passed, so a group is rewritten from its end.
+            op = producer(uncast(end.operands[0])) if is_quantiser(end) else end.operation
+            if op is None or not resizes.is_resize(op):
+                return True
+            node = among_neighbours(op)
+            if op != end.operation and not quantisers_around(node):
+                return True
+            groups, outcomes = partitioner.partition(Graph(op, [node]), options)
+            if is_end := (groups[0].nodes[-1].op if groups else op) == end.operation:
+                partitioner.emit(groups, rewriter.erase_op)
+                for outcome in outcomes:
+                    report(outcome)
             # The bindings take a true value for a failure to match.
-            return True
+            return not (groups and is_end)
 
-        for root in frontends.ROOTS:
+        for root in resizes.ROOTS:
             patterns.add(root, pattern)
 
-    def _apply(self, op: ir.Operation, report: Report) -> None:
-        options, graph, refusals = self._prepare(op.context), RegionGraph(), []
-        is_whole = self.fuse and self.convolutions and options.form in LARGEST_TILES
-        if is_whole and self.TARGET.convolves:
-            tile = LARGEST_TILES[options.form]
-            for each in networks.lower(op, options.cpu, tile, rewrite.lowered):
-                report(each)
-        with graph.planning():
-            found = list(self._plan(op, options, graph))
-            # A root that got no plan of its own may have joined the chain of a later one.
-            found = [x for x in found if not (isinstance(x[2], Outcome) and is_claimed(x[1]))]
-        graph.emit()
-        for kind, root, result in found:
-            if isinstance(result, Outcome):
-                with blaming(root):
-                    result = kind.fall_back(root, result, options)
-            for outcome in [result] if isinstance(result, Outcome) else result.outcomes:
-                refusals += [Diagnostic.of(outcome)] * outcome.refused
-                report(outcome)
-        if refusals and self.strict:
-            raise LoweringError(refusals)
 
-    def _plan(
-        self, module: ir.Operation, options: Options, graph: RegionGraph
-    ) -> Iterator[tuple[Kind, ir.Operation, rewrite.Match | Outcome]]:
-        ops = ops_in(module)
-        for kind in KINDS:
-            roots = (op for takes in kind.taken(options) for op in ops if takes(op))
-            for root in (op for op in roots if not is_claimed(op)):
-                with blaming(root):
-                    if isinstance(found := _match(root, kind, options, self.fuse), rewrite.Match):
-                        graph.add(found)
-                yield kind, root, found
+@dataclass(frozen=True, kw_only=True)
+class ReorderResizeAndConvolution(Lowering):
+    """Runs a convolution after an enlargement, or before a shrink, at the low resolution."""
 
-    def _prepare(self, context: ir.Context) -> Options:
-        load_dialects(context)
-        self.TARGET.declare(context)
-        scope = self.pools, self.convolutions, self.samplers
-        form, strategy = (getattr(self, name, "auto") for name in ("form", "strategy"))
-        return Options(self.TARGET, *scope, self._machine, form, strategy)
+    NAME = "reorder-resize-and-convolution"
+    # A convolution that stays is still right, so there is nothing to be strict or to warn about.
+    IS_OPTIONAL = True
+
+    shifted_sums: bool = True
+    """Also moves wider convolutions than 1×1. That pays where the resize becomes a kernel."""
+
+    def stages(self) -> Sequence[Stage]:
+        return read, move
 
 
-def _match(op: ir.Operation, kind: Kind, options: Options, fuses: bool) -> rewrite.Match | Outcome:
-    target = options.target
-    roots = lambda each: kind_of(each) is not None, [each.read for each in KINDS]
-    scope = FusionScope(target.takes_quantised, fuses, target.fuses, *roots, resize.taken(options))
-    return rewrite.match(op, kind, options, scope)
+def move(run: Run) -> None:
+    """Moves the convolutions."""
+    mover = Mover(run.lowering.shifted_sums, report=run.outcomes.append)
+    normalised(run.graph, Scope(folds_pads=True, mover=mover))

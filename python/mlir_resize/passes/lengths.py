@@ -10,10 +10,11 @@ from functools import reduce
 from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, emit, index_type, int_type, integer
-from mlir_resize.chains.elementwise import operands_of
-from mlir_resize.frontends.operands import scalar
-from mlir_resize.ops import records, table
+from mlir_resize.graph import records
+from mlir_resize.graph.nodes import Record
+from mlir_resize.read.function import record_of
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.operands import scalar
 from mlir_resize.torch_ir.types import TensorType, op_name, producer
 from mlir_resize.torch_ir.upstream import ops_in
 
@@ -78,19 +79,19 @@ def _same_length(x: ir.Value, axis: int) -> tuple[ir.Value, int] | None:
         return None
     shape = _shape_of(x)
     rank, candidates, name = len(shape), list[ir.Value](), op_name(op)
-    match table.read_if_known(op):
+    match record_of(op, Record):
         case records.Transpose(source, order):
-            return source, order[axis]
+            return source.value, order[axis]
         case records.Reshape(_, True):
             name = "prims.squeeze"
         case records.Elementwise(term):
-            candidates = list(operands_of(term))
+            candidates = [each.value for each in records.operands_of(term)]
         case records.Slice(source, bounds) if all(each[0] != axis for each in bounds):
-            candidates = [source]
+            candidates = [source.value]
         case records.Concat(parts, joined) if joined != axis:
-            candidates = list(parts)
+            candidates = [each.value for each in parts]
         case records.Softmax(source) | records.BatchNorm(source):
-            candidates = [source]
+            candidates = [source.value]
     if name == "prims.squeeze" and _shape_of(op.operands[0]).count(None) == shape.count(None):
         dynamic = [n for n, length in enumerate(_shape_of(op.operands[0])) if length is None]
         return op.operands[0], dynamic[shape[:axis].count(None)]
@@ -117,8 +118,8 @@ def _computed(op: ir.Operation, x: ir.Value, axis: int) -> ir.Value | None:
         item = items.operands[axis] if items and op_name(items) == "prim.ListConstruct" else None
         # A constant there is −1, which keeps the operand's length.
         return None if item is None or scalar(item) is not None else _as_index(item)
-    if concat := table.find(op, records.Concat):
-        return _combined("arith.addi", [_length(each, axis) for each in concat.parts])
+    if concat := record_of(op, records.Concat):
+        return _combined("arith.addi", [_length(each.value, axis) for each in concat.parts])
     return None
 
 

@@ -4,12 +4,15 @@ from torch_mlir import ir
 
 from mlir_resize import standings
 from mlir_resize.compiler.interface import public_in
+from mlir_resize.graph import records
 from mlir_resize.mends import table as mends
-from mlir_resize.ops import records, table
-from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, Report
-from mlir_resize.passes import shapes
-from mlir_resize.targets.npu.chips import Chip
-from mlir_resize.targets.npu.function import computing_ops, integer_twin
+from mlir_resize.outcome import Diagnostic, LoweringError, Outcome, warn
+from mlir_resize.passes import conversions, function_bodies, shapes
+from mlir_resize.passes.base import Run
+from mlir_resize.read import table
+from mlir_resize.read.function import read_graph, record_of
+from mlir_resize.targets.npu.chips import CHIPS
+from mlir_resize.targets.npu.function import computing_nodes, integer_twin
 from mlir_resize.targets.tosa.finish import validate
 from mlir_resize.torch_ir.types import TensorType, op_name, producer
 from mlir_resize.torch_ir.upstream import error_at, ops_in, run_passes
@@ -22,39 +25,46 @@ _INPUT_ELEMENTS = ("f16", "bf16", "f32", "f64", "si8", "ui8")
 _KEPT_ATTRIBUTES = ("sym_name", "sym_visibility", "resize.names")
 
 
-def has_quantised_convolutions(module: ir.Operation) -> bool:
-    found = (table.find(op, records.Convolution) for op in ops_in(module))
-    makers = (producer(each.weights) for each in found if each)
-    return any(op and table.is_quantiser(op) for op in makers)
+def warn_of_floats(run: Run) -> None:
+    """Warns if a quantised model is about to get its convolutions in floats."""
+    found = (record_of(op, records.Convolution) for op in ops_in(run.op))
+    makers = (producer(each.weights.value) for each in found if each)
+    if any(op and table.is_quantiser(op) for op in makers):
+        warn(FLOAT_CONVOLUTIONS)
 
 
-def lower(
-    module: ir.Operation, chip: Chip, channels_last: bool, strict: bool, report: Report
-) -> None:
-    functions = list(public_in(module))
-    for function in functions:
+def fold_sizes(run: Run) -> None:
+    """Checks the inputs, and has torch-mlir fold the sizes that exporters compute from shapes."""
+    run.lowering.options(run.op.context)
+    for function in public_in(run.op):
         _check_edges(function)
-    is_onnx = any(op_name(op).startswith("onnx.") for op in ops_in(module))
-    if is_onnx:
-        mends.apply_to(["onnx.*", "func.func"], module)
-        _fold_sizes(module, functions)
-    twins, outcomes = [], list[Outcome]()
-    for function in functions:
-        twin, own = integer_twin(function, chip, channels_last)
-        twins.append(twin)
+    run.is_onnx = any(op_name(op).startswith("onnx.") for op in ops_in(run.op))
+    if run.is_onnx:
+        function_bodies.respell(run.op)
+        mends.apply_to(["onnx.*", "func.func"], run.op)
+        _fold_sizes(run.op)
+
+
+def emit_int8(run: Run) -> None:
+    """Builds an integer twin of each function, which replaces it unless an op is refused."""
+    chip, twins, outcomes = CHIPS[run.lowering.npu], {}, list[Outcome]()
+    for function in list(public_in(run.op)):
+        twins[function], own = integer_twin(function, run.graph, chip, run.lowering.channels_last)
         outcomes += own
     refused = [each for each in outcomes if each.refused]
-    for outcome in refused or outcomes:
-        report(outcome)
-    if refused and strict:
+    run.outcomes += refused or outcomes
+    if refused and run.lowering.strict:
         raise LoweringError(
-            [*map(Diagnostic.of, refused), standings.where_to_cut(refused, is_onnx)]
+            [*map(Diagnostic.of, refused), standings.where_to_cut(refused, run.is_onnx)]
         )
     if not refused:
-        for function, twin in zip(functions, twins, strict=True):
+        for function, twin in twins.items():
             _replace(function, twin)
-        run_passes(module, "cse")
-        validate(module)
+        run_passes(run.op, "cse")
+        validate(run.op)
+
+
+STAGES = fold_sizes, conversions.read, conversions.rewrite, emit_int8
 
 
 def _check_edges(function: ir.Operation) -> None:
@@ -72,19 +82,19 @@ def _check_edges(function: ir.Operation) -> None:
         )
 
 
-def _fold_sizes(module: ir.Operation, functions: list[ir.Operation]) -> None:
-    """Exporters compute sizes from shapes. torch-mlir folds those ops, and is shown no others."""
+def _fold_sizes(module: ir.Operation) -> None:
+    """torch-mlir is shown no ops but those that compute sizes."""
     shapes.fold_static(module)
-    ours = dict.fromkeys(op for function in functions for op in computing_ops(function))
-    others = []
-    for op in (op for op in ops_in(module) if op_name(op).startswith("onnx.")):
-        reads_ours = op_name(op) != "onnx.Shape" and any(producer(x) in ours for x in op.operands)
-        if op in ours or reads_ours or table.is_quantiser(op):
-            ours[op] = None
-        elif op_name(op) != "onnx.Constant":
-            others.append(op)
+    graph, others = read_graph(module), []
+    ours = {x for function in public_in(module) for x in computing_nodes(graph.body_of(function))}
+    for node in (each for each in graph.nodes if each.name.startswith("onnx.")):
+        reads_ours = node.name != "onnx.Shape" and any(x.maker in ours for x in node.inputs)
+        if node in ours or reads_ours or table.is_quantiser(node.op):
+            ours.add(node)
+        elif node.name != "onnx.Constant":
+            others.append(node)
     if others:
-        with shapes.hiding(module, list(ours)):
+        with shapes.hiding(module, [node.op for node in ours]):
             run_passes(module, "func.func(convert-torch-onnx-to-torch, canonicalize)")
 
 

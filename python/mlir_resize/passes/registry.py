@@ -1,23 +1,19 @@
 """The one list of targets, each with its options, its pass and its pipeline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torch_mlir import ir
-
 from mlir_resize.compiler.platforms import Platform
-from mlir_resize.outcome import Report, warn
 from mlir_resize.passes import npu
-from mlir_resize.passes.base import Lowering, TargetLowering, one_of
-from mlir_resize.passes.conversions import ConversionPass
-from mlir_resize.passes.convolutions import ReorderResizeAndConvolution
+from mlir_resize.passes.base import Lowering, Stage, TargetLowering, one_of
+from mlir_resize.passes.conversions import ConversionPass, ReorderResizeAndConvolution
 from mlir_resize.passes.pipelines import Pipeline
 from mlir_resize.targets import cpu as iree_cpu
 from mlir_resize.targets import linalg, tosa
 from mlir_resize.targets.cpu.machine import LANES, Machine
-from mlir_resize.targets.cpu.network.forms import LARGEST_TILES
+from mlir_resize.targets.cpu.network.builder import LARGEST_TILES
 from mlir_resize.targets.cpu.resize.choose import FORMS
 from mlir_resize.targets.npu.chips import CHIPS
-from mlir_resize.torch_ir.bridge import load_dialects
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +48,6 @@ class ResizeToIreeCpuPipeline(Pipeline, _ForIreeCpu):
     """Lowers the resizes of a freshly imported module, and leaves the rest for IREE."""
 
     NAME = "resize-to-iree-cpu-pipeline"
-    CONVERSION = ConvertResizeToIreeCpu
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +69,6 @@ class ResizeToLinalgPipeline(Pipeline, _ForLinalg):
     """Lowers a freshly imported module to linalg on tensors throughout."""
 
     NAME = "resize-to-linalg-pipeline"
-    CONVERSION = ConvertResizeToLinalg
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +90,6 @@ class ResizeToTosaPipeline(Pipeline, _ForTosa):
     """Lowers a freshly imported module to validated TOSA 1.0 throughout."""
 
     NAME = "resize-to-tosa-pipeline"
-    CONVERSION = ConvertResizeToTosa
 
     npu: str | None = one_of((None, *CHIPS), None)
     """The chip for which a whole quantised model becomes integer-only, with int8 edges."""
@@ -110,25 +103,17 @@ class ResizeToTosaPipeline(Pipeline, _ForTosa):
         if self.npu and self.strategy != "auto":
             raise ValueError("an npu chooses its own forms, so it takes no strategy")
 
-    def _apply(self, op: ir.Operation, report: Report) -> None:
-        if self.npu:
-            load_dialects(op.context)
-            npu.lower(op, CHIPS[self.npu], self.channels_last, self.strict, report)
-            return
-        if npu.has_quantised_convolutions(op):
-            warn(npu.FLOAT_CONVOLUTIONS)
-        super()._apply(op, report)
+    def stages(self) -> Sequence[Stage]:
+        return npu.STAGES if self.npu else (npu.warn_of_floats, *super().stages())
 
 
+CONVERSIONS: dict[str, type[ConversionPass]] = {
+    each.TARGET.name: each
+    for each in (ConvertResizeToIreeCpu, ConvertResizeToLinalg, ConvertResizeToTosa)
+}
 _PIPELINES = (ResizeToIreeCpuPipeline, ResizeToLinalgPipeline, ResizeToTosaPipeline)
 PIPELINES: dict[str, type[Pipeline]] = {each.TARGET.name: each for each in _PIPELINES}
 """Each pipeline, by the name of its target."""
-PASSES: dict[str, type[Lowering]] = {
-    each.NAME: each
-    for each in (
-        *(each.CONVERSION for each in _PIPELINES),
-        *_PIPELINES,
-        ReorderResizeAndConvolution,
-    )
-}
+_PASSES: list[type[Lowering]] = [*CONVERSIONS.values(), *_PIPELINES, ReorderResizeAndConvolution]
+PASSES = {each.NAME: each for each in _PASSES}
 """Each pass, by its flag."""

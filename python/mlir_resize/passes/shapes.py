@@ -7,24 +7,24 @@ turns until nothing more is learnt.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize import frontends
-from mlir_resize.chains.quantised import quantisers_around
-from mlir_resize.frontends.onnx.attributes import PREFIX
+from mlir_resize.graph import records
+from mlir_resize.graph.nodes import ROOTS, Edge, Record, Role
 from mlir_resize.mends.extrema import is_miscounted
-from mlir_resize.ops import records, table
-from mlir_resize.roots import kind_of
+from mlir_resize.read import resizes
+from mlir_resize.read.function import read_graph, record_of
+from mlir_resize.read.table import role_of
+from mlir_resize.rewrite import among_neighbours
+from mlir_resize.rewrite.quantisers import quantisers_around
 from mlir_resize.targets.target import Target
 from mlir_resize.torch_ir import ops
+from mlir_resize.torch_ir.attributes import PREFIX
 from mlir_resize.torch_ir.types import CAST, TensorType, most_refined, op_name
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
 from resize_core.elements import FLOATS
-from resize_core.failure import MatchFailure
-from resize_core.quantities import is_int
 
 _HIDDEN = "hidden."
 _PROPAGATE = (
@@ -36,23 +36,21 @@ _PROPAGATE = (
 
 def is_settled(op: ir.Operation) -> bool:
     """Whether nothing that torch-mlir could learn would change how this op is lowered."""
-    if not frontends.is_resize(op):
+    if not resizes.is_resize(op):
         types = (TensorType.of(most_refined(each)) for each in (*op.operands, *op.results))
         return all(each.shape is not None and None not in each.shape for each in types if each)
-    try:
-        resize = frontends.read(op)
-    except MatchFailure:
+    if (record := record_of(op, records.Resizing)) is None:
         return False
-    return not resize.checks and all(each.is_static for each in resize.axes)
+    return not record.resize.checks and all(each.is_static for each in record.resize.axes)
 
 
 @contextmanager
 def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[None]:
     """Hides the ONNX ops that we lower ourselves."""
     hidden = [op for op in ops_in(module) if _is_ours(op, shuffles=target.convolves)]
-    for resize in filter(frontends.is_resize, list(hidden)):
-        if target.takes_quantised and (found := quantisers_around(resize)):
-            hidden += [found.quantize, _own_copy(found.dequantize, resize)]
+    for resize in filter(resizes.is_resize, list(hidden)) if target.takes_quantised else ():
+        if found := quantisers_around(among_neighbours(resize)):
+            hidden += [found.quantize.op, _own_copy(found.dequantize.op, resize)]
     with hiding(module, hidden):
         yield
 
@@ -73,12 +71,13 @@ def hiding(module: ir.Operation, hidden: Sequence[ir.Operation]) -> Iterator[Non
 
 
 def _is_ours(op: ir.Operation, shuffles: bool = True) -> bool:
-    if kind := kind_of(op):
-        return kind.is_hidden(op)
-    match record := table.read_if_known(op):
+    if (role := role_of(op)) is not Role.NEIGHBOUR:
+        # torch-mlir converts a plain convolution rightly, and then knows its shape.
+        return op_name(op) == "onnx.ConvTranspose" if role is Role.CONVOLUTION else role in ROOTS
+    match record := record_of(op, Record):
         # In aten's form, ONNX's ArgMax and ArgMin would be read with PyTorch's rule for NaN.
         case records.Extremum(x, _, _, ("index",)):
-            return TensorType.ranked(most_refined(x)).element in FLOATS or is_miscounted(record)
+            return x.element in FLOATS or is_miscounted(record)
     # As views and a transpose, a pixel shuffle could no longer end a convolution.
     return shuffles and isinstance(record, records.Shuffle)
 
@@ -105,34 +104,19 @@ def fold_static(module: ir.Operation) -> None:
 
 
 def refine(module: ir.Operation) -> None:
-    while sum(map(_refined, filter(_is_ours, ops_in(module)))):
+    """The reader knows the shapes that our own ops give, and torch-mlir knows all others."""
+    while True:
+        ours = [op for op in ops_in(module) if _is_ours(op) or op_name(op) == "onnx.QuantizeLinear"]
+        if not sum(_narrow(x) for node in read_graph(module, ours).nodes for x in node.outputs):
+            return
         run_passes(module, _PROPAGATE)
 
 
-def _refined(op: ir.Operation) -> bool:
-    try:
-        shape = kind.out_shape(op) if (kind := kind_of(op)) else _out_shape(table.read(op))
-    except MatchFailure:
-        return False
-    changed, found = narrow(op.result, shape), quantisers_around(op)
-    return (found is not None and narrow(found.quantize.result, shape)) or changed
-
-
-def _out_shape(record: records.Record) -> Sequence[object]:
-    assert isinstance(record, records.Extremum | records.Shuffle)
-    shape = TensorType.ranked(most_refined(record.input)).shape
-    if isinstance(record, records.Extremum):
-        return *shape[: record.axis], *[1] * record.keeps_axis, *shape[record.axis + 1 :]
-    (batch, channels, *lengths), block = shape, record.shuffle.block
-    return batch, channels and channels // block**2, *(n and n * block for n in lengths)
-
-
-def narrow(result: ir.Value, lengths: Sequence[Any]) -> bool:
-    """Puts the static ones of these lengths into the result's type. Its users keep the old type."""
+def _narrow(edge: Edge) -> bool:
+    """Puts what is known of an edge into its value's type. Its users keep the old type."""
+    result, refined = edge.value, TensorType(edge.shape, edge.element)
     declared, op = TensorType.of(result), result.owner
-    assert declared is not None
-    refined = TensorType(tuple(int(n) if is_int(n) else None for n in lengths), declared.element)
-    if refined.known_lengths <= declared.known_lengths:
+    if declared is None or not edge.has_rank or refined.known_lengths <= declared.known_lengths:
         return False
     with op.location, ir.InsertionPoint.after(op):
         cast = ir.Operation.create(CAST, [result.type], [result])
@@ -145,7 +129,7 @@ def state_pads(module: ir.Operation) -> None:
     """At stride 1 the pads of SAME are constants, but torch-mlir computes them from the lengths."""
     for op in (each for each in ops_in(module) if op_name(each) == "onnx.Conv"):
         rule = op.attributes.get(f"{PREFIX}auto_pad")
-        if rule is not None and (record := table.find(op, records.Convolution)):
+        if rule is not None and (record := record_of(op, records.Convolution)):
             del op.attributes[f"{PREFIX}auto_pad"]
             pads = [each.pads[side] for side in (0, 1) for each in record.taps]
             items = [ir.IntegerAttr.get(ir.IntegerType.get_signed(64), each) for each in pads]

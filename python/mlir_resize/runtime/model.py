@@ -63,13 +63,13 @@ class CompiledModel:
                 self._accepted = kinds
         return session.call(name, type_, inputs)
 
-    def bind(self, *inputs: Any, function: str | None = None) -> "Call":
+    def bind(self, *inputs: Any, function: str | None = None) -> "BoundCall":
         """Copies the inputs to the device, for a call that can be timed and repeated."""
         name = self._first[0] if function is None else function
         if name not in self._functions:
             raise ResizeError(f"there is no function {name!r}, only {', '.join(self._functions)}")
         type_ = self._functions[name]
-        return Call(self._checked(inputs, type_), self._session, name, type_)
+        return BoundCall(self._checked(inputs, type_), self._session, name, type_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a plain IREE module, which `mlir_resize.load` reads."""
@@ -100,7 +100,7 @@ class CompiledModel:
         return self._loaded
 
 
-class Call:
+class BoundCall:
     """A function and its inputs on the device."""
 
     def __init__(

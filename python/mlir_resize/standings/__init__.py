@@ -10,13 +10,13 @@ from torch_mlir import ir
 
 from mlir_resize.mends.table import MENDS
 from mlir_resize.outcome import Diagnostic, Outcome, Place
-from mlir_resize.roots import KINDS
+from mlir_resize.read.table import ROLES
 from mlir_resize.standings import refusals
 from mlir_resize.standings.vetted import INLINED, VETTED
 from mlir_resize.torch_ir.types import family, op_name
 from mlir_resize.torch_ir.upstream import is_users, ops_in, users_name
 
-_OURS = frozenset(family(name) for kind in KINDS for name in kind.names)
+_OURS = frozenset(map(family, ROLES))
 _MENDED = frozenset(family(name) for mend in MENDS for name in mend.ops) | INLINED
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from torch_mlir import ir
 
-from mlir_resize.frontends.constants import is_true
-from mlir_resize.frontends.onnx.attributes import attributes_of
-from mlir_resize.frontends.operands import Operands, is_none, scalar
 from mlir_resize.mends.formulas import is_used
+from mlir_resize.torch_ir.attributes import attributes_of
+from mlir_resize.torch_ir.constants import is_true
+from mlir_resize.torch_ir.operands import Operands, is_none, scalar
 from mlir_resize.torch_ir.origins import depends_on_data
 from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer
 from resize_core.quantities import is_known

@@ -1,6 +1,6 @@
 """The ops that pass their outside tests, as torch-mlir lowers them or after a mend."""
 
-from mlir_resize.ops import aten_ops
+from mlir_resize.read import aten_ops
 from mlir_resize.torch_ir.types import family
 
 _ONNX = """

@@ -39,19 +39,21 @@ def masked(x: Value, weight: Quantity) -> Value:
 
 
 @dataclass(frozen=True)
-class Box:
+class RoiBox:
     sampling: BoxSampling
     sides: Sequence[BoxSide]
 
     @staticmethod
-    def of(sampling: BoxSampling, corners: Sequence[Value], lengths: Sequence[Quantity]) -> "Box":
+    def of(
+        sampling: BoxSampling, corners: Sequence[Value], lengths: Sequence[Quantity]
+    ) -> "RoiBox":
         """`corners` are x and y of the first, and then of the second."""
         precision = np.float64 if corners[0].type.width > 32 else np.float32
         sides = [
             sampling.side(axis, corners[1 - axis], corners[3 - axis], real(length, precision))
             for axis, length in enumerate(lengths)
         ]
-        return Box(sampling, sides)
+        return RoiBox(sampling, sides)
 
     def pooled(
         self,

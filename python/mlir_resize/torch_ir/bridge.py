@@ -1,9 +1,9 @@
 """Crosses between the torch dialect and builtin tensors, and reads run-time operands."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from torch_mlir import ir
@@ -14,7 +14,7 @@ from mlir_resize.builder.tensors import Tensor, empty, generic
 from mlir_resize.builder.value import (
     Value,
     coerce,
-    constants_before,
+    constant_pool,
     create,
     emit,
     float_type,
@@ -23,11 +23,11 @@ from mlir_resize.builder.value import (
     int_type,
     tensor_type,
 )
-from mlir_resize.torch_ir.types import TensorType, producer
+from mlir_resize.torch_ir.ops import as_type
+from mlir_resize.torch_ir.types import TensorType
 from resize_core.elements import ELEMENTS, Element
 from resize_core.quantities import Deferred, Quantity, cast, is_int, minimum, substitute
 from resize_core.spec import RunTimeCheck
-from resize_core.tables import Array
 
 T = TypeVar("T")
 
@@ -59,23 +59,19 @@ def with_lengths(value: Value, shape: tuple[Quantity, ...]) -> Tensor:
     return Tensor(value if value.type == type_ else emit("tensor.cast", [value], type_), shape)
 
 
-def to_torch(tensor: Tensor, element: Element, declared: ir.Type) -> ir.Value:
+def to_torch(tensor: Tensor, element: str) -> ir.Value:
     shape = tuple(length if is_int(length) else None for length in tensor.shape)
-    refined = TensorType(shape, element.name).to_ir()
-    result = emit("torch_c.from_builtin_tensor", [tensor.value], refined)
-    if refined != declared:
-        result = emit("torch.tensor_static_info_cast", [result], declared)
-    return result.raw
+    type_ = TensorType(shape, element).to_ir()
+    return emit("torch_c.from_builtin_tensor", [tensor.value], type_).raw
 
 
 def through_builtin(
     source: ir.Value, function: Callable[[Tensor], Tensor], element: Element, declared: ir.Type
 ) -> ir.Value:
     """Applies a function of builtin tensors to a tensor of the torch dialect."""
-    builtin = to_builtin(source)
-    with constants_before(producer(builtin.raw)):
-        x = RunTimeValues([source], {source: builtin}).source(0)
-        return to_torch(function(x), element, declared)
+    with constant_pool():
+        result = function(RunTimeValues().tensor(source))
+        return as_type(to_torch(result, element.name), declared)
 
 
 def on_host(name: str, operands: list[Any]) -> Value:
@@ -89,30 +85,25 @@ def on_host(name: str, operands: list[Any]) -> Value:
     return converted.to_index() if kind is int else converted
 
 
+class Typed(Protocol):
+    """A value of which more is known than its type says."""
+
+    def as_value(self) -> ir.Value: ...
+
+
+Source: TypeAlias = "ir.Value | Typed"
+
+
 class RunTimeValues:
-    """Emits the computations that frontends recorded, each of them once."""
+    """Emits the computations that were recorded while planning, each of them once."""
 
-    def __init__(
-        self,
-        sources: Sequence[ir.Value],
-        builtin: dict[ir.Value, Value],
-        constant_of: Callable[[ir.Value], Array | None] = lambda _: None,
-    ) -> None:
-        """`builtin` has those of the sources that have been converted already."""
-        self._sources, self._tensors = sources, builtin
+    def __init__(self) -> None:
+        self._builtins: dict[Source, Value] = {}
         self._values: dict[Deferred, Value] = {}
-        self._constant_of, self.constants_read = constant_of, list[ir.Value]()
 
-    def constant(self, number: int) -> Array | None:
-        if (array := self._constant_of(self._sources[number])) is not None:
-            self.constants_read.append(self._sources[number])
-        return array
-
-    def source(self, number: int) -> Tensor:
-        source = self._sources[number]
-        shape = enumerate(TensorType.ranked(source).shape)
-        lengths = tuple(self._length(source, d) if n is None else n for d, n in shape)
-        return Tensor(self._tensor(source), lengths)
+    def tensor(self, source: Source) -> Tensor:
+        shape = enumerate((builtin := self.builtin(source)).type.shape)
+        return Tensor(builtin, tuple(self._length(source, d) if n < 0 else n for d, n in shape))
 
     def __call__(self, tree: T) -> T:
         """A copy of `tree` with a `Value` in the place of each `Deferred`."""
@@ -134,16 +125,17 @@ class RunTimeValues:
                 self._values[deferred] = on_host(name, resolved)
         return self._values[deferred]
 
-    def _tensor(self, tensor: ir.Value) -> Value:
-        if tensor not in self._tensors:
-            self._tensors[tensor] = to_builtin(tensor)
-        return self._tensors[tensor]
+    def builtin(self, source: Source) -> Value:
+        if source not in self._builtins:
+            value = source if isinstance(source, ir.Value) else source.as_value()
+            self._builtins[source] = to_builtin(value)
+        return self._builtins[source]
 
-    def _length(self, tensor: ir.Value, dimension: int) -> Value:
-        return emit("tensor.dim", [self._tensor(tensor), index(dimension)], index_type())
+    def _length(self, tensor: Source, dimension: int) -> Value:
+        return emit("tensor.dim", [self.builtin(tensor), index(dimension)], index_type())
 
     def _element(self, tensor: ir.Value, place: int) -> Quantity:
-        builtin = self._tensor(tensor)
+        builtin = self.builtin(tensor)
         position: list[Quantity] = [place] * builtin.type.rank
         if builtin.type.rank and builtin.type.shape[0] < 0:
             # The length is checked later, so a short operand must not be read past its end.

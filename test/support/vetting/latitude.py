@@ -27,8 +27,13 @@ def with_latitude(op, run):
         return _with_any_of_equals(run)
     if not (is_infinite and name in _MIXING.split()):
         return run
+    # Each frequency sums the whole signal, though a fast transform may pass an infinity by.
+    together = (-2, -1) if name == "_fft_r2c" else ()
     opinions = [
-        [np.where(np.isfinite(x), x, x.dtype.type(other)) for x in run.expected]
+        [
+            np.where(np.isfinite(x).all(together, keepdims=True), x, x.dtype.type(other))
+            for x in run.expected
+        ]
         for other in (np.nan, np.inf, -np.inf)
     ]
     return replace(run, other_opinions=lambda: opinions)

@@ -231,14 +231,15 @@ def _own_cases():
         "signed powers": _of_torch(
             torch.pow, np.float32([0, -2, -2, 3]), np.float32([0, 2, 3, 0.5])
         ),
-        "whole powers": _of_torch(lambda x: x**2, np.int32([3, -7, 0])),
         "narrow arithmetic": _of_torch(lambda x: ((x > 0) + (x > 2), x * 3), levels.view("i1")),
         "bf16 constants": _of_torch(
             lambda x: (x.bfloat16() * quarters).float(), np.ones((2, 4), "f4")
         ),
         "scalars": _of_torch(lambda x: x / 65535, np.float16([60000, 1000])),
         "clamps": _of_torch(lambda x: x.clamp(0, 1), odd),
-        "unsigned from PyTorch": _of_torch(lambda x: x.amax(1) // 3, levels),
+        "unsigned from PyTorch": _of_torch(
+            lambda x: (x.abs(), x.clamp(3, 200), x.sum(1), x.argmax(1), x / 3), levels
+        ),
         "unsigned constants": on_tosa(_one("static", "Concat", levels, levels, axis=0)),
         "narrow integers": on_tosa(_of_torch(lambda x: x + x, levels.view("i1"))),
     }
@@ -268,8 +269,11 @@ def _hard_cases():
             m=np.uint64(10),
         ),
         "small arguments": replace(_of_torch(torch.expm1, x * 1e-6), target="tosa"),
-        "quotients of integers": _one(
-            "dynamic", "Div", noise(2, 7, 5, dtype="i8"), 1 + np.arange(35).reshape(7, 5)
+        "quotients of integers": _of_onnx(
+            "g (int64[n] x) => (int64[n] y) { y = Mod (x, d) }",
+            whole(-(2**63), 7, 9),
+            expected=[whole(0, 1, 4)],
+            d=whole(-1, 3, 5),
         ),
         "ReduceMean": _one("static", "ReduceMean", whole(-7, 2, 1), opset=18),
         "cut powers": _one("static", "Pow", whole(8, 3), np.float32([0.5, 2]), opset=15),
@@ -282,9 +286,9 @@ def _hard_cases():
             half=np.float32([0.5]),
             least=np.float32([0]),
         ),
-        "ReduceLogSumExp": _one("static", "ReduceLogSumExp", x * 400, whole(1), opset=18),
+        "ReduceLogSumExp": _one("static", "ReduceLogSumExp", x * 4000, whole(1), opset=18),
         "Einsum": _one("static", "Einsum", x, x.T.copy(), equation="ab,bc"),
-        "OneHot": _one("variable", "OneHot", whole(1, 9, -2), whole(4), np.float32([2, 5])),
+        "OneHot": _one("variable", "OneHot", whole(4, -5, 9, -2), whole(4), np.float32([2, 5])),
         "CumSum": _one("static", "CumSum", np.float32([1, 2, 3, 1e9]), np.array(0), exclusive=1),
         "ReverseSequence": _one("variable", "ReverseSequence", x, whole(1, 3, 0, 2, 3)),
         "STFT": _of_onnx(
@@ -296,8 +300,8 @@ def _hard_cases():
         "BatchNormalization": _of_onnx(
             """g (float[1,2,l] x) => (float[1,2,l] y, float[2] m, float[2] v) {
               y, m, v = BatchNormalization <training_mode=1> (x, s, s, s, s) }""",
-            paper.reshape(1, 2, -1),
-            expected=_trained(paper.reshape(1, 2, -1).astype("f8")),
+            paper.reshape(1, 2, -1) + 9,
+            expected=_trained((paper.reshape(1, 2, -1) + 9).astype("f8")),
             s=ones,
         ),
         "TopK": _one("dynamic", "TopK", x, whole(1), outputs=2, sorted=0),
@@ -306,15 +310,15 @@ def _hard_cases():
         "Div": _of_onnx(halved_gap, x[0], zero=0, two=2, first=[0]),
         "rms_norm": _of_torch(lambda x: functional.rms_norm(x, (5,)), x * 1e-4),
         "roll": _of_torch(lambda x: x.roll(7, 1), x),
-        "all and any": _of_torch(lambda x: x.any((0, 1)), mask),
+        "all and any": _of_torch(lambda x: (x.any((0, 1)), x.all((0, 1), True), x.all(())), x),
         "cdist": _of_torch(partial(torch.cdist, p=1), x, x[:2]),
         "flat labels": _of_torch(torch.argmax, odd),
-        "masked_scatter": _of_torch(torch.masked_scatter, x, mask[0], x * 2),
+        "masked_scatter": _of_torch(torch.masked_scatter, x[0], mask, x * 2),
         "masked puts": _of_torch(
             lambda x, m, v: x.index_put((m,), v, True), x, np.array([True, False, True]), x[:2]
         ),
         "bits with numbers": _of_torch(lambda x: x ^ 5, whole(3, -7)),
-        "sums of bools": _of_torch(lambda x: torch.add(x > 0, x > 1, alpha=2), x),
+        "sums of bools": _of_torch(lambda x: torch.add(x > 0, x > 1, alpha=-1), x),
         "long products": _of_torch(
             lambda x, y: x @ y,
             paper,

@@ -52,7 +52,7 @@ def test_an_infinite_bias_stays_its_own_channels():
     bias = torch.zeros(16).index_put([torch.tensor([3, 9])], torch.tensor([-np.inf, np.inf]))
     model = Function(lambda x, b: (conv2d(x, WEIGHTS, bias, padding=1), conv2d(x, WEIGHTS, b)))
     compiled = checked(model, [noise(2, 16, 12, 20), bias.numpy()], allowed=1e-4)
-    assert all("Winograd" in each.form for each in compiled.outcomes)
+    assert {"Winograd" in each.form for each in compiled.outcomes} == {True}
 
 
 def test_the_direct_form_keeps_an_infinity_where_it_belongs():

@@ -86,7 +86,7 @@ def test_activations_far_from_zero():
     x = noise(1, 2, 5, 19) * 8
     x.flat[:2] = 120, -120
     compiled = checked(model, [x], allowed=2e-5 * 130)
-    assert all(outcome.fused for outcome in compiled.outcomes)
+    assert {bool(outcome.fused) for outcome in compiled.outcomes} == {True}
 
 
 @pytest.mark.parametrize("framework", ["PyTorch", "ONNX", "ONNX, last index"])
@@ -110,7 +110,7 @@ def test_labels_and_best_scores_of_a_volume():
         lambda x: (larger(x, "trilinear").argmax(1), larger(-x, "trilinear").max(1)[0])
     )
     compiled = checked(model, [noise(2, 5, 6, 7, 90)])
-    assert all(outcome.fused for outcome in compiled.outcomes)
+    assert {bool(outcome.fused) for outcome in compiled.outcomes} == {True}
 
 
 def test_a_last_tile_narrower_than_four_vectors():
@@ -173,7 +173,7 @@ def test_more_values_than_one_dispatch_takes():
 
     inputs = [noise(1, 5, 40 >> n, 56 >> n) for n in range(4)]
     compiled = checked(Function(labels), inputs, allowed=0, dynamic_shapes=((ANY_SIZE,) * 4,))
-    assert all("aten.argmax" in outcome.fused for outcome in compiled.outcomes)
+    assert {"aten.argmax" in outcome.fused for outcome in compiled.outcomes} == {True}
 
 
 def test_more_values_than_the_dispatch_of_one_resize_takes():

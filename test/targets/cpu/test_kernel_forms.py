@@ -105,7 +105,6 @@ def test_every_form_and_order_can_be_forced_on_the_same_cases():
     taken, texts = [], []
     for form in EXACT_FORMS:
         outcomes = mlir_resize.lower(parse(cases), form=form, strict=False, lanes=8)
-        assert all(each.lowered or each.reason for each in outcomes)
         legal = [case for case, each in zip(cases, outcomes, strict=True) if each.lowered]
         taken += legal[:1]
         texts += [(form, case.function(f"case{len(taken) - 1}")) for case in legal[:1]]

@@ -57,7 +57,7 @@ def test_a_block_is_one_dispatch_and_right_at_every_size():
     model = inverted()
     module = imported(model, [X], dynamic_shapes=((ANY_SIZE,),))
     compiled = compile_guarded(module, "iree-cpu", guarded=True)
-    assert all("band by band with 2 more" in each.form for each in compiled.outcomes)
+    assert {"band by band with 2 more" in each.form for each in compiled.outcomes} == {True}
     for size in ((2, 2), (3, 301), (157, 9), (64, 64)):
         assert_right(compiled, model, [np.resize(X, (1, 16, *size))], 1e-5)
 
@@ -110,7 +110,7 @@ def test_a_depthwise_layer_is_right_when_threads_share_the_product_behind_it(sha
     model = Function(lambda f, x: f(x), nn.Sequential(depthwise, nn.ReLU(), nn.Conv2d(272, 272, 1)))
     module = imported(model, [np.resize(X, (1, 272, 4, 40))], dynamic_shapes=shapes)
     compiled = compile_guarded(module, "iree-cpu", guarded=True)
-    assert all("band by band" in each.form for each in compiled.outcomes)
+    assert {"band by band" in each.form for each in compiled.outcomes} == {True}
     for rows in heights:
         assert_right(compiled, model, [np.resize(X, (1, 272, rows, 40))], 1e-5)
 
@@ -128,7 +128,7 @@ def test_operands_that_differ_at_run_time_are_an_error():
         twice=np.float32([1, 1, 2, 2]),
     )
     compiled = mlir_resize.compile_module(mlir_resize.import_onnx(model))
-    assert all("network" in each.form for each in compiled.outcomes)
+    assert {"network" in each.form for each in compiled.outcomes} == {True}
     assert_right(compiled, model, [X], 1e-3)
     with pytest.raises(mlir_resize.ResizeError, match="differ in shape"):
         compiled(X[..., :5, :6])
@@ -165,7 +165,7 @@ def test_a_split_a_concat_and_a_nearest_resize_leave_no_op_behind():
     ],
 )
 def test_the_options_and_the_length_decide_the_form(count, options, expected):
-    assert all(expected in each.form for each in lowered(dense(count), **options)[1])
+    assert {expected in each.form for each in lowered(dense(count), **options)[1]} == {True}
 
 
 @pytest.mark.quick
@@ -195,7 +195,7 @@ def test_f16_weights_behind_casts_and_decomposed_batch_norms_are_constants():
         w=np.ones((16, 16, 1, 1), "f4"),
     )
     outcomes = mlir_resize.lower(mlir_resize.import_onnx(model))
-    assert all("network" in each.form for each in outcomes)
+    assert {"network" in each.form for each in outcomes} == {True}
 
 
 @pytest.mark.quick

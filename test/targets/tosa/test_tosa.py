@@ -21,7 +21,7 @@ def test_resizes_that_the_plain_op_cannot_do():
         interpolate((1, 2, 26, 26), "nearest", (22, 22)),
     ]
     compiled = compile_cases(cases, "tosa")
-    assert all(outcome.declined[0].startswith("resize: ") for outcome in compiled.outcomes)
+    assert {outcome.declined[0].startswith("resize: ") for outcome in compiled.outcomes} == {True}
     assert faults_of(compiled, cases) == []
 
 

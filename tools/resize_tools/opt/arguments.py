@@ -13,9 +13,9 @@ _SWITCHES = {
     "--emit-bytecode": "write bytecode, not text",
     "--mlir-print-op-generic": "print ops in generic form, as is always done where there is TOSA",
     "--mlir-print-debuginfo": "print locations",
-    "--mlir-print-ir-after-all": "print the IR to stderr after each pass",
-    "--mlir-print-ir-before-all": "print the IR to stderr before each pass",
-    "--mlir-timing": "print the time of each pass to stderr",
+    "--mlir-print-ir-after-all": "print the IR to stderr after each pass and stage",
+    "--mlir-print-ir-before-all": "print the IR to stderr before each pass and stage",
+    "--mlir-timing": "print the time of each pass and stage to stderr",
     "--mlir-disable-threading": "run MLIR's own passes on one thread",
     "--allow-unregistered-dialect": "always on, because IREE's dialects are not registered",
 }
@@ -28,7 +28,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser(
         prog="resize-opt",
         usage="%(prog)s [options] [passes] [input]",
-        description="Lowers resize ops in an MLIR file, text or bytecode.",
+        description="Lowers resize ops in an MLIR file, text or bytecode, or in an ONNX model.",
         epilog=describe_passes(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -1,27 +1,30 @@
-"""The driver: read, run the stages on each piece, report and write."""
+"""The driver: read, run the passes on each piece, report and write."""
 
 import argparse
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from typing import TypeAlias
 
 from torch_mlir import ir
 
-from mlir_resize import LoweringError, Outcome, ResizeError, create_context
+from mlir_resize import LoweringError, Outcome, ResizeError, create_context, import_onnx
 from mlir_resize.compiler.platforms import bytecode
 from mlir_resize.importers import mlir_module
 from mlir_resize.outcome import NO_RESIZE, Diagnostic
-from mlir_resize.passes.base import Lowering
-from mlir_resize.passes.pipelines import has_resize
+from mlir_resize.passes.base import Lowering, Watch
+from mlir_resize.passes.pipelines import Pipeline, has_resize
 from mlir_resize.torch_ir.upstream import run_manager
 from resize_tools import files, reporting
 from resize_tools.opt import pipeline, verify
 from resize_tools.opt.arguments import parse_arguments
-from resize_tools.opt.pipeline import Stage
+from resize_tools.opt.pipeline import Entry
 
 _SPLIT_MARKER = "// -----"
+Source: TypeAlias = "str | bytes | ir.Module"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,18 +34,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     scratch = cache(create_context)
-    stages = [pipeline.from_flag(flag, scratch) for flag in arguments.passes]
+    entries = [pipeline.from_flag(flag, scratch) for flag in arguments.passes]
     if arguments.pass_pipeline is not None:
-        stages = pipeline.from_text(arguments.pass_pipeline, scratch)
+        entries = pipeline.from_text(arguments.pass_pipeline, scratch)
     try:
-        source = files.read_mlir(arguments.input)
+        is_onnx = arguments.input.lower().endswith(".onnx")
+        source = import_onnx(arguments.input) if is_onnx else files.read_mlir(arguments.input)
     except LoweringError as error:
         reporting.show_diagnostic(error.diagnostics[0], arguments.input)
         return False
 
     outputs, succeeded = [], True
     for piece in _pieces(source) if arguments.split_input_file else [source]:
-        output, diagnostics = _process(piece, stages, arguments)
+        output, diagnostics = _process(piece, entries, arguments)
         if arguments.verify_diagnostics:
             diagnostics = verify.discrepancies(piece if isinstance(piece, str) else "", diagnostics)
         for diagnostic in diagnostics:
@@ -54,10 +58,10 @@ def _run(arguments: argparse.Namespace) -> bool:
     return succeeded
 
 
-def _pieces(source: str | bytes) -> Iterator[str]:
+def _pieces(source: Source) -> Iterator[str]:
     """The pieces of a split file, padded with blank lines so that they keep their line numbers."""
-    if isinstance(source, bytes):
-        raise ResizeError("--split-input-file needs text, but the input is bytecode")
+    if not isinstance(source, str):
+        raise ResizeError("--split-input-file needs text, but the input is bytecode or a model")
     lines_before = 0
     for piece in re.split(rf"(?m)^[ \t]*{_SPLIT_MARKER}[ \t]*$", source):
         yield "\n" * lines_before + piece
@@ -65,48 +69,54 @@ def _pieces(source: str | bytes) -> Iterator[str]:
 
 
 def _process(
-    source: str | bytes, stages: Sequence[Stage], arguments: argparse.Namespace
+    source: Source, entries: Sequence[Entry], arguments: argparse.Namespace
 ) -> tuple[bytes, list[Diagnostic]]:
     diagnostics: list[Diagnostic] = []
-    seconds: list[float] = []
+    seconds: list[tuple[str, float]] = []
+
+    @contextmanager
+    def timed(name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        seconds.append((name, time.perf_counter() - start))
 
     def keep(diagnostic: ir.Diagnostic) -> bool:
         diagnostics.append(Diagnostic.from_mlir(diagnostic))
         return True
 
     try:
-        module = mlir_module.parse(source)
+        module = mlir_module.parse(source) if isinstance(source, str | bytes) else source
         if arguments.mlir_disable_threading:
             module.context.enable_multithreading(False)
         with module.context.attach_diagnostic_handler(keep):
-            for stage in stages:
-                start = time.perf_counter()
-                if isinstance(stage.action, str):
-                    _run_upstream(stage, module, arguments)
+            for entry in entries:
+                if isinstance(entry.action, str):
+                    with timed(entry.action.removesuffix("{}")):
+                        _run_upstream(entry, module, arguments)
                 else:
-                    _run_ours(stage.action, stage.targets(module.operation), arguments, diagnostics)
-                seconds.append(time.perf_counter() - start)
+                    for op in entry.targets(module.operation):
+                        diagnostics += _run_ours(
+                            entry.action, op, arguments, timed, diagnostics.append
+                        )
     except LoweringError as error:
         return b"", [*diagnostics, *error.diagnostics]
     if arguments.mlir_timing:
-        _show_timing(stages, seconds)
+        _show_timing(seconds)
     if arguments.emit_bytecode or files.names_bytecode(arguments.output):
         return bytecode(module), diagnostics
     options = arguments.mlir_print_op_generic, arguments.mlir_print_debuginfo
     return files.print_mlir(module, *options, arguments.elide_above).encode(), diagnostics
 
 
-def _show_timing(stages: Sequence[Stage], seconds: Sequence[float]) -> None:
-    reporting.say(f"Execution time report\n  Total Execution Time: {sum(seconds):.4f} seconds")
-    for stage, each in zip(stages, seconds, strict=True):
-        name = (
-            stage.action.removesuffix("{}") if isinstance(stage.action, str) else stage.action.NAME
-        )
-        reporting.say(f"  {each:8.4f} ({each / sum(seconds):6.1%})  {name}")
+def _show_timing(seconds: Sequence[tuple[str, float]]) -> None:
+    total = sum(each for _, each in seconds)
+    reporting.say(f"Execution time report\n  Total Execution Time: {total:.4f} seconds")
+    for name, each in seconds:
+        reporting.say(f"  {each:8.4f} ({each / total:6.1%})  {name}")
 
 
-def _run_upstream(stage: Stage, module: ir.Module, arguments: argparse.Namespace) -> None:
-    manager = stage.manager(module.context)
+def _run_upstream(entry: Entry, module: ir.Module, arguments: argparse.Namespace) -> None:
+    manager = entry.manager(module.context)
     if arguments.mlir_print_ir_before_all or arguments.mlir_print_ir_after_all:
         module.context.enable_multithreading(False)
         manager.enable_ir_printing(
@@ -120,34 +130,43 @@ def _run_upstream(stage: Stage, module: ir.Module, arguments: argparse.Namespace
 
 def _run_ours(
     lowering: Lowering,
-    targets: Sequence[ir.Operation],
+    op: ir.Operation,
     arguments: argparse.Namespace,
-    diagnostics: list[Diagnostic],
-) -> None:
+    timed: Watch,
+    tell: Callable[[Diagnostic], None],
+) -> list[Diagnostic]:
+    """Gives the warnings about the module as a whole."""
+
     def report(outcome: Outcome) -> None:
         if arguments.explain:
             reporting.explain(outcome, arguments.input)
         if lowering.warns and outcome.refused:
-            diagnostics.append(Diagnostic.of(outcome, "warning"))
+            tell(Diagnostic.of(outcome, "warning"))
         if outcome.caveat:
-            message = f"{outcome.op}: {outcome.caveat}"
-            diagnostics.append(Diagnostic(outcome.location, message, "warning"))
+            tell(Diagnostic(outcome.location, f"{outcome.op}: {outcome.caveat}", "warning"))
 
-    def dump(op: ir.Operation, when: str) -> None:
-        title = f"IR Dump {when} {type(lowering).__name__} ({lowering.NAME})"
-        text = op.get_asm(
-            print_generic_op_form=arguments.mlir_print_op_generic,
-            large_elements_limit=arguments.elide_above,
-        )
-        reporting.say(f"// -----// {title} //----- //\n{text}")
+    def dump(when: str, name: str) -> None:
+        if getattr(arguments, f"mlir_print_ir_{when.lower()}_all"):
+            text = op.get_asm(
+                print_generic_op_form=arguments.mlir_print_op_generic,
+                large_elements_limit=arguments.elide_above,
+            )
+            title = f"IR Dump {when} {type(lowering).__name__} ({name})"
+            reporting.say(f"// -----// {title} //----- //\n{text}")
 
-    for op in targets:
-        if arguments.mlir_print_ir_before_all:
-            dump(op, "Before")
-        with reporting.warnings_as_diagnostics() as warned:
-            outcomes = lowering.run(op, report)
-        diagnostics += warned
-        if arguments.explain and not (outcomes or warned or has_resize(op)):
-            reporting.say(f"{files.display_name(arguments.input)}: {NO_RESIZE}")
-        if arguments.mlir_print_ir_after_all:
-            dump(op, "After")
+    @contextmanager
+    def shown(name: str) -> Iterator[None]:
+        dump("Before", name)
+        with timed(name):
+            yield
+        dump("After", name)
+
+    with reporting.warnings_as_diagnostics() as warned:
+        if isinstance(lowering, Pipeline):
+            outcomes = lowering.run(op, report, watch=lambda x: shown(f"{lowering.NAME}/{x}"))
+        else:
+            with shown(lowering.NAME):
+                outcomes = lowering.run(op, report)
+    if arguments.explain and not (outcomes or warned or has_resize(op)):
+        reporting.say(f"{files.display_name(arguments.input)}: {NO_RESIZE}")
+    return warned

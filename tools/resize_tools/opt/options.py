@@ -4,8 +4,8 @@ import dataclasses
 import re
 
 from mlir_resize import ResizeError
-from mlir_resize.passes.base import Lowering
-from mlir_resize.passes.registry import PASSES
+from mlir_resize.passes.base import Lowering, name_of
+from mlir_resize.passes.registry import PASSES, PIPELINES, ResizeToTosaPipeline
 
 _MAX_LISTED = 6
 _BOOLS = {"": True, "true": True, "1": True, "false": False, "0": False}
@@ -47,6 +47,10 @@ def describe_passes() -> str:
             values = tuple(each for each in values if each is not None)
             spelling = f"{_spelt(field)}={'|'.join(map(str, values))}"
             lines.append(f"      {spelling:36}(default {str(field.default).lower()})")
+    lines += ["", "The stages of the pipelines:"]
+    pipelines = [each() for each in PIPELINES.values()] + [ResizeToTosaPipeline(npu="ethos-u55")]
+    for name, stage in {name_of(x): x for each in pipelines for x in each.stages()}.items():
+        lines.append(f"  {name:16}{stage.__doc__}")
     lines += [
         "",
         "With strict, a resize that cannot be lowered is an error and not a warning.",

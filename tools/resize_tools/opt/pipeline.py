@@ -18,7 +18,7 @@ _CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}
 
 
 @dataclass(frozen=True)
-class Stage:
+class Entry:
     anchors: tuple[str, ...]
     """The ops to descend through from the top module, such as `func.func`."""
     action: Lowering | str
@@ -36,33 +36,33 @@ class Stage:
         return PassManager.parse(f"{'('.join(nesting)}({self.action}{')' * len(nesting)}", context)
 
 
-def from_flag(flag: str, new_context: Callable[[], ir.Context]) -> Stage:
+def from_flag(flag: str, new_context: Callable[[], ir.Context]) -> Entry:
     """`--name` or `--name=options`. A function pass nests by itself, as in `mlir-opt`."""
     name, _, options = flag.lstrip("-").partition("=")
     if name in PASSES:
-        return Stage((), create_pass(name, options))
+        return Entry((), create_pass(name, options))
     if not re.fullmatch(r"[\w-]+", name) or len(_split(element := f"{name}{{{options}}}")) != 1:
         raise ResizeError(f"cannot read {flag!r} as a pass; see --help")
     try:
-        return _checked(Stage((), element), new_context())
+        return _checked(Entry((), element), new_context())
     except ResizeError as error:
         anchor = re.search(r"restricted to '([\w.]+)'", str(error))
         if anchor is None:
             raise
-    return _checked(Stage((anchor[1],), element), new_context())
+    return _checked(Entry((anchor[1],), element), new_context())
 
 
-def from_text(text: str, new_context: Callable[[], ir.Context]) -> list[Stage]:
+def from_text(text: str, new_context: Callable[[], ir.Context]) -> list[Entry]:
     match = _ELEMENT.fullmatch(text)
     if not match or match[1] not in ("builtin.module", "any") or match[3] is None:
         raise ResizeError(
             f"--pass-pipeline must have the form 'builtin.module(...)', but is {text!r}"
         )
-    stages = list(_stages(match[3], ()))
-    return [_checked(s, new_context()) if isinstance(s.action, str) else s for s in stages]
+    entries = list(_entries(match[3], ()))
+    return [_checked(s, new_context()) if isinstance(s.action, str) else s for s in entries]
 
 
-def _stages(text: str, anchors: Sequence[str]) -> Iterator[Stage]:
+def _entries(text: str, anchors: Sequence[str]) -> Iterator[Entry]:
     for element in _split(text):
         match = _ELEMENT.fullmatch(element)
         if match is None:
@@ -74,11 +74,11 @@ def _stages(text: str, anchors: Sequence[str]) -> Iterator[Stage]:
                 raise ResizeError(
                     f"{name} runs on the module, and cannot be nested in {anchors[-1]}"
                 )
-            yield Stage(tuple(anchors), lowering)
+            yield Entry(tuple(anchors), lowering)
         elif nested is not None and any(ours in nested for ours in PASSES):
-            yield from _stages(nested, [*anchors, "func.func" if name == "any" else name])
+            yield from _entries(nested, [*anchors, "func.func" if name == "any" else name])
         else:
-            yield Stage(tuple(anchors), element.strip())
+            yield Entry(tuple(anchors), element.strip())
 
 
 def _split(text: str) -> list[str]:
@@ -101,11 +101,11 @@ def _split(text: str) -> list[str]:
     return [element for element in elements if element.strip()]
 
 
-def _checked(stage: Stage, context: ir.Context) -> Stage:
+def _checked(entry: Entry, context: ir.Context) -> Entry:
     try:
-        stage.manager(context)
+        entry.manager(context)
     except ValueError as error:
         reason = str(error).splitlines()[0].rpartition("error: ")[2]
-        name = str(stage.action).removesuffix("{}")
+        name = str(entry.action).removesuffix("{}")
         raise ResizeError(f"{name}: {reason.removeprefix('<Pass-Options-Parser>: ')}") from None
-    return stage
+    return entry

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from torch_mlir import ir
 
-from mlir_resize.compiler.encodings import Edge, edges_of
+from mlir_resize.compiler.encodings import Port, edges_of
 from mlir_resize.compiler.interface import public_functions, public_in
 from mlir_resize.runtime.signature import FunctionType, show
 from resize_core.tables import Array
@@ -36,6 +36,6 @@ class Edges:
         return [_decoded(y, edge).astype(type_.dtype) for y, edge, type_ in triples]
 
 
-def _decoded(stored: Array, edge: Edge) -> Array:
+def _decoded(stored: Array, edge: Port) -> Array:
     ordered = stored.transpose(np.argsort(edge.layout.order(stored.ndim)))
     return edge.encoding.decode(ordered.astype(np.int32))

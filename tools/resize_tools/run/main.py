@@ -22,7 +22,7 @@ from resize_tools.run.inputs import gather_inputs, read_array
 from resize_tools.run.models import Model, load_model
 from resize_tools.run.outputs import check_paths, encoded_array, encoded_module, paths_of
 from resize_tools.run.progress import stage
-from resize_tools.run.work import Work
+from resize_tools.run.work import LeastWork
 from resize_tools.timing import median_seconds
 
 _PIPELINE_OPTIONS = ("strategy", "fuse", "form", "convolutions", "samplers", "npu", "channels_last")
@@ -64,7 +64,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     tell = reporting.say if any(map(files.is_stdout, paths_of(arguments))) else print
     if model.to_mlir:
         given = {each.name: x.shape for each, x in zip(model.inputs, inputs, strict=False)}
-        work = Work(model.to_mlir(given)) if arguments.profile else None
+        work = LeastWork(model.to_mlir(given)) if arguments.profile else None
         with stage("importing"):
             module = _imported(model, given if is_static else {}, arguments)
         build, edges = _lowered(module, arguments)
@@ -176,6 +176,8 @@ def _compiled(build: Build, arguments: argparse.Namespace) -> CompiledModel | No
             compiled = build.compile(
                 "local-task", dict(arguments.parameters), arguments.time_limit, arguments.threads
             )
+    for line in build.fallbacks if arguments.explain else ():
+        reporting.say(f"{arguments.model}: fallback: {line}")
     if arguments.save_ir:
         files.write_atomically(arguments.save_ir, encoded_module(arguments.save_ir, build.module))
     if compiled and arguments.save_vmfb:

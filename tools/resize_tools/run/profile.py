@@ -17,7 +17,7 @@ from mlir_resize.compiler.failures import places_in
 from mlir_resize.compiler.interface import public_functions
 from mlir_resize.outcome import Place
 from resize_core.tables import Array
-from resize_tools.run.work import Work, floor_seconds, peak_products
+from resize_tools.run.work import LeastWork, floor_seconds, peak_products
 
 _CALLS = 9
 _SYMBOL = r'@("[^"]*"|[^\s:\[(]+)'
@@ -31,7 +31,7 @@ def report(
     build: Build,
     compiled: CompiledModel,
     inputs: Sequence[Array],
-    work: Work,
+    work: LeastWork,
     parameters: Mapping[str, str],
 ) -> Iterator[str]:
     sites: dict[str, list[list[Place]]] = defaultdict(list)

@@ -13,14 +13,15 @@ from mlir_resize.api import Build
 from mlir_resize.builder import stream_dialect
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import Value, constants_before, create, float_type
+from mlir_resize.builder.value import Value, constant_pool, float_type
 from mlir_resize.builder.vectors import multiply_add
 from mlir_resize.compiler.platforms import Platform
+from mlir_resize.graph.nodes import Edge, Node
 from mlir_resize.outcome import Place
-from mlir_resize.roots.convolution import multiplications
+from mlir_resize.partition.roots.convolution import multiplications
+from mlir_resize.read.function import read_graph
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch
-from mlir_resize.torch_ir.types import TensorType, most_refined
-from mlir_resize.torch_ir.upstream import is_users, ops_in
+from mlir_resize.torch_ir.upstream import is_users
 from resize_core.elements import ELEMENTS
 from resize_tools.timing import median_seconds
 
@@ -28,20 +29,21 @@ from resize_tools.timing import median_seconds
 _SUMS, _TURNS = 12, 2**18
 
 
-class Work:
+class LeastWork:
     """Is read from a module before that is lowered. A dynamic length counts as 0."""
 
     def __init__(self, module: ir.Module) -> None:
         self._products: dict[Place, int] = defaultdict(int)
-        tensors: dict[ir.Value, tuple[Place | None, set[Place | None]]] = {}
-        for op in ops_in(module.operation):
-            place = Place.of(op.location) if is_users(op) else None
-            if place:
-                self._products[place] += multiplications(op, unknown=0)
-                tensors |= {each: (place, set()) for each in op.results}
-            for each in map(most_refined, op.operands if place or op.name == "func.return" else ()):
-                tensors.setdefault(each, (None, set()))[1].add(place)
-        self._tensors = [(_bytes_of(value), *ends) for value, ends in tensors.items()]
+        places: dict[Node | None, Place] = {}
+        graph = read_graph(module.operation)
+        for node in (each for each in graph.nodes if is_users(each.op)):
+            places[node] = Place.of(node.op.location)
+            self._products[places[node]] += multiplications(node, unknown=0)
+        edges = {edge for node in places if node for edge in (*node.inputs, *node.outputs)}
+        self._tensors = [
+            (_bytes_of(each), places.get(each.maker), set(map(places.get, each.readers)))
+            for each in edges
+        ]
 
     def products(self, places: Collection[Place]) -> int:
         """The multiplications of their convolutions in the direct form."""
@@ -56,11 +58,9 @@ class Work:
         )
 
 
-def _bytes_of(value: ir.Value) -> int:
-    type_ = TensorType.of(value)
-    if not type_ or type_.shape is None or type_.element not in ELEMENTS:
-        return 0
-    return math.prod(length or 0 for length in type_.shape) * ELEMENTS[type_.element].bits // 8
+def _bytes_of(edge: Edge) -> int:
+    bits = ELEMENTS[edge.element].bits if edge.element in ELEMENTS else 0
+    return math.prod(length or 0 for length in edge.shape) * bits // 8
 
 
 @cache
@@ -88,11 +88,8 @@ def peak_products(platform: Platform) -> float:
         for n, each in enumerate(sums):
             workgroup.output.store(n * lanes, each.value)
 
-    with context, ir.Location.unknown(), ir.InsertionPoint.at_block_begin(end.operation.block):
-        anchor = create("builtin.unrealized_conversion_cast")
-        with constants_before(anchor):
-            x = Tensor(Value(end.operands[0]), (_SUMS * lanes,))
-            end.operands[0] = dispatch([x], x.shape, float_type(), 1, None, body).value.raw
-        anchor.erase()
+    with context, ir.Location.unknown(), ir.InsertionPoint(end), constant_pool():
+        x = Tensor(Value(end.operands[0]), (_SUMS * lanes,))
+        end.operands[0] = dispatch([x], x.shape, float_type(), 1, None, body).value.raw
     call = Build(module, None, platform).compile(threads=1).bind(np.ones(_SUMS * lanes, np.float32))
     return _SUMS * _TURNS * lanes / median_seconds({"peak": call.run}, rounds=5)["peak"]

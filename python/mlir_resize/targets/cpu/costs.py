@@ -133,7 +133,8 @@ MOST_ACCESSES = 160
 UNROLLED_PRODUCTS = 48
 """The vector products of one group of outputs that are written out without a loop."""
 STAGE_SHARE, BATCH_ELEMENTS = 7, 128
-"""The column nest stages into one part in so many of its stack, and transposes back so many."""
+"""The column nest keeps a seventh of its stack for its copy of the input. It transposes its results
+back into rows in batches of 128 elements."""
 
 # Prefetching, since the hardware's own stops at each page. Fitted: `resize-bench kernels`.
 OUTPUT_BYTES_AHEAD = 4096
@@ -154,8 +155,8 @@ FEWEST_CONNECTED, DEEP_CHANNELS = 3, 256
 """A network pays for the transposes at its ends from so many convolutions, or with one so deep."""
 TYPICAL_PICTURE, MOST_PICTURE_CHANNELS = 448, 4
 """What a run-time side is taken for in a picture, which is a map of at most so many channels."""
-NETWORK_SUMS = {16: {2: 6, 1: 10}, 32: {4: 6, 3: 8, 2: 10, 1: 10}}
-"""By the number of registers: for each number of output blocks, the pixels of the microkernel."""
+MICROKERNEL_ROWS = {16: {2: 6, 1: 10}, 32: {4: 6, 3: 8, 2: 10, 1: 10}}
+"""By the number of registers: the rows of the microkernel for each number of vectors."""
 WINDOW_PIXELS = {16: 8, 32: 10}
 """The pixels that a depthwise convolution makes at once, by the number of registers."""
 MOST_STEPS_IN_REGISTERS = 6
@@ -169,7 +170,7 @@ BAND_FLOATS, FEWEST_BAND_PIXELS = 48 * 1024, 64
 """The maps of a band fit a small L2 cache, as long as each weight still serves so many pixels."""
 FEWEST_TILES, MOST_TILES = 18, 60
 """The bounds on the tiles that Winograd's form transforms at once."""
-MOST_BLOCK_WEIGHTS = 96 * 1024
+MOST_DISPATCH_WEIGHTS = 96 * 1024
 """Convolutions share a dispatch while their weights stay in the L2 cache beside a band."""
 MOST_REPEATED_DEPTH = 96
 """Two threads both make the rows between them, so a layer with more inputs stays before a halo."""

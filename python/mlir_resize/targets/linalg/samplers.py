@@ -11,7 +11,7 @@ from mlir_resize.builder.tensors import Position, Tensor, empty, generic
 from mlir_resize.builder.value import Value, float_type
 from mlir_resize.language.expressions import WholeSampler
 from mlir_resize.targets.plan import Plan, Resolver
-from mlir_resize.targets.sampling import Box, check_boxes, image_of, masked, real
+from mlir_resize.targets.sampling import RoiBox, check_boxes, image_of, masked, real
 from resize_core.quantities import Precision, Quantity, cast, certainly, equal, known
 from resize_core.samplers import AffineMap, BoxSampling, GridSampling, joint_weights
 
@@ -83,6 +83,6 @@ def _pooled(
 ) -> Value:
     numbers = [read(1, [at[0], n]) for n in range(4 + (images is None))]
     image = image_of(images[(at[0],)] if images else numbers[0], sampler.sources[0].shape[0])
-    box, channel, bins = Box.of(sampling, numbers[-4:], sampler.lengths), at[1], (at[2], at[3])
+    box, channel, bins = RoiBox.of(sampling, numbers[-4:], sampler.lengths), at[1], (at[2], at[3])
     type_ = float_type(_precision(sampler))
     return box.pooled(bins, lambda y, x: [read(0, [image, channel, y, x])], [type_])[0]

@@ -25,7 +25,7 @@ _MAX_RESCALED = 2**29
 
 
 @dataclass(frozen=True)
-class Span:
+class Excerpt:
     """The windows along the height or the width."""
 
     count: int
@@ -34,7 +34,7 @@ class Span:
     stride: int = 1
     dilation: int = 1
 
-    def within(self, chip: Chip) -> tuple["Span", int]:
+    def within(self, chip: Chip) -> tuple["Excerpt", int]:
         """A span whose stride the chip takes, and every how-manieth of its windows is wanted."""
         if self.count == 1:
             return replace(self, stride=1), 1
@@ -43,12 +43,12 @@ class Span:
         return replace(self, count=(self.count - 1) * step + 1, stride=stride), step
 
 
-def whole_spans(x: Tensor) -> list[Span]:
-    return [Span(length) for length in lengths_of(x)[1:3]]
+def whole_spans(x: Tensor) -> list[Excerpt]:
+    return [Excerpt(length) for length in lengths_of(x)[1:3]]
 
 
 def framed(
-    x: Tensor, spans: Sequence[Span], sizes: Sequence[int], fill: int
+    x: Tensor, spans: Sequence[Excerpt], sizes: Sequence[int], fill: int
 ) -> tuple[Tensor, list[int]]:
     """Trims what no window reaches, as TOSA demands, and gives the pads that the op then needs."""
     pads = []
@@ -69,7 +69,7 @@ def subsampled(x: Tensor, steps: Sequence[int]) -> Tensor:
     return x
 
 
-def check_window(sizes: Sequence[int], spans: Sequence[Span]) -> None:
+def check_window(sizes: Sequence[int], spans: Sequence[Excerpt]) -> None:
     reach = max(size * span.dilation for size, span in zip(sizes, spans, strict=True))
     if reach > chips.MAX_WINDOW:
         raise MatchFailure(
@@ -78,7 +78,7 @@ def check_window(sizes: Sequence[int], spans: Sequence[Span]) -> None:
 
 
 def convolve(
-    x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisation, chip: Chip
+    x: Tensor, kernel: Kernel, spans: Sequence[Excerpt], change: Requantisation, chip: Chip
 ) -> Tensor:
     inputs = lengths_of(x)[3]
     is_depthwise = kernel.groups == inputs == kernel.outputs and kernel.spread <= INT8_SPREAD
@@ -103,7 +103,7 @@ def convolve(
 
 
 def _by_groups(
-    x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisation, chip: Chip
+    x: Tensor, kernel: Kernel, spans: Sequence[Excerpt], change: Requantisation, chip: Chip
 ) -> Tensor:
     """TOSA has no groups. Narrow ones are bundled, with zeros between them, to fill a block."""
     inputs, outputs = kernel.weights.shape[3], kernel.outputs // kernel.groups
@@ -121,7 +121,7 @@ def _by_groups(
 
 
 def _folded(
-    x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisation, chip: Chip
+    x: Tensor, kernel: Kernel, spans: Sequence[Excerpt], change: Requantisation, chip: Chip
 ) -> Tensor:
     """A product with too many inputs takes each pixel's channels as a row of several pixels."""
     batch, height, width, inputs = lengths_of(x)
@@ -137,7 +137,9 @@ def _folded(
     weights = np.pad(kernel.weights[:, 0, 0], ((0, 0), (0, spare))).reshape(
         kernel.outputs, 1, count, -1
     )
-    sums = convolve(rows, replace(kernel, weights=weights), (Span(pixels), Span(1)), change, chip)
+    sums = convolve(
+        rows, replace(kernel, weights=weights), (Excerpt(pixels), Excerpt(1)), change, chip
+    )
     return ops.reshaped(sums, (batch, height, width, kernel.outputs))
 
 
@@ -164,7 +166,7 @@ def _in_range(kernel: Kernel, change: Requantisation) -> tuple[Kernel, Array]:
     return kernel, factors
 
 
-def _emit(x: Tensor, kernel: Kernel, spans: Sequence[Span], change: Requantisation) -> Tensor:
+def _emit(x: Tensor, kernel: Kernel, spans: Sequence[Excerpt], change: Requantisation) -> Tensor:
     source, target, sizes = change.source, change.target, kernel.weights.shape[1:3]
     check_window(sizes, spans)
     kernel, factors = _in_range(kernel, change)
@@ -205,7 +207,7 @@ def _is_padded(x: Tensor) -> bool:
 def by_phases(
     x: Tensor,
     kernels: Sequence[Sequence[Kernel]],
-    spans: Sequence[Span],
+    spans: Sequence[Excerpt],
     change: Requantisation,
     chip: Chip,
 ) -> Tensor:

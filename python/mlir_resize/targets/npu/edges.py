@@ -7,15 +7,12 @@ follows an edge through transposes and the like to the nearest op that tells cha
 from collections import deque
 from collections.abc import Iterator
 
-from torch_mlir import ir
-
-from mlir_resize import frontends
-from mlir_resize.ops import records, table
-from mlir_resize.torch_ir.types import TensorType, producer
+from mlir_resize.graph import records
+from mlir_resize.graph.nodes import Edge, Node
 from resize_core.failure import MatchFailure
 from resize_core.steps import split_into_steps
 
-_CHANNELS_FIRST = records.Convolution, records.Pool, records.BatchNorm, records.Shuffle
+_CHANNELS_FIRST = records.Convolution, records.Pool, records.Shuffle
 
 Axes = tuple[int, ...]
 """For each axis of a value, the axis of the edge that it stands for."""
@@ -23,49 +20,47 @@ _TO_FIRST: Axes = (0, 3, 1, 2)
 _TO_LAST: Axes = (0, 2, 3, 1)
 
 
-def has_channels_last(edge: ir.Value) -> bool:
-    waiting: deque[tuple[ir.Value, Axes]] = deque([(edge, (0, 1, 2, 3))])
-    seen = set[ir.Operation]()
+def has_channels_last(start: Edge) -> bool:
+    waiting: deque[tuple[Edge, Axes]] = deque([(start, (0, 1, 2, 3))])
+    seen = set[Node]()
     while waiting:
-        value, axes = waiting.popleft()
-        for op in (producer(value), *(use.owner.operation for use in value.uses)):
-            if op is None or op in seen or not op.results:
+        edge, axes = waiting.popleft()
+        for node in (edge.maker, *edge.readers):
+            if node is None or node in seen or not node.outputs:
                 continue
-            seen.add(op)
-            if (channels := _channel_axis(op)) is not None:
+            seen.add(node)
+            if (channels := _channel_axis(node)) is not None:
                 return axes[channels] == 3
-            waiting.extend(_across(op, value, axes))
+            waiting.extend(_across(node, edge, axes))
     return False
 
 
-def _channel_axis(op: ir.Operation) -> int | None:
-    if not frontends.is_resize(op):
-        return 1 if isinstance(table.read_if_known(op), _CHANNELS_FIRST) else None
+def _channel_axis(node: Node) -> int | None:
+    if (record := node.find(records.Resizing)) is None:
+        is_by_channel = any(x.shape[1:] == (1, 1) and x.shape[0] != 1 for x in node.inputs)
+        return 1 if isinstance(node.record, _CHANNELS_FIRST) or is_by_channel else None
     try:
-        resized = {step.dimension for step in split_into_steps(frontends.read(op))}
+        resized = {step.dimension for step in split_into_steps(record.resize)}
     except MatchFailure:
         return None
     return 3 if resized == {1, 2} else 1 if resized == {2, 3} else None
 
 
-def _shape(value: ir.Value) -> tuple[int | None, ...]:
-    return ((tensor := TensorType.of(value)) and tensor.shape) or ()
-
-
-def _across(op: ir.Operation, value: ir.Value, axes: Axes) -> Iterator[tuple[ir.Value, Axes]]:
-    """The op's other operands and results of rank 4, each with its own axes."""
-    others = [x for x in (*op.operands, *op.results) if x != value and len(_shape(x)) == 4]
+def _across(node: Node, edge: Edge, axes: Axes) -> Iterator[tuple[Edge, Axes]]:
+    """The node's other inputs and outputs of rank 4, each with its own axes."""
+    others = [x for x in (*node.inputs, *node.outputs) if x is not edge and x.rank == 4]
     orders: list[Axes]
-    match table.read_if_known(op):
+    match node.record:
         case records.Transpose(_, order):
             orders = [order]
         case records.Reshape(x) if others:
             # Exporters write the transpose of a single channel as a reshape.
-            given, made = _shape(x), _shape(op.results[0])
-            orders = [_TO_FIRST] * (given[3] == 1) + [_TO_LAST] * (given[1] == 1)
-            orders = [each for each in orders if tuple(given[n] for n in each) == made]
+            orders = [_TO_FIRST] * (x.shape[3] == 1) + [_TO_LAST] * (x.shape[1] == 1)
+            orders = [
+                each for each in orders if tuple(x.shape[n] for n in each) == node.output.shape
+            ]
         case _:
             orders = [(0, 1, 2, 3)]
     for order in orders[:1]:
-        steps = [order.index(n) for n in range(4)] if value in op.results else order
+        steps = [order.index(n) for n in range(4)] if edge.maker is node else order
         yield from ((other, tuple(axes[n] for n in steps)) for other in others)

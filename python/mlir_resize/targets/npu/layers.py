@@ -9,7 +9,7 @@ import numpy as np
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.outcome import warn
 from mlir_resize.targets.npu.chips import Chip
-from mlir_resize.targets.npu.convolve import Span, by_phases, convolve, whole_spans
+from mlir_resize.targets.npu.convolve import Excerpt, by_phases, convolve, whole_spans
 from mlir_resize.targets.npu.layout import Image, Stored
 from mlir_resize.targets.npu.values import Constant, Pending, Real, noise_once_stored, range_of
 from resize_core.convolutions import ConvolutionAxis
@@ -59,7 +59,7 @@ def convolved(
         if is_transposed:
             return _transposed(image.tensor, own, axes, counts, change, chip)
         spans = [
-            Span(n, -a.pads[0], a.stride, a.dilation) for n, a in zip(counts, axes, strict=True)
+            Excerpt(n, -a.pads[0], a.stride, a.dilation) for n, a in zip(counts, axes, strict=True)
         ]
         return convolve(image.tensor, own, spans, change, chip)
 
@@ -147,7 +147,7 @@ def _transposed(
     # The tap after the last stands for a place of the window that the phase does not read.
     weights = np.pad(kernel.weights, ((0, 0), (0, 1), (0, 1), (0, 0)))
     kernels = [[replace(kernel, weights=weights[:, r][:, :, c]) for c in columns] for r in rows]
-    return by_phases(x, kernels, [Span(counts[0], top), Span(counts[1], left)], change, chip)
+    return by_phases(x, kernels, [Excerpt(counts[0], top), Excerpt(counts[1], left)], change, chip)
 
 
 def _phases(axis: ConvolutionAxis) -> tuple[Array, int]:

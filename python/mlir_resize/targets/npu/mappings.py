@@ -4,7 +4,7 @@ import numpy as np
 
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.targets.npu import chips, copies
-from mlir_resize.targets.npu.convolve import Span, convolve
+from mlir_resize.targets.npu.convolve import Excerpt, convolve
 from mlir_resize.targets.npu.layout import Image, Stored
 from mlir_resize.targets.tosa import ops
 from resize_core.failure import MatchFailure
@@ -75,5 +75,5 @@ def _lines(x: Tensor, fit: Array, change: Requantisation) -> Tensor:
     weights, scales = zip(*(whole_weights(row, 127) for row in rows), strict=True)
     steps = np.where(rows.any(axis=1), scales, change.target.scale / 127) / change.source.scale
     kernel = Kernel(np.reshape(weights, (channels, 1, -1, 1)), steps, offsets, channels)
-    spans = Span(height), Span(width, stride=len(slopes))
+    spans = Excerpt(height), Excerpt(width, stride=len(slopes))
     return convolve(x, kernel, spans, change, chips.U55)

@@ -9,11 +9,11 @@ import numpy as np
 from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.mends.windows import Window
+from mlir_resize.mends.windows import PoolWindow
 from mlir_resize.targets.npu import chips, copies, moves, ranges
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.convolve import (
-    Span,
+    Excerpt,
     check_window,
     convolve,
     framed,
@@ -35,19 +35,19 @@ def _number(length: object) -> int:
     return length
 
 
-def _span(window: Window) -> Span:
-    return Span(_number(window.count), -_number(window.before), window.stride, window.dilation)
+def _span(window: PoolWindow) -> Excerpt:
+    return Excerpt(_number(window.count), -_number(window.before), window.stride, window.dilation)
 
 
-def _pooled_shape(x: Real, windows: Sequence[Window]) -> tuple[int, ...]:
+def _pooled_shape(x: Real, windows: Sequence[PoolWindow]) -> tuple[int, ...]:
     return with_lengths(x.shape, {each.axis: _number(each.count) for each in windows})
 
 
-def _fit_one_image(windows: Sequence[Window]) -> bool:
+def _fit_one_image(windows: Sequence[PoolWindow]) -> bool:
     return len(windows) == 2 and windows[1].axis == windows[0].axis + 1
 
 
-def maxima(x: Real, windows: Sequence[Window], chip: Chip) -> Real:
+def maxima(x: Real, windows: Sequence[PoolWindow], chip: Chip) -> Real:
     if any(each.dilation > 1 and each.size > 1 for each in windows):
         raise MatchFailure("TOSA has no dilated max pool; take the maximum of slices instead")
 
@@ -65,7 +65,7 @@ def maxima(x: Real, windows: Sequence[Window], chip: Chip) -> Real:
     return moves.moved(x, _pooled_shape(x, windows), pool)
 
 
-def _max_pool(x: Tensor, spans: Sequence[Span], sizes: Sequence[int], chip: Chip) -> Tensor:
+def _max_pool(x: Tensor, spans: Sequence[Excerpt], sizes: Sequence[int], chip: Chip) -> Tensor:
     check_window(sizes, spans)
     legal, steps = zip(*(span.within(chip) for span in spans), strict=True)
     x, pads = framed(x, legal, sizes, -128)
@@ -75,7 +75,7 @@ def _max_pool(x: Tensor, spans: Sequence[Span], sizes: Sequence[int], chip: Chip
     return subsampled(ops.op("max_pool2d", [x], shape, x.element, **attributes), steps)
 
 
-def averages(x: Real, windows: Sequence[Window], counts_pads: bool, chip: Chip) -> Pending:
+def averages(x: Real, windows: Sequence[PoolWindow], counts_pads: bool, chip: Chip) -> Pending:
     """The windows lie along one axis, two neighbouring ones, or the last three of five."""
     source, shape = range_of(x).encoding, _pooled_shape(x, windows)
 
@@ -98,7 +98,9 @@ def means(x: Real, axes: Sequence[int], chip: Chip) -> Real:
     if (count := math.prod(lengths)) == 1:
         return x
     if list(np.diff(axes)) in ([], [1]) and max(lengths) <= chips.MAX_WINDOW:
-        windows = [Window(axis, x.shape[axis], x.shape[axis], 1, 1, 0, 0, False) for axis in axes]
+        windows = [
+            PoolWindow(axis, x.shape[axis], x.shape[axis], 1, 1, 0, 0, False) for axis in axes
+        ]
         return averages(x, windows, False, chip)
     # Any other axes become one long row, which is folded into an image and filled up with zeros.
     kept = [axis for axis in range(len(x.shape)) if axis not in axes]
@@ -114,14 +116,16 @@ def means(x: Real, axes: Sequence[int], chip: Chip) -> Real:
             ops.reshaped(row, (1, height, width, channels)),
             Requantisation(source, target),
         )
-        return Stored(convolve(image, kernel, (Span(1), Span(1)), change, chip), (channels,), (0,))
+        return Stored(
+            convolve(image, kernel, (Excerpt(1), Excerpt(1)), change, chip), (channels,), (0,)
+        )
 
     noise = noise_once_stored(x) / math.sqrt(count)
     return Pending((channels,), at, ranges.averaged(x.range), noise)
 
 
 def _of_volume(
-    x: Stored, windows: Sequence[Window], counts_pads: bool, change: Requantisation, chip: Chip
+    x: Stored, windows: Sequence[PoolWindow], counts_pads: bool, change: Requantisation, chip: Chip
 ) -> Stored:
     """The slices that a window takes along the depth become channels, which a group then sums."""
     depth, *plane = windows
@@ -148,7 +152,7 @@ def _of_volume(
 
 def _average_pool(
     x: Tensor,
-    windows: Mapping[int, Window],
+    windows: Mapping[int, PoolWindow],
     counts_pads: bool,
     change: Requantisation,
     chip: Chip,
@@ -165,7 +169,7 @@ def _average_pool(
     channels = copies.lengths_of(x)[3] // depth[0]
     ones = np.broadcast_to(np.int32(1), (channels, *sizes, depth[0]))
 
-    def part(rows: tuple[Span, int], columns: tuple[Span, int]) -> Tensor:
+    def part(rows: tuple[Excerpt, int], columns: tuple[Excerpt, int]) -> Tensor:
         scales = np.full(channels, 1 / (rows[1] * columns[1] * depth[1]))
         kernel = Kernel(ones, scales, np.zeros(channels), channels)
         return convolve(x, kernel, (rows[0], columns[0]), change, chip)
@@ -174,7 +178,7 @@ def _average_pool(
     return copies.joined(bands, 1)
 
 
-def _stretches(window: Window, counts_pads: bool) -> list[tuple[Span, int]]:
+def _stretches(window: PoolWindow, counts_pads: bool) -> list[tuple[Excerpt, int]]:
     """The neighbouring windows that have the same divisor, each with that divisor."""
     span = _span(window)
     starts = span.first + np.arange(span.count) * span.stride
@@ -184,5 +188,5 @@ def _stretches(window: Window, counts_pads: bool) -> list[tuple[Span, int]]:
     found = []
     for divisor, group in groupby(zip(divisors, starts, strict=True), lambda pair: pair[0]):
         own = [int(start) for _, start in group]
-        found.append((Span(len(own), own[0], span.stride, span.dilation), int(divisor)))
+        found.append((Excerpt(len(own), own[0], span.stride, span.dilation), int(divisor)))
     return found

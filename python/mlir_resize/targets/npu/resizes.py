@@ -10,7 +10,7 @@ import numpy as np
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.targets.npu import chips, copies, moves, ranges
 from mlir_resize.targets.npu.chips import Chip
-from mlir_resize.targets.npu.convolve import Span, by_phases
+from mlir_resize.targets.npu.convolve import Excerpt, by_phases
 from mlir_resize.targets.npu.layout import Image, Stored, with_lengths
 from mlir_resize.targets.npu.ranges import Range
 from mlir_resize.targets.npu.values import Pending, Real, noise_once_stored, range_of
@@ -175,7 +175,7 @@ def _block(x: Tensor, runs: Sequence[Run], change: Requantisation, chip: Chip) -
         places = first + (places if run.stride else places % size)
         # A convolution pads with zeros, where a resize reads the edge again.
         x = copies.taken(x, dimension, places.clip(0, run.phases.in_length - 1))
-        spans.append(Span(run.length, 0, stride))
+        spans.append(Excerpt(run.length, 0, stride))
         weights.append(own)
     joint = np.einsum("py,qx->pqyx", *weights)
     # The phases may share a convolution, and so a zero point. Keeping a sum may add 1 at each end.

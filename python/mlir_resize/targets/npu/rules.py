@@ -6,18 +6,16 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from torch_mlir import ir
 
+from mlir_resize.graph import records
+from mlir_resize.graph.nodes import Edge, Record, element_of
+from mlir_resize.graph.records import Call, Factor, Term
 from mlir_resize.mends.windows import windows_of
-from mlir_resize.ops import records
-from mlir_resize.ops.operand import element_of
-from mlir_resize.ops.records import Call, Factor, Record, Term
 from mlir_resize.runtime.signature import ArrayType
 from mlir_resize.targets.npu import elementwise, layers, moves, pools
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.values import Constant, Held, Labels, Real
 from mlir_resize.torch_ir.tensors import TorchTensor
-from mlir_resize.torch_ir.types import static_shape
 from resize_core.failure import MatchFailure
 from resize_core.quantities import is_known
 from resize_core.tables import Array
@@ -25,31 +23,31 @@ from resize_core.tables import Array
 NO_FORM = "it has no int8 form; write it with other ops, or cut the model before it"
 
 
-def dtype_of(value: ir.Value) -> Any:
+def dtype_of(value: Edge) -> Any:
     return ArrayType((), element_of(value)).dtype
 
 
 @dataclass(frozen=True)
 class Rules:
     chip: Chip
-    held: Callable[[ir.Value], Held]
+    held: Callable[[Edge], Held]
     """Gives what an operand has become."""
 
-    def real(self, value: ir.Value) -> Real:
+    def real(self, value: Edge) -> Real:
         if isinstance(found := self.held(value), Labels):
             raise MatchFailure("the chip cannot compute on labels; return them as they are")
         return found
 
-    def _optional(self, value: ir.Value | None) -> Real | None:
+    def _optional(self, value: Edge | None) -> Real | None:
         return None if value is None else self.real(value)
 
-    def _array(self, value: ir.Value | None, default: float = 0) -> Array:
+    def _array(self, value: Edge | None, default: float = 0) -> Array:
         found = Constant(np.array(default)) if value is None else self.held(value)
         if not isinstance(found, Constant):
             raise MatchFailure("its parameters are computed at run time; quantise statically")
         return found.values
 
-    def results(self, record: Record, result: ir.Value) -> Sequence[Held]:
+    def results(self, record: Record, result: Edge) -> Sequence[Held]:
         """`result` is the op's first."""
         if isinstance(record, records.Split):
             x, ends = self.real(record.input), np.cumsum(record.lengths)
@@ -57,27 +55,25 @@ class Rules:
             return [moves.taken(x, record.axis, np.arange(*pair)) for pair in pairs]
         return [self._labels(record, result) or self._result(record, result)]
 
-    def _labels(self, record: Record, result: ir.Value) -> Labels | None:
-        shape = static_shape(result)
+    def _labels(self, record: Record, result: Edge) -> Labels | None:
+        shape = result.static_shape
         match record:
             case records.Extremum(x, axis, _, ("index",), beats):
                 return moves.labelled(self.real(x), axis, beats, shape, self.chip)
-            case records.Reshape(x) | records.Elementwise(ir.Value() as x):
+            case records.Reshape(x) | records.Elementwise(Edge() as x):
                 found = self.held(x)
                 if isinstance(found, Labels) and dtype_of(result) in (np.int32, np.int64):
                     return Labels(found.scores, shape)
         return None
 
-    def _result(self, record: Record, result: ir.Value) -> Real:
-        shape, chip, real = static_shape(result), self.chip, self.real
+    def _result(self, record: Record, result: Edge) -> Real:
+        shape, chip, real = result.static_shape, self.chip, self.real
         match record:
             case records.Quantiser():
                 return self._quantiser(record, result)
             case records.Elementwise(term):
                 dtype = dtype_of(result)
                 return elementwise.converted(self._term(term, dtype.kind not in "iub"), dtype)
-            case records.BatchNorm():
-                return self._batch_norm(record)
             case records.Convolution(x, weights, bias, _, _, taps, groups):
                 operands = real(x), real(weights), self._optional(bias)
                 return layers.convolved(*operands, taps, groups, chip)
@@ -119,9 +115,9 @@ class Rules:
             return elementwise.called(term.name, operands, is_float)
         if isinstance(term, int | float):
             return Constant(np.array(term, np.float32))
-        return self.real(term.value if isinstance(term, Factor) else term)
+        return self.real(term.edge if isinstance(term, Factor) else term)
 
-    def _quantiser(self, record: records.Quantiser, result: ir.Value) -> Real:
+    def _quantiser(self, record: records.Quantiser, result: Edge) -> Real:
         x = self.real(record.input)
         trailing = [1] * (len(x.shape) - 1 - record.axis)
         scale, zero = (
@@ -136,18 +132,9 @@ class Rules:
             x, scale, zero, dtype, record.bounds or (limits.min, limits.max)
         )
 
-    def _batch_norm(self, record: records.BatchNorm) -> Real:
-        x = self.real(record.input)
-        gain = self._array(record.scale, 1) / np.sqrt(self._array(record.variance) + record.epsilon)
-        offset = self._array(record.bias) - self._array(record.mean) * gain
-        for name, each in (("mul", gain), ("add", offset)):
-            per_channel = Constant(each.reshape(-1, *[1] * (len(x.shape) - 2)))
-            x = elementwise.called(name, [x, per_channel], is_float=True)
-        return x
-
     def _pool(self, record: records.Pool) -> Real:
         options = record.sizes, record.strides, record.dilations, record.pads, record.rounds_up
-        x, windows = self.real(record.input), windows_of(TorchTensor(record.input), *options)
+        x, windows = self.real(record.input), windows_of(TorchTensor(record.input.value), *options)
         if record.takes_maximum:
             return pools.maxima(x, windows, self.chip)
         return pools.averages(x, windows, record.counts_pads, self.chip)

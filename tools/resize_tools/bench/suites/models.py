@@ -1,15 +1,10 @@
 """Whole networks: with our passes, without `fuse`, in stock IREE and in two other runtimes."""
 
-import math
-
 from torch_mlir import ir
 
 from mlir_resize import ReorderResizeAndConvolution
-from mlir_resize.ops.records import Linear
-from mlir_resize.ops.table import find
-from mlir_resize.roots.convolution import multiplications_in
-from mlir_resize.torch_ir.types import static_shape
-from mlir_resize.torch_ir.upstream import ops_in
+from mlir_resize.partition.roots.convolution import multiplications
+from mlir_resize.read.function import read_graph
 from resize_tools.bench.measuring import Settings, bound, build, timed
 from resize_tools.bench.peers.graphs import Subject
 from resize_tools.bench.peers.runtimes import Contender, Makers
@@ -58,8 +53,4 @@ def _row(name: str, graph: Graph, settings: Settings) -> list[str]:
 
 def _multiplications(module: ir.Module) -> int:
     """The multiplications in the module's convolutions and matrix products."""
-    total = multiplications_in(module.operation).total()
-    for op in ops_in(module.operation):
-        if product := find(op, Linear):
-            total += math.prod(static_shape(op.result)) * static_shape(product.input)[-1]
-    return total
+    return sum(multiplications(node, unknown=0) for node in read_graph(module.operation).nodes)

@@ -8,10 +8,11 @@ import numpy as np
 from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import entry
 from mlir_resize.builder.value import coerce, float_type, int_type, vector_type
-from mlir_resize.builder.vectors import Buffer, multiply_add
+from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.convolution.schedule import Tile, dot, strides
 from mlir_resize.targets.cpu.convolution.stage import Workspace
+from mlir_resize.targets.cpu.microkernel import Microkernel
 from resize_core.quantities import Quantity, ceil_div
 
 
@@ -78,20 +79,13 @@ class Multiplier:
             coerce(self._bias.scalar(first_bias + first_row + row) if self._bias else 0, type_)
             for row in range(rows)
         ]
-        sums = {(row, n): Variable(starts[row]) for row in range(rows) for n in range(vectors)}
-        # The longer side is walked, so that only the shorter one has to stay in registers.
-        order = sorted(sums, key=lambda at: at if rows >= vectors else at[::-1])
+        sums = [[Variable(each) for _ in range(vectors)] for each in starts]
 
         def step(inputs: Buffer, factors: Buffer) -> None:
-            loaded, spread = {}, {}
-            for row, n in order:
-                if n not in loaded:
-                    loaded[n] = inputs.load(n * lanes, lanes)
-                if row not in spread:
-                    spread[row] = coerce(factors.scalar(row), type_)
-                sums[row, n].value = multiply_add(loaded[n], spread[row], sums[row, n].value)
+            Microkernel(lanes, rows, vectors).step(sums, inputs, factors.scalar)
 
-        carried, unroll = list(sums.values()), min(costs.UNROLLED_CHANNELS, schedule.inputs)
+        carried = [each for row in sums for each in row]
+        unroll = min(costs.UNROLLED_CHANNELS, schedule.inputs)
         rest = schedule.inputs - schedule.inputs % unroll
         with loop(0, taps, carrying=carried) as tap:
             inputs = memory.at(position + self._distances.scalar(first_tap + tap).to_index())
@@ -105,4 +99,4 @@ class Multiplier:
         for row in range(rows):
             target = memory.at(entry(self._targets, first_row + row) + position)
             for n in range(vectors):
-                target.store(n * lanes, sums[row, n].value)
+                target.store(n * lanes, sums[row][n].value)

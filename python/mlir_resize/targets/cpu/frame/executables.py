@@ -19,7 +19,7 @@ from mlir_resize.builder.value import (
     DYNAMIC,
     Type,
     Value,
-    constants_before,
+    constant_pool,
     create,
     emit,
     index,
@@ -138,8 +138,7 @@ class Library:
 
             def body(*given: Value) -> None:
                 own = _with_leaves(arguments, _taking_from(iter(given)))
-                anchor = emit("arith.constant", [], index_type(), value=integer(0, index_type()))
-                with constants_before(anchor.raw.owner):
+                with constant_pool():
                     routine(variant, *own)
 
             function = self._executable.function(name, [each.type for each in values], body)

@@ -4,7 +4,7 @@ A lone convolution has to take and give rows of one channel. Between layers the 
 choose. With a vector of channels for each pixel, strides, pads and narrow maps cost nothing, a
 split or a concat only names blocks, and Winograd's transforms need no shuffle.
 
-`layers` says what is computed. `forms` picks each convolution's algorithm, `blocks` groups the
-layers that run band by band in one dispatch, and `emit` writes those dispatches. They only call
-the `routines`, which take every size as an argument, so that layers share their code.
+Each file in `layers` says all about one op: which layouts it takes, which rows it needs, what it
+costs, how it packs its weights and how it emits. `planner` offers every node to those, `dispatches`
+groups the layers that run band by band together, and `emit` writes those dispatches.
 """

@@ -1,59 +1,61 @@
-"""Emits one dispatch for each block. Each thread gets one workgroup, and walks down its rows."""
+"""Emits one dispatch of a network. Each thread gets one workgroup, and walks down its rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+import numpy as np
+
+from mlir_resize.builder.casts import stored_type
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import float_type, int_type
-from mlir_resize.targets.cpu.frame.dispatch import Workgroup, dispatch, threads
-from mlir_resize.targets.cpu.frame.executables import Library
+from mlir_resize.targets.cpu.epilogues import Recipe
+from mlir_resize.targets.cpu.frame import dispatch as frame
 from mlir_resize.targets.cpu.frame.tiles import share
-from mlir_resize.targets.cpu.machine import Machine
-from mlir_resize.targets.cpu.network.bands import Bands, pitch_of
-from mlir_resize.targets.cpu.network.blocks import Block, pieces_of
-from mlir_resize.targets.cpu.network.layers import Depthwise, Labels, Layer, Map
-from mlir_resize.targets.cpu.network.routines.memory import Plane, Range, Strip
-from mlir_resize.targets.cpu.network.steps import Step, Workspace, group_size
-from mlir_resize.targets.cpu.network.weights import Weights
+from mlir_resize.targets.cpu.memory import Interval, Plane, Strip, pitch_of
+from mlir_resize.targets.cpu.network.bands import Bands
+from mlir_resize.targets.cpu.network.dispatches import Dispatch
+from mlir_resize.targets.cpu.network.layer import Effort, Layer, Lengths, Turn, channels_in
+from mlir_resize.targets.cpu.network.maps import Map, Piece
+from mlir_resize.targets.cpu.shared import Packing, Shared
+from resize_core.elements import ELEMENTS
 from resize_core.quantities import Quantity, ceil_div, clamp, is_known, maximum, minimum, select
 
-Lengths = Callable[[Quantity], Quantity]
-"""Gives the value of a planned length at the place where ops are being emitted."""
+Places = Mapping[Layer, Sequence[int]]
+"""Where each layer's constants start among the function's weights, and then its own packings."""
 
 
-class Emitter:
-    def __init__(self, machine: Machine, length: Lengths, layers: list[Layer]) -> None:
-        self._machine, self._length, self._weights = machine, length, Weights(layers, machine)
-        self._numbers = Tensor.of(self._weights.array)
-        self._library, self._threads = Library(), threads()
+def reserve(layer: Layer, shared: Shared) -> list[int]:
+    constants = np.reshape(layer.constants, (-1, layer.result.channels))
+    by_block = constants[:, channels_in(layer.result.blocks, shared.machine.lanes())].swapaxes(0, 1)
+    return list(map(shared.reserve, [Packing.of(by_block), *layer.pack(shared.machine)]))
 
-    def emit(self, block: Block, inputs: Sequence[Tensor]) -> Tensor:
-        """`inputs` are the tensors of `block.inputs`."""
-        lanes, length, result = self._machine.lanes(), self._length, block.result
-        batch, height, width = map(length, _lengths_of(result))
-        shape: tuple[Quantity, ...] = batch, result.channels, height, width
-        if not result.is_planar:
-            shape = (batch * pitch_of(height * width, lanes) * len(result.blocks),)
-        maps = [*block.inputs, *(each.result for each in block.layers)]
-        planned = {id(n): n for each in maps for n in _lengths_of(each) if not is_known(n)}
-        weights = self._weights
 
-        def body(workgroup: Workgroup, given: tuple[Quantity, list[Quantity]]) -> None:
-            own = dict(zip(planned, given[1], strict=True))
-            kernel = _Kernel(block, weights, workgroup, lambda n: own.get(id(n), n), self._machine)
-            kernel.emit(self._library, given[0])
+def emit(
+    dispatch: Dispatch, inputs: Sequence[Tensor], places: Places, length: Lengths, shared: Shared
+) -> Tensor:
+    """`inputs` are the tensors of `dispatch.inputs`."""
+    lanes, result, threads = shared.machine.lanes(), dispatch.result, shared.threads
+    batch, height, width = map(length, _lengths_of(result))
+    shape: tuple[Quantity, ...] = batch, result.channels, height, width
+    if not result.is_planar:
+        shape = (batch * pitch_of(height * width, lanes) * len(result.blocks),)
+    maps = [*dispatch.inputs, *(each.result for each in dispatch.layers)]
+    planned = {id(n): n for each in maps for n in _lengths_of(each) if not is_known(n)}
 
-        return dispatch(
-            [*inputs, self._numbers],
-            shape,
-            int_type(64) if isinstance(block.late[-1], Labels) else float_type(),
-            self._threads,
-            (self._threads, list(map(length, planned.values()))),
-            body,
-            scratch=self._threads * (Bands(block, lanes, length).size + lanes),
-            define=self._library.define,
-        )
+    def body(workgroup: frame.Workgroup, given: tuple[Quantity, list[Quantity]]) -> None:
+        own = dict(zip(planned, given[1], strict=True))
+        _Kernel(dispatch, places, workgroup, lambda n: own.get(id(n), n), shared).emit(given[0])
+
+    return frame.dispatch(
+        [*inputs, shared.weights],
+        shape,
+        stored_type(ELEMENTS[result.element]),
+        threads,
+        (threads, list(map(length, planned.values()))),
+        body,
+        scratch=threads * (Bands(dispatch, lanes, length).floats + lanes),
+        define=shared.library.define,
+    )
 
 
 def _lengths_of(map_: Map) -> tuple[Quantity, ...]:
@@ -63,24 +65,24 @@ def _lengths_of(map_: Map) -> tuple[Quantity, ...]:
 class _Kernel:
     def __init__(
         self,
-        block: Block,
-        weights: Weights,
-        workgroup: Workgroup,
+        dispatch: Dispatch,
+        places: Places,
+        workgroup: frame.Workgroup,
         length: Lengths,
-        machine: Machine,
+        shared: Shared,
     ) -> None:
-        self._block, self._places, self._length = block, weights.places, length
-        self._workgroup, self._machine, self._lanes = workgroup, machine, machine.lanes()
-        self._bands = Bands(block, self._lanes, length)
-        self._memory = dict(zip(block.inputs, workgroup.inputs, strict=False))
-        self._memory[block.result] = workgroup.output
+        self._dispatch, self._places, self._length = dispatch, places, length
+        self._workgroup, self._machine, self._call = workgroup, shared.machine, shared.library.call
+        self._lanes = shared.machine.lanes()
+        self._bands = Bands(dispatch, self._lanes, length)
+        self._memory = dict(zip(dispatch.inputs, workgroup.inputs, strict=False))
+        self._memory[dispatch.result] = workgroup.output
         assert workgroup.scratch is not None
-        self._scratch = workgroup.scratch.at(workgroup.number * self._bands.size)
+        self._scratch = workgroup.scratch.at(workgroup.number * self._bands.floats)
 
-    def emit(self, library: Library, workgroups: Quantity) -> None:
-        block, bands, number = self._block, self._bands, self._workgroup.number
-        space = Workspace(library, self._machine, bands, self._scratch, self._workgroup.inputs[-1])
-        batch, height, _ = map(self._length, _lengths_of(block.result))
+    def emit(self, workgroups: Quantity) -> None:
+        dispatch, bands, number = self._dispatch, self._bands, self._workgroup.number
+        batch, height, _ = map(self._length, _lengths_of(dispatch.result))
         per_image, parts = ceil_div(height, bands.unit), self._channel_parts(workgroups)
         # Workgroups that an uneven split leaves over get no rows.
         first, stop = share(number // parts, workgroups // parts, batch * per_image)
@@ -89,68 +91,68 @@ class _Kernel:
             count = ceil_div(bottom - top, bands.units)
             with loop(0, count) as place:
                 ends = (top + each for each in share(place, count, bottom - top))
-                band = Range(*(minimum(each * bands.unit, height) for each in ends))
-                steps = partial(self._steps, space, image, (number % parts, parts))
-                if block.ring_reader:
-                    self._fill_ring(block.ring_reader, band, place, partial(steps, block.early))
-                steps(block.late, band)
+                band = Interval(*(minimum(each * bands.unit, height) for each in ends))
+                turns = partial(self._turns, image, (number % parts, parts))
+                if reader := dispatch.ring_reader:
+                    self._fill_ring(reader, band, place, partial(turns, dispatch.early))
+                turns(dispatch.late, band)
 
     def _channel_parts(self, workgroups: Quantity) -> Quantity:
         """A small deep map is shared out by its channels, so that each weight is fetched once."""
-        if (layer := self._block.shared_by_channels) is None:
+        if (layer := self._dispatch.split_by_channels) is None:
             return 1
         batch, height, width = map(self._length, _lengths_of(layer.result))
         unit, blocks = self._bands.unit, len(layer.result.blocks)
-        if (groups := ceil_div(blocks, group_size(layer, self._machine))) == 1:
+        if (panels := ceil_div(blocks, layer.panel_blocks(self._machine))) == 1:
             return 1
         rows = batch * ceil_div(height, unit)
         is_small = rows * ceil_div(width, unit) < layer.result.channels
-        if any(isinstance(each, Depthwise) for each in self._block.layers):
+        if any(each.EFFORT is Effort.WINDOW for each in self._dispatch.layers):
             # Repeating that layer pays only where some thread would be left without rows for long.
             is_small = (rows < 2 * workgroups) & (rows % workgroups > 0)
-        return select(is_small, minimum(workgroups, groups), 1)
+        return select(is_small, minimum(workgroups, panels), 1)
 
     def _fill_ring(
-        self, reader: Layer, band: Range, place: Quantity, make: Callable[[Range], None]
+        self, reader: Layer, band: Interval, place: Quantity, make: Callable[[Interval], None]
     ) -> None:
         axis, ring = reader.taps[0], self._bands.ring
-        height = self._length(self._block.early[-1].result.extent.height)
+        height = self._length(self._dispatch.early[-1].result.extent.height)
         start, last = (y * axis.stride - axis.pads[0] for y in (band.start, band.stop - 1))
         start = start + select(place > 0, max(axis.reach - axis.stride, 0), 0)
         start, stop = clamp(start, 0, height), clamp(last + axis.reach, 0, height)
         with loop(select(start < stop, start // ring * ring, stop), stop, ring) as lap:
-            make(Range(maximum(start, lap), minimum(stop, lap + ring)))
+            make(Interval(maximum(start, lap), minimum(stop, lap + ring)))
 
-    def _steps(
+    def _turns(
         self,
-        space: Workspace,
         image: Quantity,
         part: tuple[Quantity, Quantity],
         layers: Sequence[Layer],
-        band: Range,
+        band: Interval,
     ) -> None:
-        maps = (m for each in layers for m in (each.result, *(x.map for x in pieces_of(each))))
+        maps = (m for each in layers for m in (each.result, *(x.map for x in each.reads)))
         planes = {each: self._plane(image, band, each) for each in dict.fromkeys(maps)}
-        shared: Range | None = None
+        own: Interval | None = None
         for layer in layers:
-            blocks, size = len(layer.result.blocks), group_size(layer, self._machine)
-            groups = Range(0, ceil_div(blocks, size))
-            if layer is self._block.shared_by_channels and not is_known(part[1]):
-                groups = Range(*share(*part, groups.stop))
-                shared = Range(
-                    minimum(groups.start * size, blocks - size), minimum(groups.stop * size, blocks)
+            blocks, size = len(layer.result.blocks), layer.panel_blocks(self._machine)
+            panels = Interval(0, ceil_div(blocks, size))
+            if layer is self._dispatch.split_by_channels and not is_known(part[1]):
+                panels = Interval(*share(*part, panels.stop))
+                own = Interval(
+                    minimum(panels.start * size, blocks - size), minimum(panels.stop * size, blocks)
                 )
-            Step(
-                space,
-                layer,
-                self._places[layer],
-                planes,
-                band,
-                groups,
-                shared or Range(0, blocks),
-            ).emit()
+            constants, *weights = map(self._workgroup.inputs[-1].at, self._places[layer])
+            memory = planes, constants, weights, self._scratch.at(self._bands.rooms[layer])
+            work = self._bands.size, band, panels, own or Interval(0, blocks)
+            turn = Turn(layer, self._machine, self._call, *memory, *work)
+            target = turn.strip(Piece.of(layer.result))
+            if room := self._bands.sums.get(layer):
+                layer.emit(turn, sums := Strip(self._scratch.at(room.start), room.pitch), Recipe())
+                turn.finish(sums, target)
+            else:
+                layer.emit(turn, target, layer.recipe)
 
-    def _plane(self, image: Quantity, band: Range, map_: Map) -> Plane:
+    def _plane(self, image: Quantity, band: Interval, map_: Map) -> Plane:
         _, height, width = map(self._length, _lengths_of(map_))
         if map_ in self._memory:
             pitch = height * width if map_.is_planar else pitch_of(height * width, self._lanes)
@@ -160,7 +162,7 @@ class _Kernel:
             )
         room = self._bands.maps[map_]
         strip = Strip(self._scratch.at(room.start), room.pitch)
-        if self._block.early and map_ is self._block.early[-1].result:
+        if self._dispatch.early and map_ is self._dispatch.early[-1].result:
             return Plane(strip, height, width, self._bands.ring)
         # The band's first row lies at the start of the room.
         line = width * (1 if map_.is_planar else self._lanes)

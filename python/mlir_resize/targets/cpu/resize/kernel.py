@@ -18,7 +18,7 @@ from mlir_resize.targets.cpu.frame.source import Source
 from mlir_resize.targets.cpu.frame.sweep import Store
 from mlir_resize.targets.cpu.frame.tiles import Patch, PatchBuffer, unravel
 from mlir_resize.targets.cpu.resize import records
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.schedule import Nest, Schedule
 from mlir_resize.targets.cpu.resize.source import InputRows
 from mlir_resize.targets.cpu.resize.tiles import Grid, GridLimits
@@ -28,7 +28,7 @@ from resize_core.quantities import Quantity, ceil_div, equal, maximum, select
 
 @dataclass(frozen=True)
 class _Work:
-    layouts: tuple[Layout, ...]
+    layouts: tuple[RowLayout, ...]
     grid: Grid
 
     @property

@@ -14,7 +14,7 @@ from resize_core.tables import Table
 
 
 @dataclass(frozen=True)
-class Extent:
+class AxisLengths:
     """One resized axis, or a run of axes that are not."""
 
     in_length: Quantity
@@ -43,38 +43,42 @@ class Extent:
 
 
 @dataclass(frozen=True)
-class Layout:
-    planes: tuple[Extent, ...]
-    rows: Extent
-    pixels: Extent
+class RowLayout:
+    planes: tuple[AxisLengths, ...]
+    rows: AxisLengths
+    pixels: AxisLengths
     channels: int
     """The elements of a pixel. Many channels make a row of their own, with nothing to resample."""
     channel_dimensions: tuple[int, ...] = ()
 
     @staticmethod
-    def of(resize: Resize, steps: Steps, lanes: int, apart: Collection[int] = ()) -> "Layout":
+    def of(resize: Resize, steps: Steps, lanes: int, apart: Collection[int] = ()) -> "RowLayout":
         """The dimensions in `apart` are not merged with others, as if they were resized."""
         by_dimension = {step.dimension: step for step in steps}
         apart = {*apart, *by_dimension}
-        extents: list[Extent] = []
+        extents: list[AxisLengths] = []
 
         def ends_in_a_run() -> bool:
             return bool(extents) and extents[-1].dimensions[0] not in apart
 
         for d, axis in enumerate(resize.axes):
             if d in apart:
-                extents.append(Extent(axis.in_length, axis.out_length, (d,), by_dimension.get(d)))
+                extents.append(
+                    AxisLengths(axis.in_length, axis.out_length, (d,), by_dimension.get(d))
+                )
             elif ends_in_a_run():
                 run = extents.pop()
                 length = run.in_length * axis.in_length
-                extents.append(Extent(length, length, (*run.dimensions, d)))
+                extents.append(AxisLengths(length, length, (*run.dimensions, d)))
             elif not certainly(equal(axis.in_length, 1)):
-                extents.append(Extent(axis.in_length, axis.in_length, (d,)))
+                extents.append(AxisLengths(axis.in_length, axis.in_length, (d,)))
         has_channels = ends_in_a_run() and certainly(extents[-1].in_length < max(lanes, 8))
-        channels = extents.pop() if has_channels else Extent(1, 1)
+        channels = extents.pop() if has_channels else AxisLengths(1, 1)
         pixels = extents.pop()
-        rows = extents.pop() if extents else Extent(1, 1)
-        return Layout(tuple(extents), rows, pixels, known(channels.in_length), channels.dimensions)
+        rows = extents.pop() if extents else AxisLengths(1, 1)
+        return RowLayout(
+            tuple(extents), rows, pixels, known(channels.in_length), channels.dimensions
+        )
 
     @property
     def axes(self) -> RowAxes:
@@ -88,12 +92,12 @@ class Layout:
             raise TypeError("the row is not resampled")
         return self.pixels.step
 
-    def with_rows_folded(self) -> "Layout":
+    def with_rows_folded(self) -> "RowLayout":
         """Sees each plane as one row."""
-        *planes, rows = self.planes or [Extent(1, 1)]
+        *planes, rows = self.planes or [AxisLengths(1, 1)]
         lengths = self.rows.in_length * self.in_width, self.rows.out_length * self.out_width
         dimensions = (*self.rows.dimensions, *self.axes.row)
-        return Layout(tuple(planes), rows, Extent(*lengths, dimensions), 1)
+        return RowLayout(tuple(planes), rows, AxisLengths(*lengths, dimensions), 1)
 
     @property
     def in_width(self) -> Quantity:

@@ -16,7 +16,7 @@ from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.resize.arithmetic import Arithmetic
 from mlir_resize.targets.cpu.resize.choose import choose
 from mlir_resize.targets.cpu.resize.kernel import ResizeKernel
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.schedule import Problem
 from mlir_resize.targets.cpu.resize.tiles import StackBudget
 from mlir_resize.targets.plan import Steps
@@ -53,7 +53,7 @@ def plan_kernel(
     )
 
 
-def source_costs(term: Resized, layout: Layout) -> SourceCosts:
+def source_costs(term: Resized, layout: RowLayout) -> SourceCosts:
     return SourceCosts.of(term.source, term.resize.in_shape, layout.axes)
 
 
@@ -67,7 +67,7 @@ def _check(element: Element, steps: Steps) -> None:
         raise MatchFailure(f"it filters more than {_MAX_FILTERED_AXES} axes")
 
 
-def _layouts(region: Region, steps: list[Steps], machine: Machine) -> list[Layout]:
+def _layouts(region: Region, steps: list[Steps], machine: Machine) -> list[RowLayout]:
     resized, reduced = (
         {step.dimension for each in steps for step in each},
         ending_of(region).REDUCED_AXES,
@@ -77,7 +77,7 @@ def _layouts(region: Region, steps: list[Steps], machine: Machine) -> list[Layou
     if resized.intersection(reduced):
         raise MatchFailure("it reduces an axis that is resized")
     layouts = [
-        Layout.of(term.resize, each, machine.lanes(), resized.union(reduced))
+        RowLayout.of(term.resize, each, machine.lanes(), resized.union(reduced))
         for term, each in zip(region.resizes, steps, strict=True)
     ]
     if len({(each.channels, len(each.planes)) for each in layouts}) > 1:
@@ -85,7 +85,7 @@ def _layouts(region: Region, steps: list[Steps], machine: Machine) -> list[Layou
     return layouts
 
 
-def _waits_for_stores(region: Region, layout: Layout) -> bool:
+def _waits_for_stores(region: Region, layout: RowLayout) -> bool:
     """A large map in f32 does. Volumes and narrower types are bound by arithmetic."""
     # A dynamic length counts as 1, which a batch is at least.
     size = math.prod(filter(is_int, region.shape))
@@ -94,7 +94,7 @@ def _waits_for_stores(region: Region, layout: Layout) -> bool:
     return is_map and is_wide and size >= costs.LARGE_OUTPUT
 
 
-def _budget(region: Region, layout: Layout) -> tuple[StackBudget, tuple[int, int] | None]:
+def _budget(region: Region, layout: RowLayout) -> tuple[StackBudget, tuple[int, int] | None]:
     """Shares the stack out among the nests, and the patches that hold what they have made."""
     stack = free_stack(region, layout.channels > 1)
     per_element = 4 * (len(region.terms) - 1) + ending_of(region).STACK_PER_ELEMENT

@@ -89,7 +89,7 @@ def _is_usual(step: Step) -> Condition:
 
 
 @dataclass(frozen=True)
-class Record:
+class TapRecord:
     first: Value
     last: Value
     shift: Value | int
@@ -128,11 +128,11 @@ class Records:
         elif buffer:
             self._read = buffer.scalar
 
-    def __getitem__(self, output: Quantity) -> Record:
+    def __getitem__(self, output: Quantity) -> TapRecord:
         at, read = output * self._pitch, self._read
         first, last = read(at).to_index(), read(at + 1).to_index()
         shift = USUAL_SHIFT if certainly(self._is_usual) else read(at + 2)
-        return Record(
+        return TapRecord(
             first, last, shift, self._is_usual, self.words, lambda word: read(at + _HEADER + word)
         )
 

@@ -10,7 +10,7 @@ from mlir_resize.targets.cpu.frame.sweep import Span, Store
 from mlir_resize.targets.cpu.frame.tiles import ALIGNMENT
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.resize.arithmetic import Arithmetic
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.records import Format, Records
 from mlir_resize.targets.cpu.resize.source import InputRows
 from mlir_resize.targets.cpu.resize.tiles import StackBudget, Tile, Tiling
@@ -22,7 +22,7 @@ from resize_core.steps import Step
 class Problem:
     """All that the choice of a schedule may depend on."""
 
-    layout: Layout
+    layout: RowLayout
     machine: Machine
     arithmetic: Arithmetic
     source: SourceCosts
@@ -55,7 +55,7 @@ class Nest(Protocol):
 class Schedule(ABC):
     """`str` describes it to the user."""
 
-    layout: Layout
+    layout: RowLayout
     tiling: Tiling
     arithmetic: Arithmetic
     cost: float
@@ -75,11 +75,11 @@ class Schedule(ABC):
         return 1
 
     @abstractmethod
-    def recorded(self, layout: Layout) -> dict[str, tuple[Step, Format]]:
+    def recorded(self, layout: RowLayout) -> dict[str, tuple[Step, Format]]:
         """The steps, out of `rows` and `pixels`, whose tables the nest reads as records."""
 
     @abstractmethod
     def nest(
-        self, layout: Layout, tile: Tile, rows: InputRows, records: Mapping[str, Records]
+        self, layout: RowLayout, tile: Tile, rows: InputRows, records: Mapping[str, Records]
     ) -> Nest:
         """`layout` is the schedule's own, with the kernel's run-time values."""

@@ -8,13 +8,13 @@ from mlir_resize.targets.cpu.frame.access import Position
 from mlir_resize.targets.cpu.frame.source import Source
 from mlir_resize.targets.cpu.frame.tiles import unravel
 from mlir_resize.targets.cpu.resize.arithmetic import Arithmetic
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.taps import Taps, taps_of
 from resize_core.quantities import Quantity, ceil_div, maximum
 
 
 class InputRows:
-    def __init__(self, source: Source, layout: Layout, arithmetic: Arithmetic) -> None:
+    def __init__(self, source: Source, layout: RowLayout, arithmetic: Arithmetic) -> None:
         self._source, self._layout, self._arithmetic = source, layout, arithmetic
         self.prefetch = source.prefetch
 

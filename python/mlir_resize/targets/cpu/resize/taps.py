@@ -10,7 +10,7 @@ from mlir_resize.builder.control import Variable, loop
 from mlir_resize.builder.tensors import Tensor, entry
 from mlir_resize.builder.value import Type, Value, constant, float_type, vector_type
 from mlir_resize.targets.cpu import costs
-from mlir_resize.targets.cpu.resize.layout import Extent
+from mlir_resize.targets.cpu.resize.layout import AxisLengths
 from mlir_resize.targets.cpu.resize.records import Records
 from resize_core.quantities import Quantity, equal, minimum, select
 from resize_core.steps import Step
@@ -51,7 +51,7 @@ class Taps:
         return select(equal(self.listed[0][1], 0), 0, total) if self.may_be_empty else total
 
 
-def taps_of(extent: Extent, output: Quantity, records: Records | None = None) -> Taps:
+def taps_of(extent: AxisLengths, output: Quantity, records: Records | None = None) -> Taps:
     """The taps of one output. Without `records`, a dynamic extent works them out on the spot."""
     step, table = extent.step, extent.table
     if step is None:

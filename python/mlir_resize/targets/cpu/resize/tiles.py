@@ -9,7 +9,7 @@ from mlir_resize.builder.tensors import entry
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Span
 from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES, piece, share, unravel
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, ceil_div, is_int, is_known, known, maximum, minimum
 from resize_core.tables import Array
@@ -36,12 +36,12 @@ class Tiling:
             return self.widest
         return int((self.bounds[:, 3] - self.bounds[:, 2]).max())
 
-    def count(self, layout: Layout) -> Quantity:
+    def count(self, layout: RowLayout) -> Quantity:
         if self.bounds is None:
             return maximum(ceil_div(layout.pixels.out_length, self.widest // layout.channels), 1)
         return len(self.bounds)
 
-    def tile(self, layout: Layout, number: Quantity) -> Tile:
+    def tile(self, layout: RowLayout, number: Quantity) -> Tile:
         if self.bounds is None:
             width, count = layout.pixels.out_length, self.count(layout)
             at_least = known(width // count) * layout.channels if is_known(width) else 0
@@ -64,7 +64,7 @@ class StackBudget:
     tile_width: int | None = None
     """The width is fixed where nests share their tiles with each other, or with a stack buffer."""
 
-    def edges(self, layout: Layout) -> Array | None:
+    def edges(self, layout: RowLayout) -> Array | None:
         if self.tile_width is None or not is_int(width := layout.out_width):
             return None
         # A short rest joins the tile before it, which `widest` allows for.
@@ -74,14 +74,14 @@ class StackBudget:
     def widest(self) -> int:
         return costs.WIDEST_TILE if self.tile_width is None else self.tile_width * 5 // 4
 
-    def tiling(self, layout: Layout) -> Tiling | None:
+    def tiling(self, layout: RowLayout) -> Tiling | None:
         """The tiling for a nest that can be cut anywhere, if the budget fixes one."""
         if (edges := self.edges(layout)) is None:
             return None if self.tile_width is None else Tiling(self.tile_width)
         return Tiling(int(np.diff(edges).max()), np.stack([edges[:-1], edges[1:]] * 2, axis=1))
 
 
-def at_edges(layout: Layout, edges: Array, margin: int, period: int) -> Tiling:
+def at_edges(layout: RowLayout, edges: Array, margin: int, period: int) -> Tiling:
     """Each tile's inputs reach `margin` further than its taps, and on to whole periods."""
     table, channels, width = layout.pixels.table, layout.channels, known(layout.in_width)
     starts, stops = edges[:-1], edges[1:]
@@ -134,7 +134,7 @@ class Grid:
     planes: Quantity
 
     @staticmethod
-    def of(layout: Layout, tiling: Tiling, planes: Quantity, limits: GridLimits) -> "Grid":
+    def of(layout: RowLayout, tiling: Tiling, planes: Quantity, limits: GridLimits) -> "Grid":
         tiles, rows = tiling.count(layout), maximum(layout.rows.out_length, 1)
         per_plane = layout.in_width * layout.rows.in_length + layout.out_width * rows
         per_plane = maximum(per_plane // tiles, 1) * limits.passes
@@ -151,7 +151,7 @@ class Grid:
         groups = ceil_div(planes, group_planes)
         return Grid(tiles, ceil_div(rows, band_rows), band_rows, groups, group_planes, planes)
 
-    def place(self, number: Quantity, layout: Layout) -> tuple[Quantity, Span, Span]:
+    def place(self, number: Quantity, layout: RowLayout) -> tuple[Quantity, Span, Span]:
         """A workgroup's tile number, rows and planes."""
         tile, band, group = unravel(number, (self.groups, self.bands, self.tiles))[::-1]
         rows = piece(band, self.band_rows, layout.rows.out_length)

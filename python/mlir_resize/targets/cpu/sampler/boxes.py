@@ -22,7 +22,7 @@ from mlir_resize.targets.cpu.sampler import channels
 from mlir_resize.targets.cpu.sampler.kernel import as_stored, chunk_span
 from mlir_resize.targets.cpu.sampler.schedule import Channels, along
 from mlir_resize.targets.plan import Resolver
-from mlir_resize.targets.sampling import Box, check_boxes, image_of
+from mlir_resize.targets.sampling import RoiBox, check_boxes, image_of
 from resize_core.quantities import Quantity, ceil_div, certainly, equal, minimum
 from resize_core.samplers import BoxSampling
 
@@ -99,7 +99,7 @@ class BoxKernel(Producer[_Work]):
                     inputs[images[0].source].scalar(row) if images else numbers[0], batch
                 )
                 start = image * (height * width) if lanes.copied[0] else x.start((image, first))
-                box = Box.of(sampling, numbers[-4:], term.lengths)
+                box = RoiBox.of(sampling, numbers[-4:], term.lengths)
 
                 def read(y: Quantity, x: Quantity) -> list[Value]:
                     return list(pixel(start + y * strides[0] + x * strides[1]))

@@ -6,8 +6,8 @@ from mlir_resize.targets.cpu.frame.endings.store import Ending
 
 ENDINGS: dict[type, type[Ending]] = {
     type(None): Ending,
-    regions.Padding: pad.Pad,
-    regions.Concatenation: concat.Concat,
+    regions.Padding: pad.PadEnding,
+    regions.Concatenation: concat.ConcatEnding,
     regions.Reduction: argmax.Argmax,
 }
 

@@ -12,7 +12,7 @@ from mlir_resize.targets.cpu.frame.endings.store import Ending
 from resize_core.quantities import Quantity
 
 
-class Concat(Ending):
+class ConcatEnding(Ending):
     spec: Concatenation
 
     @property

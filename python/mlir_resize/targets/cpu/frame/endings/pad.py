@@ -18,7 +18,7 @@ from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, any_of, select
 
 
-class Pad(Ending):
+class PadEnding(Ending):
     spec: Padding
     WORKGROUPS = costs.BORDER_WORKGROUPS
 

@@ -15,7 +15,7 @@ from mlir_resize.builder.value import (
 )
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.resize.arithmetic import Arithmetic, Float
-from mlir_resize.targets.cpu.resize.records import Format, Record
+from mlir_resize.targets.cpu.resize.records import Format, TapRecord
 from resize_core.quantities import Quantity, certainly, equal, is_int, known
 
 Read = Callable[[Quantity], Value]
@@ -76,7 +76,7 @@ class ColumnArithmetic(Arithmetic):
     def format(self, along_row: bool) -> Format: ...
 
     @abstractmethod
-    def blend_rows(self, record: Record | None, read: Read, lanes: int) -> Value:
+    def blend_rows(self, record: TapRecord | None, read: Read, lanes: int) -> Value:
         """The pass across rows. With no record it only converts row 0."""
 
     @abstractmethod
@@ -84,13 +84,13 @@ class ColumnArithmetic(Arithmetic):
         """Makes a column from staged rows, whose transposed 32-bit words `vector` gives."""
 
     @abstractmethod
-    def start(self, record: Record, lanes: int) -> Value: ...
+    def start(self, record: TapRecord, lanes: int) -> Value: ...
 
     @abstractmethod
     def multiply_add(self, total: Value, column: Value, word: Value) -> Value: ...
 
     @abstractmethod
-    def finish(self, total: Value, record: Record) -> Value: ...
+    def finish(self, total: Value, record: TapRecord) -> Value: ...
 
     @abstractmethod
     def packed(self, columns: Sequence[Value]) -> Value:
@@ -110,7 +110,7 @@ class FloatColumns(Float, ColumnArithmetic):
     def format(self, along_row: bool) -> Format:
         return Format()
 
-    def blend_rows(self, record: Record | None, read: Read, lanes: int) -> Value:
+    def blend_rows(self, record: TapRecord | None, read: Read, lanes: int) -> Value:
         if record is None:
             return read(0)
         total = Variable(self.start(record, lanes))
@@ -125,14 +125,14 @@ class FloatColumns(Float, ColumnArithmetic):
     def column(self, vector: Callable[[int], Value], slot: int, channels: int) -> Value:
         return vector(slot)
 
-    def start(self, record: Record, lanes: int) -> Value:
+    def start(self, record: TapRecord, lanes: int) -> Value:
         # Adding to this changes no number, so LLVM drops the first addition.
         return constant(-0.0, vector_type(lanes, float_type()))
 
     def multiply_add(self, total: Value, column: Value, word: Value) -> Value:
         return total + column * word.convert("arith.bitcast", float_type())
 
-    def finish(self, total: Value, record: Record) -> Value:
+    def finish(self, total: Value, record: TapRecord) -> Value:
         return total
 
     def packed(self, columns: Sequence[Value]) -> Value:

@@ -17,7 +17,7 @@ from mlir_resize.builder.vectors import bitcast, from_lanes, part, shuffle
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.resize.columns.arithmetic import ColumnArithmetic, Read, accumulate
-from mlir_resize.targets.cpu.resize.records import USUAL_SHIFT, Format, Record
+from mlir_resize.targets.cpu.resize.records import USUAL_SHIFT, Format, TapRecord
 from resize_core.quantities import Quantity, clamp, minimum
 
 # `_blend_in_16_bits` multiplies byte · 2^8 by weight · 2^14 and keeps the upper 16 bits of the
@@ -74,14 +74,14 @@ class FixedPoint(ColumnArithmetic):
         # An input's 8 bits and its fraction, times a row of weights with its lobes, fit 31 bits.
         return Format(21 - self._fraction_bits * along_row, starts_even=along_row)
 
-    def blend_rows(self, record: Record | None, read: Read, lanes: int) -> Value:
+    def blend_rows(self, record: TapRecord | None, read: Read, lanes: int) -> Value:
         if record is None:
             return read(0)
         is_x86 = self.machine.multiplies_pairs and lanes % 16 == 0
         may_be_short = is_x86 and self.element.kind == "unsigned" and not self.saturates
         row = Variable(constant(0, vector_type(lanes, self.staged)))
 
-        def by(method: Callable[[Record, Read, int], Value]) -> Callable[[], None]:
+        def by(method: Callable[[TapRecord, Read, int], Value]) -> Callable[[], None]:
             return lambda: setattr(row, "value", method(record, read, lanes))
 
         exact = self._blend_in_place if is_x86 else self._blend_widened
@@ -90,7 +90,7 @@ class FixedPoint(ColumnArithmetic):
 
     def _each_pair(
         self,
-        record: Record,
+        record: TapRecord,
         read: Read,
         totals: Sequence[Variable],
         add: Callable[[Value, Value, Value], None],
@@ -102,7 +102,7 @@ class FixedPoint(ColumnArithmetic):
         count = record.words if record.is_unrolled else (record.last - record.first) // 2 + 1
         accumulate(totals, count, add_word)
 
-    def _blend_in_16_bits(self, record: Record, read: Read, lanes: int) -> Value:
+    def _blend_in_16_bits(self, record: TapRecord, read: Read, lanes: int) -> Value:
         """A blend for few taps and no lobes, in which each product loses under 1/64 of a level.
 
         Two bytes are one 16-bit number, odd · 256 + even. Its sum is that of the odd bytes, once
@@ -130,7 +130,7 @@ class FixedPoint(ColumnArithmetic):
         low, high = ((each + 2 ** (FRACTION_BITS - 1)) >> FRACTION_BITS for each in halves)
         return bitcast(low | (high << 8), self.stored)
 
-    def _blend_widened(self, record: Record, read: Read, lanes: int) -> Value:
+    def _blend_widened(self, record: TapRecord, read: Read, lanes: int) -> Value:
         shift = record.shift - self._fraction_bits
         total = Variable(self._half_unit(shift, lanes))
 
@@ -141,7 +141,7 @@ class FixedPoint(ColumnArithmetic):
         self._each_pair(record, read, [total], add)
         return self._between_passes(total.value >> shift).convert("arith.trunci", self.staged)
 
-    def _blend_in_place(self, record: Record, read: Read, lanes: int) -> Value:
+    def _blend_in_place(self, record: TapRecord, read: Read, lanes: int) -> Value:
         """Nothing leaves its 128 bits: of 16 bytes, the first 8 and the last 8 go even and odd."""
         shift = record.shift - self._fraction_bits
         totals = [Variable(self._half_unit(shift, lanes // 4)) for _ in range(4)]
@@ -177,7 +177,7 @@ class FixedPoint(ColumnArithmetic):
         places = (range(n, per_lane * a.type.shape[0], per_lane) for n in (i, j))
         return self._widen(self._paired(bitcast(a, self.staged), bitcast(b, self.staged), *places))
 
-    def start(self, record: Record, lanes: int) -> Value:
+    def start(self, record: TapRecord, lanes: int) -> Value:
         return self._half_unit(record.shift + self._fraction_bits, lanes)
 
     def multiply_add(self, total: Value, column: Value, word: Value) -> Value:
@@ -193,7 +193,7 @@ class FixedPoint(ColumnArithmetic):
         even, odd = (shuffle(products, products, range(n, 2 * lanes, 2)) for n in (0, 1))
         return total + (even + odd)
 
-    def finish(self, total: Value, record: Record) -> Value:
+    def finish(self, total: Value, record: TapRecord) -> Value:
         return self._saturated(total >> (record.shift + self._fraction_bits))
 
     def packed(self, columns: Sequence[Value]) -> Value:

@@ -22,8 +22,8 @@ from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.frame.tiles import STACK_BYTES
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.resize.columns.arithmetic import ColumnArithmetic, accumulate
-from mlir_resize.targets.cpu.resize.layout import Layout
-from mlir_resize.targets.cpu.resize.records import Record, Records
+from mlir_resize.targets.cpu.resize.layout import RowLayout
+from mlir_resize.targets.cpu.resize.records import Records, TapRecord
 from mlir_resize.targets.cpu.resize.source import InputRows
 from mlir_resize.targets.cpu.resize.taps import Taps, blended
 from resize_core.failure import MatchFailure
@@ -46,7 +46,7 @@ class BlockSizes:
 
     @staticmethod
     def of(
-        machine: Machine, sums: ColumnArithmetic, layout: Layout, stack_bytes: int
+        machine: Machine, sums: ColumnArithmetic, layout: RowLayout, stack_bytes: int
     ) -> "BlockSizes":
         height, pixels, channels = min(machine.lanes(), 8), sums.PIXELS, layout.channels
         vector = 4 * height * pixels
@@ -75,7 +75,7 @@ class ColumnNest:
         self,
         sizes: BlockSizes,
         sums: ColumnArithmetic,
-        layout: Layout,
+        layout: RowLayout,
         outputs: Span,
         source: InputRows,
         tables: tuple[Records | None, Records | None],
@@ -201,7 +201,7 @@ class ColumnNest:
             column = sums.column(lambda n: transposed(n // 4)[n % 4], number, self._layout.channels)
             self._columns.store((slot + number) * sizes.height * sums.PIXELS, column)
 
-    def _resample(self, record: Record, held: "_ColumnWindow", place: Quantity) -> None:
+    def _resample(self, record: TapRecord, held: "_ColumnWindow", place: Quantity) -> None:
         sums, channels, height = self._sums, self._layout.channels, self._sizes.height
         totals = [Variable(sums.start(record, height)) for _ in range(channels)]
         size = height * sums.PIXELS

@@ -11,7 +11,7 @@ from mlir_resize.targets.cpu.resize.arithmetic import Copy
 from mlir_resize.targets.cpu.resize.columns.arithmetic import ColumnArithmetic, FloatColumns
 from mlir_resize.targets.cpu.resize.columns.fixed_point import FixedPoint
 from mlir_resize.targets.cpu.resize.columns.nest import BlockSizes, ColumnNest
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.records import Format, Records
 from mlir_resize.targets.cpu.resize.schedule import Nest, Problem, Schedule
 from mlir_resize.targets.cpu.resize.source import InputRows
@@ -37,14 +37,14 @@ class ColumnSchedule(Schedule):
     def block_rows(self) -> int:
         return self.sizes.height if self.layout.pixels.step else 1
 
-    def recorded(self, layout: Layout) -> dict[str, tuple[Step, Format]]:
+    def recorded(self, layout: RowLayout) -> dict[str, tuple[Step, Format]]:
         steps = {"rows": layout.rows.step, "pixels": layout.pixels.step}
         return {
             n: (step, self.arithmetic.format(n == "pixels")) for n, step in steps.items() if step
         }
 
     def nest(
-        self, layout: Layout, tile: Tile, rows: InputRows, records: Mapping[str, Records]
+        self, layout: RowLayout, tile: Tile, rows: InputRows, records: Mapping[str, Records]
     ) -> Nest:
         both = records.get("rows"), records.get("pixels")
         return ColumnNest(self.sizes, self.arithmetic, layout, tile.outputs, rows, both)
@@ -77,7 +77,7 @@ def plan(problem: Problem) -> ColumnSchedule:
     return ColumnSchedule(layout, tiling, sums, _cost(problem, sums, min(sizes.height, 8)), sizes)
 
 
-def _suits_integers(layout: Layout, steps: list[Step]) -> bool:
+def _suits_integers(layout: RowLayout, steps: list[Step]) -> bool:
     def is_tame(step: Step) -> bool:
         if step.table is None:
             return len(steps) == 1 or not step.sampling.window.overshoots

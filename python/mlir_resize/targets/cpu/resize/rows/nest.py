@@ -12,7 +12,7 @@ from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.access import Position
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store, sweep
 from mlir_resize.targets.cpu.frame.tiles import padded
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.records import Format, Records
 from mlir_resize.targets.cpu.resize.rows.forms import RowForm
 from mlir_resize.targets.cpu.resize.schedule import Nest, Schedule
@@ -52,12 +52,12 @@ class RowSchedule(Schedule):
 
     stores_in_bursts = caches_rows
 
-    def recorded(self, layout: Layout) -> dict[str, tuple[Step, Format]]:
+    def recorded(self, layout: RowLayout) -> dict[str, tuple[Step, Format]]:
         rows = layout.rows.step
         return {"rows": (rows, Format())} if rows and not (rows.table or rows.is_selection) else {}
 
     def nest(
-        self, layout: Layout, tile: Tile, rows: InputRows, records: Mapping[str, Records]
+        self, layout: RowLayout, tile: Tile, rows: InputRows, records: Mapping[str, Records]
     ) -> Nest:
         return RowNest(self, layout, tile, rows, records.get("rows"))
 
@@ -66,7 +66,7 @@ class RowNest:
     def __init__(
         self,
         schedule: RowSchedule,
-        layout: Layout,
+        layout: RowLayout,
         tile: Tile,
         source: InputRows,
         records: Records | None,

@@ -7,7 +7,7 @@ from functools import partial
 
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.tiles import ALIGNMENT
-from mlir_resize.targets.cpu.resize.layout import Extent
+from mlir_resize.targets.cpu.resize.layout import AxisLengths
 from mlir_resize.targets.cpu.resize.rows.forms import (
     RowForm,
     computed,
@@ -63,7 +63,7 @@ class _Candidate:
     order: Order
 
     @property
-    def _blended_first(self) -> list[Extent]:
+    def _blended_first(self) -> list[AxisLengths]:
         layout = self.problem.layout
         return [*layout.planes, *[layout.rows] * (not self.order.caches_rows)]
 

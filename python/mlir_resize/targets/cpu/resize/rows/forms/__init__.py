@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlir_resize.targets.cpu.frame.sweep import Load, Store
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.tiles import Tile
 from resize_core.failure import MatchFailure
 from resize_core.steps import StaticStep, static
@@ -19,7 +19,7 @@ Resample = Callable[[Load, Store], None]
 @dataclass(frozen=True)
 class RowForm:
     name: str
-    prepare: Callable[[Layout, Tile], Resample]
+    prepare: Callable[[RowLayout, Tile], Resample]
     """Runs once in each workgroup."""
     loads: float
     """Vector loads per output element."""
@@ -52,7 +52,7 @@ def blocks(start: int, stop: int, size: int, width: int) -> Array:
     return outputs
 
 
-def constant_step(layout: Layout) -> StaticStep:
+def constant_step(layout: RowLayout) -> StaticStep:
     if layout.pixels.step is None:
         raise MatchFailure("the row is not resampled")
     return static(layout.pixels.step)

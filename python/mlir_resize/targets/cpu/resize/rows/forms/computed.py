@@ -22,7 +22,7 @@ from mlir_resize.builder.value import (
 )
 from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.rows.forms import Resample, RowForm
 from mlir_resize.targets.cpu.resize.rows.forms.lookup import BLOCK, MAX_VECTORS, BlockTable, costs
 from mlir_resize.targets.cpu.resize.rows.forms.shuffle import ShuffleLoop, find_loop
@@ -129,7 +129,7 @@ class Blocks:
         branch(is_whole or self.are_whole, partial(store, offset, vector), lane_by_lane)
 
 
-def _split(middle: ShuffleLoop, layout: Layout, outputs: Span) -> tuple[Span, Blocks]:
+def _split(middle: ShuffleLoop, layout: RowLayout, outputs: Span) -> tuple[Span, Blocks]:
     """The loop's iterations that lie in a tile and read only real inputs, and what they leave."""
     last_read = int(middle.body.sources.max()) + middle.body.lanes
     readable = maximum(layout.in_width - last_read + middle.advance, 0) // middle.advance
@@ -143,7 +143,7 @@ def _split(middle: ShuffleLoop, layout: Layout, outputs: Span) -> tuple[Span, Bl
 
 
 def _prepare(
-    middle: ShuffleLoop | None, counts: Sequence[int], layout: Layout, tile: Tile
+    middle: ShuffleLoop | None, counts: Sequence[int], layout: RowLayout, tile: Tile
 ) -> Resample:
     iterations, blocks = (
         _split(middle, layout, tile.outputs) if middle else (None, Blocks(tile.outputs))
@@ -170,7 +170,7 @@ def _prepare(
     return resample
 
 
-def _compute_table(layout: Layout, blocks: Blocks) -> tuple[BlockTable, Quantity]:
+def _compute_table(layout: RowLayout, blocks: Blocks) -> tuple[BlockTable, Quantity]:
     """A table for the blocks, and the greatest distance between two indices of one block."""
     step, channels, int32 = layout.pixel_step, layout.channels, int_type(32)
     capacity = ceil_div(blocks.outputs.at_most, BLOCK)

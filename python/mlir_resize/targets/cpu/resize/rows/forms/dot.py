@@ -16,7 +16,7 @@ from mlir_resize.builder.tensors import Tensor, entry
 from mlir_resize.builder.value import Value
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.rows.forms import Resample, RowForm
 from mlir_resize.targets.cpu.resize.schedule import Problem
 from mlir_resize.targets.cpu.resize.tiles import Tile
@@ -51,7 +51,9 @@ class Dots:
     def lanes(self) -> int:
         return 1 << (self.group * self.channels - 1).bit_length()
 
-    def as_form(self, name: str, prepare: Callable[[Layout, Tile], Resample], cost: int) -> RowForm:
+    def as_form(
+        self, name: str, prepare: Callable[[RowLayout, Tile], Resample], cost: int
+    ) -> RowForm:
         """`cost` is the instructions for one chunk."""
         (outputs, chunks, taps), channels = self.weights.shape, self.channels
         size = self.group * channels
@@ -94,7 +96,7 @@ class Dots:
         return [total.value for total in totals]
 
 
-def constant_weights(layout: Layout) -> Table:
+def constant_weights(layout: RowLayout) -> Table:
     table = layout.pixels.table
     if table is None or table.is_selection:
         raise MatchFailure("it needs constant weights")

@@ -15,7 +15,7 @@ from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor, entry
 from mlir_resize.builder.value import Value
 from mlir_resize.targets.cpu.frame.sweep import Load, Store
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.rows.forms import (
     Resample,
     RowForm,
@@ -98,7 +98,7 @@ def plan(problem: Problem) -> RowForm:
         partial(read, weights.astype(np.float32)),
     )
 
-    def prepare(_: Layout, tile: Tile) -> Resample:
+    def prepare(_: RowLayout, tile: Tile) -> Resample:
         def resample(load: Load, store: Store) -> None:
             with loop(tile.outputs.start // BLOCK, ceil_div(tile.outputs.stop, BLOCK)) as block:
                 total = table.resample(block, count, layout.in_width, load)

@@ -14,7 +14,7 @@ import numpy as np
 from mlir_resize.builder.control import branch, loop
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sweep import Load, Span, Store
-from mlir_resize.targets.cpu.resize.layout import Layout
+from mlir_resize.targets.cpu.resize.layout import RowLayout
 from mlir_resize.targets.cpu.resize.rows.forms import (
     Resample,
     RowForm,
@@ -93,7 +93,7 @@ def find_loop(step: StaticStep, problem: Problem, unroll: int = 1) -> ShuffleLoo
 
 
 def _rolled(
-    layout: Layout, middle: ShuffleLoop, lanes: int, written_out: Callable[[int, int], Shuffles]
+    layout: RowLayout, middle: ShuffleLoop, lanes: int, written_out: Callable[[int, int], Shuffles]
 ) -> RowForm | None:
     width, body, first, size = known(layout.out_width), middle.body, middle.first, middle.size
     room = known(layout.in_width) - int(body.sources.max()) - body.lanes
@@ -107,7 +107,7 @@ def _rolled(
     if not fits(*parts):
         return None
 
-    def prepare(_: Layout, tile: Tile) -> Resample:
+    def prepare(_: RowLayout, tile: Tile) -> Resample:
         span = tile.outputs
         start = (maximum(span.start, first) - first) // size
         iterations = Span(start, minimum((span.stop - first) // size, repeats))

@@ -1,0 +1,104 @@
+"""How a routine sees a map, and the two loops that all of them share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mlir_resize.builder.control import loop
+from mlir_resize.builder.value import Value, coerce, int_type, vector_type
+from mlir_resize.builder.vectors import Buffer, multiply_add
+from mlir_resize.language.functions import FUNCTIONS
+from mlir_resize.targets.cpu.epilogues import Recipe
+from resize_core.quantities import Condition, Quantity, minimum, select
+
+STEPS: dict[str, Callable[..., Value]] = FUNCTIONS | {
+    "fma": multiply_add,
+    "at_least": lambda x, low: select(x < low, low, x),
+    "at_most": lambda x, high: select(x > high, high, x),
+}
+"""The functions of a recipe. The last two are for bounds that are known to be no NaN."""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Consecutive pixels of each block or, in a planar map, of each channel."""
+
+    memory: Buffer
+    pitch: Quantity
+    """The distance from one block or channel to the next."""
+
+    def block(self, number: Quantity) -> Buffer:
+        return self.memory.at(number * self.pitch)
+
+    def at(self, offset: Quantity) -> "Strip":
+        return Strip(self.memory.at(offset), self.pitch)
+
+
+@dataclass(frozen=True)
+class Plane:
+    """One image, of which memory may hold only the latest rows."""
+
+    strip: Strip
+    height: Quantity
+    width: Quantity
+    ring: Quantity
+    """Row y lies at y modulo this."""
+
+    def row(self, y: Quantity, lanes: int) -> Strip:
+        return self.strip.at(y % self.ring * self.width * lanes)
+
+
+@dataclass(frozen=True)
+class Interval:
+    start: Quantity
+    stop: Quantity
+
+
+@dataclass(frozen=True)
+class Finishing:
+    """What an epilogue reads. The strips start at the same pixel as the routine's target does."""
+
+    strips: tuple[Strip, ...]
+    constants: Buffer
+
+    def finisher(
+        self, recipe: Recipe, block: Quantity, lanes: int
+    ) -> Callable[[Value, Quantity], Value]:
+        """The recipe as a function of the layer's own value, and of its offset in a block."""
+        first = block * (recipe.constants * lanes)
+        constants = [self.constants.load(first + n * lanes, lanes) for n in range(recipe.constants)]
+        pairs = zip(self.strips, recipe.gates, strict=True)
+        others = [x.block(block).load(0, lanes) if gate else x.block(block) for x, gate in pairs]
+
+        def finish(own: Value, offset: Quantity) -> Value:
+            loaded = (x.load(offset, lanes) if isinstance(x, Buffer) else x for x in others)
+            values = [own, *loaded, *constants]
+            for name, operands in recipe.steps:
+                values.append(STEPS[name](*(values[number] for number in operands)))
+            return values[-1] if recipe.steps else own
+
+        return finish
+
+
+def mask_of(condition: Condition, lanes: int) -> Value:
+    """A condition in every lane. LLVM would make a branch of a select by a single one."""
+    return coerce(condition, vector_type(lanes, int_type(1)))
+
+
+def in_tiles(count: Quantity, size: int, tile: Callable[[Quantity, int], None]) -> None:
+    """Calls `tile(first, length)` to cover `count` pixels.
+
+    The last tile overlaps its neighbour, unless so few pixels are left that single ones cost less.
+    """
+    tiled: Quantity = 0
+    if size > 1:
+        rest = count % size
+        tiled = count - select((count < size) | (rest <= size // 3), rest, 0)
+        with loop(0, tiled, size) as first:
+            tile(minimum(first, count - size), size)
+    with loop(tiled, count) as first:
+        tile(first, 1)
+
+
+def pitch_of(pixels: Quantity, lanes: int) -> Quantity:
+    """Blocks that are an odd number of vectors apart fall into different sets of the cache."""
+    return (pixels | 1) * lanes  # type: ignore[operator]

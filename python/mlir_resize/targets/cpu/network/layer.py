@@ -1,0 +1,187 @@
+"""What the partitioner and the emitter ask of a layer. Each file in `layers` answers for one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mlir_resize.builder.control import loop
+from mlir_resize.builder.vectors import Buffer
+from mlir_resize.targets.cpu.epilogues import Recipe
+from mlir_resize.targets.cpu.machine import Machine
+from mlir_resize.targets.cpu.memory import Finishing, Interval, Plane, Strip
+from mlir_resize.targets.cpu.network.maps import POINTWISE, Map, Piece
+from mlir_resize.targets.cpu.shared import Packing
+from resize_core.convolutions import ConvolutionAxis
+from resize_core.quantities import Quantity, is_int
+from resize_core.tables import Array
+
+Lengths = Callable[[Quantity], Quantity]
+"""A function that gives the value of a planned length at the place where ops are being emitted."""
+
+
+class Effort(Enum):
+    """How much a layer computes for each element, which decides where it may be repeated."""
+
+    COPY = auto()
+    WINDOW = auto()
+    PRODUCT = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Layer(ABC):
+    pieces: tuple[Piece, ...]
+    """The input. Only a gather takes several pieces, or doubled ones."""
+    result: Map
+    taps: tuple[ConvolutionAxis, ...] = POINTWISE
+    """These tell which rows of the input a band of the result needs."""
+    recipe: Recipe = field(default_factory=Recipe)
+    operands: tuple[Piece, ...] = ()
+    constants: tuple[Array, ...] = ()
+    """The epilogue, with the other maps and the constants that it reads."""
+
+    EFFORT: ClassVar[Effort] = Effort.COPY
+    TAKES_WHOLE_IMAGES: ClassVar[bool] = False
+    SPLITS_BY_CHANNELS: ClassVar[bool] = False
+    """Whether threads may each make some of its output channels."""
+
+    @property
+    def source(self) -> Piece:
+        return self.pieces[0]
+
+    @property
+    def reads(self) -> tuple[Piece, ...]:
+        return *self.pieces, *self.operands
+
+    @property
+    def is_pointwise(self) -> bool:
+        return all(each.is_pointwise for each in self.taps)
+
+    @property
+    def is_export(self) -> bool:
+        """Whether its result leaves the network, in the model's own layout."""
+        return False
+
+    @property
+    def form(self) -> str:
+        """The name of a convolution's algorithm, for `--explain`."""
+        return ""
+
+    @property
+    def unit(self) -> int:
+        """It makes a whole multiple of this many rows at a time."""
+        return 1
+
+    @property
+    def weight_count(self) -> int:
+        """The packed weights that should stay in the cache from one band to the next."""
+        return 0
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether it may stand before a halo, where two threads both make the rows between them."""
+        return True
+
+    @property
+    def keeps_sums(self) -> bool:
+        """Whether the epilogue is a pass of its own, over sums in the band's memory."""
+        return self.recipe.is_long and self.EFFORT is not Effort.COPY
+
+    def panel_blocks(self, machine: Machine) -> int:
+        """The output blocks that are made together."""
+        return 1
+
+    def band_size(self, lanes: int) -> int | None:
+        """The number of its units in a band, if the layer has to decide that."""
+        return None
+
+    def room(self, size: int, pixels: Quantity, length: Lengths, lanes: int) -> Quantity:
+        """The floats that it needs for itself, in a band of this size and so many pixels."""
+        return 0
+
+    def pack(self, machine: Machine) -> Sequence[Packing]:
+        """The weights, in the order of `Turn.weights`."""
+        return ()
+
+    @abstractmethod
+    def emit(self, turn: "Turn", target: Strip, recipe: Recipe) -> None:
+        """Emits the calls that make the rows of one band, and store them through `recipe`."""
+
+
+def channels_in(blocks: Sequence[int], lanes: int) -> Array:
+    """The channel in each lane of each block. A spare lane repeats its block's last."""
+    ends = np.cumsum(blocks)[:, None]
+    channels: Array = np.minimum(ends - np.array(blocks)[:, None] + np.arange(lanes), ends - 1)
+    return channels
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One layer's turn in one band."""
+
+    layer: Layer
+    machine: Machine
+    call: Callable[..., Any]
+    """This calls a routine of the function's library."""
+    planes: Mapping[Map, Plane]
+    constants: Buffer
+    weights: Sequence[Buffer]
+    room: Buffer
+    band_size: int
+    band: Interval
+    panels: Interval
+    blocks: Interval
+    """The rows, and the panels and blocks of output channels, that are to be made."""
+
+    @property
+    def lanes(self) -> int:
+        return self.machine.lanes()
+
+    @property
+    def width(self) -> Quantity:
+        return self.planes[self.layer.result].width
+
+    @property
+    def pixels(self) -> Quantity:
+        if is_int(height := self.planes[self.layer.result].height) and height == 1:
+            return self.width
+        return (self.band.stop - self.band.start) * self.width
+
+    def plane(self, piece: Piece) -> Plane:
+        whole = self.planes[piece.map]
+        strip = (
+            Strip(whole.strip.block(piece.first), whole.strip.pitch) if piece.first else whole.strip
+        )
+        return Plane(strip, whole.height, whole.width, whole.ring)
+
+    def strip(self, piece: Piece) -> Strip:
+        return self.plane(piece).row(self.band.start, 1 if piece.map.is_planar else self.lanes)
+
+    def finishing(self, recipe: Recipe) -> Finishing:
+        pairs = zip(self.layer.operands, recipe.gates, strict=False)
+        strips = tuple(self.plane(x).strip if gate else self.strip(x) for x, gate in pairs)
+        return Finishing(strips, self.constants)
+
+    def finish(self, source: Strip, target: Strip) -> None:
+        """Applies the layer's epilogue as a pass of its own."""
+        arguments = source, target, self.pixels, self.blocks, self.finishing(self.layer.recipe)
+        self.call(finish, (self.lanes, self.layer.recipe), *arguments)
+
+
+def finish(
+    variant: tuple[int, Recipe],
+    source: Strip,
+    target: Strip,
+    count: Quantity,
+    blocks: Interval,
+    finishing: Finishing,
+) -> None:
+    lanes, recipe = variant
+    with loop(blocks.start, blocks.stop) as block:
+        function = finishing.finisher(recipe, block, lanes)
+        inputs, output = source.block(block), target.block(block)
+        with loop(0, count * lanes, lanes) as offset:
+            output.store(offset, function(inputs.load(offset, lanes), offset))

@@ -1,0 +1,77 @@
+"""The maps between the layers of a network, and where an edge of the graph lies among them."""
+
+from dataclasses import dataclass
+
+from resize_core.convolutions import ConvolutionAxis
+from resize_core.quantities import Quantity, ceil_div
+from resize_core.spec import RunTimeCheck
+
+POINTWISE = ConvolutionAxis(1), ConvolutionAxis(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    batch: Quantity
+    height: Quantity
+    width: Quantity
+    typical: tuple[int, int]
+    """The height and the width, or guesses where they are known only at run time."""
+
+    @property
+    def typical_pixels(self) -> int:
+        return self.typical[0] * self.typical[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """Images as [batch, block, height, width, lane] or, if planar, in the model's own layout."""
+
+    extent: Extent
+    blocks: tuple[int, ...]
+    """The channels that each block holds. Its other lanes may hold anything, even NaN."""
+    is_planar: bool = False
+    element: str = "f32"
+
+    @property
+    def channels(self) -> int:
+        return sum(self.blocks)
+
+
+def blocks_of(channels: int, lanes: int) -> tuple[int, ...]:
+    return tuple(min(lanes, channels - n * lanes) for n in range(ceil_div(channels, lanes)))
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some neighbouring blocks of a map."""
+
+    map: Map
+    first: int
+    count: int
+    doublings: tuple[int, int] = (0, 0)
+    """How often a nearest resize has doubled the height, and the width."""
+
+    @staticmethod
+    def of(whole: Map) -> "Piece":
+        return Piece(whole, 0, len(whole.blocks))
+
+    @property
+    def blocks(self) -> tuple[int, ...]:
+        return self.map.blocks[self.first : self.first + self.count]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """An edge as pieces of maps side by side. So a split or a concat only names blocks."""
+
+    pieces: tuple[Piece, ...]
+    extent: Extent
+    checks: tuple[RunTimeCheck, ...] = ()
+
+    @staticmethod
+    def of(whole: Map) -> "Placement":
+        return Placement((Piece.of(whole),), whole.extent)
+
+    @property
+    def blocks(self) -> tuple[int, ...]:
+        return tuple(count for piece in self.pieces for count in piece.blocks)
