@@ -11,6 +11,7 @@ from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.builder import LARGEST_TILES, Member, Network
 from mlir_resize.targets.cpu.network.layers import (
     elementwise,
+    grouped,
     labels,
     mean,
     product,
@@ -24,6 +25,7 @@ from resize_core.failure import MatchFailure
 
 LAYERS: tuple[tuple[type, Callable[[Network, Node, Any], bool]], ...] = (
     (records.Convolution, windows.take_depthwise),
+    (records.Convolution, grouped.take),
     (records.Convolution, winograd.take),
     (records.Convolution, product.take),
     (records.Pool, windows.take_pool),
