@@ -68,13 +68,13 @@ class Network:
         options = {"kernel_shape": sizes, "dilations": dilations, "strides": strides}
         return options | {"pads": before + after}, sides
 
-    def convolved(self, x, outputs=None, kind=None, keeps_size=False):
+    def convolved(self, x, outputs=None, kind=None, keeps_size=False, groups=1):
         kind, channels = kind or self.rng.choice(["pointwise", "dense"]), x[1][1]
         outputs = outputs or self.rng.choice([*CHANNELS, channels if channels > 256 else 40])
         # A wide convolution with so few outputs gets a kernel of its own, which is slow to compile.
         kind = "pointwise" if kind == "dense" and outputs < 8 and self.rng.random() < 0.9 else kind
         options, sides = ({}, x[1][2:]) if kind == "pointwise" else self.window(x, keeps_size)
-        outputs, group = (channels, channels) if kind == "depthwise" else (outputs, 1)
+        outputs, group = (channels, channels) if kind == "depthwise" else (outputs, groups)
         weights = self.floats(outputs, channels // group, *options.get("kernel_shape", (1, 1)))
         operands = (
             weights * (3 / weights[0].size) ** 0.5,
@@ -115,6 +115,12 @@ class Network:
 
 def plain(g, x):
     return g.convolved(x, kind=g.rng.choice(["pointwise", "dense", "depthwise"]))
+
+
+def grouped(g, x):
+    groups = g.rng.choice([2, 3, 4])
+    inputs, outputs = (groups * g.rng.choice([4, 16, 16, 32]) for _ in range(2))
+    return g.convolved(g.convolved(x, inputs), outputs, groups=groups)
 
 
 def inverted(g, x):
@@ -184,7 +190,7 @@ def enlarged(g, x):
     return plain(g, g.node("Add", y, other) if g.rng.random() < 0.5 else joined(g, y, other))
 
 
-STEPS = (plain, plain, inverted, inverted, residual, gated, split, pooled, enlarged, deep)
+STEPS = (grouped, plain, plain, inverted, inverted, residual, gated, split, pooled, enlarged, deep)
 
 
 def model_of(networks, dynamic_axes=()):

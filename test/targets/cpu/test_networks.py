@@ -62,6 +62,17 @@ def test_a_block_is_one_dispatch_and_right_at_every_size():
         assert_right(compiled, model, [np.resize(X, (1, 16, *size))], 1e-5)
 
 
+def test_groups_keep_to_their_own_channels_with_a_residual_behind_them():
+    layers = nn.Conv2d(16, 64, 1), nn.Conv2d(64, 64, 3, padding=1, groups=2), nn.Conv2d(64, 16, 1)
+    model = Function(lambda f, g, h, x: h((g(a := f(x)).relu() + a) * 2), *layers)
+    compiled = compile_guarded(
+        imported(model, [X], dynamic_shapes=((ANY_SIZE,),)), "iree-cpu", guarded=True
+    )
+    assert "network, 2 groups" in compiled.outcomes[1].form
+    for size in ((2, 2), (61, 45)):
+        assert_right(compiled, model, [np.resize(X, (1, 16, *size))], 1e-5)
+
+
 def test_labels_come_straight_from_a_convolution():
     model = Function(lambda f, x: f(x).argmax(1), nn.Conv2d(16, 19, 1))
     x = X[..., :5, :7].copy()

@@ -52,7 +52,7 @@ def source_of(network: Network, node: Node, record: records.Convolution) -> Plac
     is_thin = 2 * record.out_channels < network.lanes and weights[0, 0].size > 1
     is_thin = is_thin and not leads_to(node, records.Extremum)
     # The kernel for one convolution shuffles as it stores, and leaves no lanes idle.
-    if record.groups > 1 or is_thin or leads_to(node, records.Shuffle):
+    if is_thin or leads_to(node, records.Shuffle):
         raise MatchFailure("a kernel of its own does better")
     if (x := network.placements.get(record.input)) is None:
         is_stem = record.in_channels < network.lanes
