@@ -25,6 +25,7 @@ from support import (
     partly_quantised,
     probes,
     samplers,
+    selections,
     spellings,
 )
 from support.onnx_node import NO_KERNEL
@@ -194,18 +195,32 @@ def run_networks(seed, counts, size=1, dynamic=False, target=None, strategy=None
     networks = [blocks.Network(rng, f"n{number}") for number in range(size)]
     axes = rng.choice([(0,), (2, 3), (0, 2, 3)]) if dynamic else ()
 
-    def faults(some):
-        try:
-            problems, outcomes = blocks.problems(some, axes, **options)
-        except (mlir_resize.ResizeError, mlir_resize.ResizeWarning) as error:
-            halves = _halves(some) if len(some) > 1 else ()
-            return [fault for half in halves for fault in faults(half)] or [f"{some[0]}: {error}"]
+    def problems_of(some):
+        problems, outcomes = blocks.problems(some, axes, **options)
         counts["graphs"] += len(some)
         counts["layers in networks"] += sum("network" in str(each.form) for each in outcomes)
         counts["other layers"] += sum("network" not in str(each.form) for each in outcomes)
-        return [f"{each}: {own}" for each, own in zip(some, problems, strict=True) if own]
+        return problems
 
-    return faults(networks)
+    return _bisected(networks, problems_of)
+
+
+def run_selections(seed, counts, size=1, dynamic=False, strategy=None, **options):
+    rng = random.Random(seed)
+    cases = [selections.Selection(rng, f"s{number}") for number in range(size)]
+    counts.update(each.node.op_type for each in cases)
+    return _bisected(cases, partial(selections.problems, dynamic=dynamic, **options))
+
+
+def _bisected(cases, problems_of):
+    """A line for each case that is wrong, or that makes the module of all of them fail."""
+    try:
+        return [f"{x}: {own}" for x, own in zip(cases, problems_of(cases), strict=True) if own]
+    except (mlir_resize.ResizeError, mlir_resize.ResizeWarning) as error:
+        halves = _halves(cases) if len(cases) > 1 else ()
+        return [x for half in halves for x in _bisected(half, problems_of)] or [
+            f"{cases[0]}: {error}"
+        ]
 
 
 def run_int8(seed, counts, size=1, **_):
@@ -237,6 +252,7 @@ KINDS = {
     "overloads": (run_probes, PROBE_BATCH),
     "rows": (run_long_rows, 1),
     "networks": (run_networks, GRAPH_BATCH),
+    "selections": (run_selections, BATCH),
     "int8": (run_int8, 1),
 }
 

@@ -19,7 +19,7 @@ REFUSED = onnx_text(
     """g (float[1,12,12] x, int64[2] axes) => (float[?,?,?,?] y, int64[?,?] z, float[?,?,?] w) {
       [folds] y = Col2Im <strides=[2,2]> (x, size, block)
       [pads] w = Pad(x, pads, , axes)
-      [finds] z = NonZero(y)
+      [finds] z = Unique(y)
     }""",
     size=[6, 8],
     block=[2, 2],
@@ -33,7 +33,7 @@ def test_every_refused_node_is_named_at_once_with_where_to_cut(target):
         mlir_resize.lower(mlir_resize.import_onnx(REFUSED), target)
     *errors, note = caught.value.diagnostics
     named = [(each.location, each.message.partition(":")[0]) for each in errors]
-    assert named == [("folds", "onnx.Col2Im"), ("pads", "onnx.Pad"), ("finds", "onnx.NonZero")]
+    assert named == [("folds", "onnx.Col2Im"), ("pads", "onnx.Pad"), ("finds", "onnx.Unique")]
     assert str(note).startswith(
         "folds: note: compile the part before this op, or the one after finds"
     )

@@ -23,6 +23,7 @@ def run(*command, **options):
         ("segmentation_decoder", "matches PyTorch at (1, 5, 96, 160)"),
         ("training_step", "['aten.upsample_bilinear2d', 'aten.upsample_bilinear2d_backward']"),
         ("frame_to_labels", "labels match PyTorch"),
+        ("frame_to_boxes", "3 boxes, at [[40, 64], [200, 304], [264, 96]]"),
         ("warp_picture", "with aten.affine_grid_generator"),
         ("int8_to_tosa", "onnx.Resize: int8 phases"),
     ],

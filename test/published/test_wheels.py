@@ -9,6 +9,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import mlir_resize
 from resize_tools.bench.workloads import zoo
+from support import detectors
 from support.onnx_node import run_onnxruntime
 
 pytestmark = pytest.mark.published
@@ -57,3 +58,19 @@ def test_in_f16(name):
     runs = results, run_onnxruntime(narrow, [page]), run_onnxruntime(model, [page])
     for ours, theirs, exact in zip(*runs, strict=True):
         assert np.abs(ours - exact).mean() <= 3 * np.abs(theirs - exact).mean()
+
+
+@pytest.mark.whole
+def test_yolo_with_suppression_on_a_page_and_on_nothing(tmp_path):
+    model, page = detectors.yolo_with_suppression(least=1e-3), zoo.MODELS["yolov8n"].page()
+    onnx.save(model, tmp_path / "m.onnx")
+    counts = []
+    for x in (page, np.full_like(page, 0.5)):
+        np.save(tmp_path / "x.npy", x)
+        for command in (
+            "resize-run m.onnx -i x.npy --check --save-vmfb m.vmfb",
+            "iree-run-module --module=m.vmfb --input=@x.npy --output=@y.npy --output=",
+        ):
+            subprocess.run(command.split(), cwd=tmp_path, check=True)
+        counts.append(len(np.load(tmp_path / "y.npy")))
+    assert counts[0] > counts[1] == 0

@@ -17,7 +17,7 @@ from support.onnx_node import run_onnxruntime
 
 
 @dataclass
-class Port:
+class Edge:
     name: str
     stored: np.ndarray
     scale: float
@@ -32,7 +32,7 @@ class Port:
 class Step:
     sources: list = field(default_factory=list)
     nodes: list = field(default_factory=list)
-    result: Port | None = None
+    result: Edge | None = None
     allowed: float = 1
 
 
@@ -71,7 +71,7 @@ class Graph:
         scale = np.float32((high - low) / 255)
         zero = round(least - low / scale)
         stored = np.clip(np.rint(real / scale) + zero, least, least + 255).astype(self.dtype)
-        return Port(self.name(), stored, scale, zero)
+        return Edge(self.name(), stored, scale, zero)
 
     def real(self, x):
         self.steps[-1].sources += [x] * all(x is not each for each in self.steps[-1].sources)
@@ -98,7 +98,7 @@ class Graph:
         feeds = {each.name: each.stored for each in step.sources}
         (real,) = run_onnxruntime(self._model(step.nodes, feeds, {y: None}), list(feeds.values()))
         if real.dtype == np.int64:
-            step.result, step.allowed = Port(y, real, 1, 0), 0
+            step.result, step.allowed = Edge(y, real, 1, 0), 0
             return step.result
         step.result = result = self.edge(real)
         self.node("QuantizeLinear", y, result.scale, self.dtype(result.zero))

@@ -1,4 +1,4 @@
-"""torchvision's deformable convolution by its schema alone. ONNX's DeformConv is its oracle."""
+"""torchvision's ops by their schemas alone. ONNX's ops are their oracles."""
 
 from functools import cache
 
@@ -21,7 +21,18 @@ def _library():
         return x.new_empty(x.shape[0], weight.shape[0], *offset.shape[2:])
 
     library.impl("deform_conv2d", shape, "Meta")
+    library.define("nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor")
+
+    @torch.library.register_fake("torchvision::nms", lib=library)
+    def _(boxes, *_):
+        return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
+
     return library
+
+
+def nms(boxes, scores, threshold):
+    _library()
+    return torch.ops.torchvision.nms(boxes, scores, threshold)
 
 
 def deform_conv2d(x, weight, offset, mask, bias):

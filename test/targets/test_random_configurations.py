@@ -61,7 +61,7 @@ def test_the_fuzzer_fails_on_a_mend_that_makes_invalid_ir(monkeypatch):
             ops.replace_op(op, ops.aten("relu", [*op.operands[:1], 1, 2], op.result.type))
         return True
 
-    planted = table.Mend("planted", table.Stage.IMPORTED, ["aten.add", "onnx.Add"], invalid)
+    planted = table.Mend("planted", table.Moment.IMPORTED, ["aten.add", "onnx.Add"], invalid)
     monkeypatch.setattr(table, "MENDS", (*table.MENDS, planted))
 
     def make(rng, opset):

@@ -6,6 +6,7 @@ import pytest
 
 from mlir_resize.runtime.model import BoundCall
 from resize_tools.run import oracles
+from resize_tools.run.check import Comparison
 from resize_tools.run.main import main
 from support.models import onnx_text
 
@@ -122,3 +123,25 @@ def test_a_failed_check_still_prints_the_profile_and_saves_nothing(check, capsys
     assert check("floats", 1, "--profile", "-o", str(tmp_path / "y.npy")) == 1
     assert "ms in dispatches" in capsys.readouterr().out
     assert not (tmp_path / "y.npy").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        (lambda rows: rows[[0, 2, 1, 3]], None),
+        (lambda rows: np.stack([*rows[:3], np.float32([8, 9])]), None),
+        (lambda rows: rows * [[1], [3], [-1], [9]], "3 of its 4 results are not"),
+        (lambda rows: rows[:1], "it has 1 results, where onnxruntime has 4"),
+    ],
+    ids=["equals change places", "another of equals is last", "wrong rows", "too few"],
+)
+@pytest.mark.quick
+def test_picks_are_judged_as_sets_where_their_scores_tie(tmp_path, change, problem):
+    text = "g (float[6] x) => (float[4,2] y) { v, i = TopK(x, k)  y = Gather(rows, i) }"
+    rows = np.arange(12, dtype="f4").reshape(6, 2)
+    onnx.save(onnx_text(text, k=[4], rows=rows), tmp_path / "m.onnx")
+    check = Comparison(
+        oracles.of_onnx(str(tmp_path / "m.onnx"), ["x"]), [np.float32([9, 7, 7, 5, 5, 1])]
+    )
+    found = check.problem(0, change(rows[:4]).astype("f4"))
+    assert found is None if problem is None else problem in found

@@ -53,6 +53,22 @@ def loop(
     _assign(carrying, [Value(result) for result in op.results])
 
 
+@contextmanager
+def repeat(condition: Callable[[], Condition], carrying: Sequence[Variable]) -> Iterator[None]:
+    """Runs the body for as long as the condition holds, which is asked before each turn."""
+    values = [variable.value for variable in carrying]
+    types = [value.type for value in values]
+    op = create("scf.while", values, types, regions=2)
+    with region(op, 0, types) as arguments:
+        _assign(carrying, arguments)
+        create("scf.condition", [coerce(condition(), int_type(1)), *arguments])
+    with region(op, 1, types) as arguments:
+        _assign(carrying, arguments)
+        yield
+        create("scf.yield", [variable.value for variable in carrying])
+    _assign(carrying, [Value(result) for result in op.results])
+
+
 def branch(
     condition: Condition,
     if_true: Callable[[], None],

@@ -9,6 +9,7 @@ from mlir_resize.builder.control import region
 from mlir_resize.builder.value import (
     Type,
     Value,
+    coerce,
     constant,
     create,
     emit,
@@ -20,7 +21,7 @@ from mlir_resize.builder.value import (
     tensor_constant,
     tensor_type,
 )
-from resize_core.quantities import Quantity, is_known, known
+from resize_core.quantities import Quantity, certainly, equal, known
 from resize_core.tables import Array
 
 
@@ -42,6 +43,15 @@ class Tensor:
 
     def shape_with(self, dimension: int, *lengths: Quantity) -> tuple[Quantity, ...]:
         return (*self.shape[:dimension], *lengths, *self.shape[dimension + 1 :])
+
+
+def measured(value: Value) -> Tensor:
+    """A tensor whose dynamic lengths are asked of it."""
+    shape = enumerate(value.type.shape)
+    lengths = (
+        emit("tensor.dim", [value, index(d)], index_type()) if n < 0 else n for d, n in shape
+    )
+    return Tensor(value, tuple(lengths))
 
 
 def dynamic(quantities: Sequence[Quantity]) -> list[Value]:
@@ -68,9 +78,9 @@ def zeros(shape: Sequence[Quantity], element: Type) -> Tensor:
     return Tensor(Value(op.result), target.shape)
 
 
-def sliced(source: Tensor, dimension: int, start: int, length: int) -> Tensor:
+def sliced(source: Tensor, dimension: int, start: int, length: Quantity) -> Tensor:
     shape = source.shape_with(dimension, length)
-    if is_known(source.shape[dimension]) and length == source.shape[dimension]:
+    if certainly(equal(length, source.shape[dimension])):
         return source
     offsets = [start if d == dimension else 0 for d in range(len(shape))]
     value = emit(
@@ -238,6 +248,17 @@ def generics(
         given = elements if reductions else elements[: len(inputs)]
         create("linalg.yield", body(Position(loops), *given))
     return [Tensor(Value(result), outputs[0].shape) for result in op.results]
+
+
+def tabulated(
+    shape: Sequence[Quantity], element: Type, function: Callable[..., Quantity]
+) -> Tensor:
+    """A tensor whose elements are a function of their indices."""
+
+    def body(at: Position) -> Value:
+        return coerce(function(*(at[axis] for axis in range(len(shape)))), element)
+
+    return generic(empty(shape, element), [], body)
 
 
 def mapped(source: Tensor, element: Type, function: Callable[[Value], Value]) -> Tensor:

@@ -19,7 +19,7 @@ from mlir_resize.torch_ir.upstream import ops_in
 # How many ops away from a resize a neighbour is still looked for.
 _REACH = 24
 # PyTorch's own kernels are as good for the ops that are right without us.
-_ROOTS = {name for name, role in ROLES.items() if role is not Role.CONVOLUTION}
+_ROOTS = {name for name, role in ROLES.items() if role not in (Role.CONVOLUTION, Role.SELECTION)}
 _LITERALS = ("aten.scalar_tensor",)
 _HELPERS = ("torch.constant.", "torch.prim.", "torch.vtensor.")
 

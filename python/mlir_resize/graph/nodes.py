@@ -37,6 +37,8 @@ class Role(Enum):
     CONVOLUTION = auto()
     NEIGHBOUR = auto()
     """An op that may join the chain of one of those above, which are the roots."""
+    SELECTION = auto()
+    """An op that picks elements by their values, as TopK does."""
     LENGTHS = auto()
     """An op that reads the lengths of a tensor, and none of its elements."""
     OTHER = auto()

@@ -12,6 +12,7 @@ from resize_core.convolutions import ConvolutionAxis, PixelShuffle
 from resize_core.quantities import Quantity
 from resize_core.samplers import Sampling
 from resize_core.spec import Resize
+from resize_core.suppression import Overlap
 from resize_core.tables import Array
 
 
@@ -245,6 +246,46 @@ class Take(Unary):
     picks: tuple[tuple[int, Callable[[Array], Array]], ...]
     """Each axis, with a function that chooses among the numbers of its places."""
     why_no_view: str
+
+
+# The records from here on pick elements by their values.
+
+
+@dataclass(frozen=True)
+class TopK(Unary):
+    """Gives values and their indices, in order. NaN is largest, and of equals the first wins."""
+
+    axis: int
+    count: Quantity
+    largest: bool
+
+
+@dataclass(frozen=True)
+class NonZero(Unary):
+    by_rows: bool
+    """Whether the coordinates of an element are a row of the result, and not a column."""
+
+
+@dataclass(frozen=True)
+class Compress(Unary):
+    mask: Edge
+    axes: range
+    """The mask goes along these axes as if they were one, and they become one."""
+    is_exact: bool
+    """Whether the mask must have their shape. If not, it is a vector, and may be shorter."""
+
+
+@dataclass(frozen=True)
+class Suppression(Record):
+    """Non-maximum suppression, of [batch, box, 4] by scores of [batch, class, box].
+
+    Its result has a row of batch, class and box for each pick. Without those first two axes in its
+    operands, it is only the boxes' numbers.
+    """
+
+    boxes: Edge
+    scores: Edge
+    rule: Overlap
 
 
 View: TypeAlias = Transpose | Reshape | Slice

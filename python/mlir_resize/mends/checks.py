@@ -12,7 +12,7 @@ from torch_mlir import ir
 
 from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Record
-from mlir_resize.mends.formulas import array_of, formula
+from mlir_resize.mends.formulas import array_of
 from mlir_resize.outcome import Place
 from mlir_resize.read.function import record_of
 from mlir_resize.torch_ir import ops
@@ -70,13 +70,11 @@ def _is_below(indices: ir.Value, length: Length) -> bool:
     """Whether the indices are places that an argmax or a TopK found along an axis no longer."""
     while op := producer(indices := most_refined(indices)):
         record, name = record_of(op, Record), family(op_name(op))
-        if isinstance(record, records.Extremum) and record.gives[indices.result_number] == "index":
-            own = record.input.shape[record.axis]
-        elif name in ("onnx.TopK", "aten.topk") and indices == op.results[1]:
-            axis = (
-                attributes_of(op).get("axis", -1) if name == "onnx.TopK" else scalar(op.operands[2])
+        if isinstance(record, records.Extremum | records.TopK) and record.input.shape:
+            gives = record.gives if isinstance(record, records.Extremum) else ("value", "index")
+            own = (
+                record.input.shape[record.axis] if gives[indices.result_number] == "index" else None
             )
-            own = TorchTensor(op.operands[0]).shape[int(axis or 0)]
         elif isinstance(record, _MOVES) or name in _COPIES:
             indices = op.operands[0]
             continue
@@ -202,28 +200,11 @@ def keep_divisor_off_zero(op: ir.Operation, has_errors: bool, origins: Mapping[P
     return True
 
 
-@formula
-def suppression_holds(
-    boxes: TorchTensor, scores: TorchTensor, *limits: Any, **options: int
-) -> None:
-    """torch-mlir keeps a box whose score is at the threshold, and lets an empty box drop others."""
-    if limits[2:] and limits[2] is not None:
-        message = "onnx.NonMaxSuppression cannot drop scores by its threshold; filter them before"
-        require_none(scores <= limits[2], message)
-    sides = boxes.sliced(2, 2, 2) - (
-        0 if options.get("center_point_box") else boxes.sliced(2, 0, 2)
-    )
-    is_empty = sides.equals(0) | (sides * 0).differs_from(0)
-    require_none(
-        is_empty, "onnx.NonMaxSuppression takes no empty or endless box; filter them before"
-    )
-
-
 ORDERING = tuple(
     f"onnx.{name}"
     for names in (
         "Div Mod Pow Abs Sign Max Min Clip Less LessOrEqual Greater GreaterOrEqual Cast CastLike",
-        "ReduceMax ReduceMin ReduceMean ReduceL1 ReduceL2 ArgMax ArgMin TopK",
+        "ReduceMax ReduceMin ReduceMean ReduceL1 ReduceL2 ArgMax ArgMin",
     )
     for name in names.split()
 )

@@ -1,11 +1,19 @@
-"""PyTorch's writes through a mask. torch-mlir takes the mask for indices, or fails on it."""
+"""PyTorch's reads and writes through a mask, which torch-mlir takes for indices or fails on."""
 
 from typing import Any
 
+from torch_mlir import ir
+
+from mlir_resize.graph import records
+from mlir_resize.graph.nodes import Role
 from mlir_resize.mends.formulas import cast, formula
+from mlir_resize.read.function import record_of
+from mlir_resize.read.table import role_of
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.lengths import larger, product, require_at_most, require_equal, smaller
-from mlir_resize.torch_ir.tensors import TorchTensor, where
+from mlir_resize.torch_ir.operands import is_none
+from mlir_resize.torch_ir.tensors import TorchTensor, made_by, where
+from mlir_resize.torch_ir.types import LIST, producer
 from resize_core.failure import MatchFailure
 
 
@@ -50,3 +58,36 @@ def put(
         values = values.reshaped([])
     is_set = mask.to("i1").reshaped([*mask.lengths, *[1] * inner])
     return where(is_set, x + values if adds else values, x)
+
+
+@formula
+def select(x: TorchTensor, mask: TorchTensor) -> TorchTensor:
+    """masked_select is indexing by a mask, once both have one shape."""
+    if x.shape != mask.shape:
+        x, mask = where(mask, x, x), mask | (x.equals(x).to("si32") > 1)
+    if not x.rank:
+        x, mask = x.unsqueezed(0), mask.unsqueezed(0)
+    return x.apply("index.Tensor", ops.tensor_list([mask.value]), shape=(None,))
+
+
+def as_indices(op: ir.Operation) -> bool:
+    """Beside other indices, a mask stands for the coordinates at which it is set."""
+    x, items = TorchTensor(op.operands[0]), producer(op.operands[1])
+    is_alone = record_of(op, records.Compress) is not None
+    if role_of(op) is not Role.SELECTION or items is None or is_alone:
+        return False
+    values = []
+    with ops.before(op):
+        for value in items.operands:
+            if is_none(value) or (mask := TorchTensor(value)).element not in ("i1", "ui8"):
+                values.append(value)
+                continue
+            if not 0 < mask.rank <= x.rank - len(values):
+                raise MatchFailure("its mask has no axes, or more than its input; use `where`")
+            places = made_by("nonzero", [mask], (None, mask.rank), "si64")
+            for axis, length in enumerate(mask.lengths):
+                message = "the mask of aten.index does not fit its tensor"
+                require_equal(length, x.length(len(values)), message)
+                values.append(places.sliced(1, axis, 1).squeezed(1).value)
+        op.operands[1] = ir.Operation.create(LIST, [items.result.type], values).result
+    return True

@@ -1,8 +1,8 @@
 """Covers a graph with groups, and then emits them. Until all are planned, no IR changes.
 
 Layouts come first: connected convolutions become `networks`, whose maps lie in blocks of channels.
-Of the rest, each root takes its neighbours into a chain, in `planes`. The heavy ops that are still
-left get kernels of their own.
+Of the rest, each root takes its neighbours into a chain, in `planes`. In a whole model, the
+`selections` and the heavy ops that are still left get forms of their own.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from torch_mlir import ir
 
 from mlir_resize.graph.nodes import RESIZES, Edge, Graph, Layout, Node
 from mlir_resize.outcome import Outcome
-from mlir_resize.partition import networks, planes
+from mlir_resize.partition import networks, planes, selections
 from mlir_resize.partition.roots import KINDS
 from mlir_resize.partition.roots.kind import Options
 from mlir_resize.targets.cpu import lone
@@ -54,6 +54,8 @@ def _planned(graph: Graph, options: Options) -> Iterator[Group | Outcome]:
     for kind, node, outcome in (each for each in left if not each[1].is_claimed):
         with blaming(node.op):
             yield kind.fall_back(node, outcome, options)
+    if options.is_whole:
+        yield from selections.planned(graph, options.target.name)
     if has_kernels and options.is_whole:
         yield from lone.planned(graph, options.convolutions, shared)
 

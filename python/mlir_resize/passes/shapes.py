@@ -73,7 +73,8 @@ def hiding(module: ir.Operation, hidden: Sequence[ir.Operation]) -> Iterator[Non
 def _is_ours(op: ir.Operation, shuffles: bool = True) -> bool:
     if (role := role_of(op)) is not Role.NEIGHBOUR:
         # torch-mlir converts a plain convolution rightly, and then knows its shape.
-        return op_name(op) == "onnx.ConvTranspose" if role is Role.CONVOLUTION else role in ROOTS
+        is_plain = role is Role.CONVOLUTION and op_name(op) != "onnx.ConvTranspose"
+        return role in (*ROOTS, Role.SELECTION) and not is_plain
     match record := record_of(op, Record):
         # In aten's form, ONNX's ArgMax and ArgMin would be read with PyTorch's rule for NaN.
         case records.Extremum(x, _, _, ("index",)):

@@ -83,7 +83,8 @@ class _Reader:
                 raise
         with suppress(MatchFailure):
             if (lengths := _lengths_made(node)) is not None and TensorType.of(op.results[0]):
-                node.output.refine(lengths)
+                for edge in node.outputs:
+                    edge.refine(lengths)
 
 
 def _unlisted(values: Iterable[ir.Value]) -> Iterable[ir.Value]:
@@ -106,6 +107,8 @@ def _lengths_made(node: Node) -> Sequence[object] | None:
         case records.Shuffle(x, shuffle):
             (batch, channels, *lengths), block = x.shape, shuffle.block
             return batch, channels and channels // block**2, *(n and n * block for n in lengths)
+        case records.TopK(x, axis, count) if x.shape:
+            return *x.shape[:axis], count, *x.shape[axis + 1 :]
         case records.Quantiser(x) if x.has_rank:
             return x.shape
     return None

@@ -29,7 +29,7 @@ DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(("output_height", "output_width", "sampling_ratio", "num_outputs"), integer),
     **dict.fromkeys(("ceil_mode", "count_include_pad", "storage_order", "transA", "transB"), flag),
     **dict.fromkeys(("block_size", "output_dtype", "precision"), integer),
-    "align_corners": flag,
+    **dict.fromkeys(("align_corners", "largest", "sorted", "center_point_box"), flag),
     "spatial_scale": real,
     "split": integers,
 }

@@ -7,7 +7,7 @@ from typing import Any
 from torch_mlir import ir
 
 from mlir_resize.graph.nodes import Edge
-from mlir_resize.torch_ir.operands import Operands
+from mlir_resize.torch_ir.operands import Operands, is_none
 from mlir_resize.torch_ir.types import LIST, producer
 from resize_core.failure import MatchFailure
 from resize_core.quantities import Quantity, is_known
@@ -90,7 +90,7 @@ class Operand:
         """The items of a list of tensors."""
         if (items := producer(self.value)) is None or items.name != LIST:
             raise MatchFailure(f"`{self.name}` is not made by listing its items")
-        return [replace(self, given=each) for each in items.operands]
+        return [replace(self, given=None if is_none(each) else each) for each in items.operands]
 
     def require(self, expected: object) -> None:
         """Declines the op unless this option has the one value with which it is understood."""

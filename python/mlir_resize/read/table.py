@@ -9,9 +9,9 @@ from itertools import zip_longest
 
 from torch_mlir import ir
 
-from mlir_resize.graph.nodes import Record, Role
-from mlir_resize.graph.records import Extremum, Pool, Resizing, Split
-from mlir_resize.read import aten_ops, further_ops, onnx_ops, resizes
+from mlir_resize.graph.nodes import UNKNOWN, Record, Role
+from mlir_resize.graph.records import Extremum, Pool, Resizing, Split, TopK
+from mlir_resize.read import aten_ops, further_ops, onnx_ops, resizes, selection_ops
 from mlir_resize.read.operand import EdgeOf, Operand
 from mlir_resize.read.readers import Row
 from mlir_resize.read.resizes.aten import pools
@@ -21,7 +21,8 @@ from mlir_resize.torch_ir.operands import Operands, is_none
 from mlir_resize.torch_ir.types import TensorType, family, op_name, producer
 from resize_core.failure import MatchFailure
 
-_ATEN, _ONNX = aten_ops.ROWS | further_ops.ATEN, onnx_ops.ROWS | further_ops.ONNX
+_ATEN = aten_ops.ROWS | further_ops.ATEN | selection_ops.ATEN | selection_ops.BY_A_MASK
+_ONNX = onnx_ops.ROWS | further_ops.ONNX | selection_ops.ONNX
 _NEIGHBOURS = frozenset(map(family, (*aten_ops.ROWS, *onnx_ops.ROWS)))
 _PRODUCT = re.compile(r"\.(b?mm|addmm|linear|gemm|einsum|conv(?!ert))|matmul", re.IGNORECASE)
 ROLES = {
@@ -32,6 +33,7 @@ ROLES = {
         name: Role.GRID if "affine" in name.lower() else Role.SAMPLER
         for name in (*aten_ops.SAMPLERS, *onnx_ops.SAMPLERS)
     },
+    **dict.fromkeys([*selection_ops.ATEN, *selection_ops.ONNX], Role.SELECTION),
 }
 """The ops that are ours, by name."""
 
@@ -59,6 +61,9 @@ class Schema:
 def role_of(op: ir.Operation) -> Role:
     if (name := op_name(op)) in ROLES:
         return Role.OTHER if pools.is_global_mean(op) else ROLES[name]
+    if name in selection_ops.BY_A_MASK and (items := producer(op.operands[1])):
+        has_a_mask = any(str(each.type).endswith(("i1>", "ui8>")) for each in items.operands)
+        return Role.SELECTION if has_a_mask else Role.OTHER
     if name in LENGTH_READERS:
         return Role.LENGTHS
     return Role.NEIGHBOUR if family(name) in _NEIGHBOURS else Role.OTHER
@@ -84,9 +89,11 @@ def read(op: ir.Operation, edge_of: EdgeOf) -> Record:
     if resizes.is_resize(op):
         resize = resizes.read(op, Operands(lambda value: edge_of(value).lengths))
         return Resizing(edge_of(op.operands[0]), resize)
+    if op_name(op) in selection_ops.BY_A_MASK and role_of(op) is Role.OTHER:
+        raise MatchFailure(UNKNOWN)
     split = split_behind(op)
     record = _by(further_ops.SPLITS[op_name(split)] if split else _row_of(op), split or op, edge_of)
-    counts = [len(record.gives)] if isinstance(record, Extremum) else [1]
+    counts = [len(record.gives)] if isinstance(record, Extremum) else [1 + isinstance(record, TopK)]
     counts = [len(record.lengths)] if isinstance(record, Split) else counts
     # A max pool may give the indices of its maxima too.
     counts += [2] * isinstance(record, Pool)

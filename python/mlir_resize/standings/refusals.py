@@ -8,20 +8,16 @@ from torch_mlir import ir
 
 from mlir_resize.mends.formulas import is_used
 from mlir_resize.torch_ir.attributes import attributes_of
-from mlir_resize.torch_ir.constants import is_true
 from mlir_resize.torch_ir.operands import Operands, is_none, scalar
 from mlir_resize.torch_ir.origins import depends_on_data
-from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name, producer
+from mlir_resize.torch_ir.types import TensorType, family, most_refined, op_name
 from resize_core.quantities import is_known
 
-_SHAPED_BY_DATA = "the shape of its result depends on the data, which IREE fails to compile"
 _OF_TEXT = "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"
 _NO_FOURIER = "torch-mlir lacks it; multiply by the matrix of the transform"
 ALWAYS = {
-    "onnx.NonZero": f"{_SHAPED_BY_DATA}; keep a mask and use Where",
-    "onnx.Compress": f"{_SHAPED_BY_DATA}; keep the mask and use Where",
     "onnx.Col2Im": "IREE fails on torch-mlir's form of it; write it as a ConvTranspose",
-    "onnx.Unique": f"{_SHAPED_BY_DATA}; sort with TopK, and compare neighbours",
+    "onnx.Unique": "torch-mlir crashes on it; sort with TopK, and compare neighbours",
     "onnx.BitCast": "torch-mlir lacks it; view the array as the other type outside the model",
     "onnx.DequantizePacked": "torch-mlir lacks it; unpack the weights, and store them as floats",
     "onnx.MelWeightMatrix": "torch-mlir fails on it; store the matrix as a constant",
@@ -130,39 +126,10 @@ def _batch_norm(op: ir.Operation, options: dict[str, Any]) -> str | None:
     return "with further results it trains, which torch-mlir ignores; export for inference"
 
 
-def _suppression(op: ir.Operation, _: dict[str, Any]) -> str | None:
-    batch, classes = (*_shape(_operand(op, 1)), None, None)[:2]
-    threshold = None if (x := _operand(op, 4)) is None else Operands().elements(x)
-    if threshold and is_known(*threshold) and threshold[0] > 0:
-        return "torch-mlir's form stops at any score below `score_threshold`; filter the results"
-    if (batch or 1, classes or 1) != (1, 1):
-        return "torch-mlir's form takes one image and one class; use a node for each"
-    return None
-
-
 def _packing(op: ir.Operation, options: dict[str, Any]) -> str | None:
     if any(0 in _shape(each) for each in (*op.operands, op.result)):
         return "torch-mlir fails on an empty unsigned tensor; leave the node out"
     return _no_input(1, "count")(op, options)
-
-
-def _loop(op: ir.Operation, _: dict[str, Any]) -> str | None:
-    if len(op.results) > len(op.operands) - 2:
-        return "torch-mlir lacks its scan outputs; unroll the loop"
-    body = op.regions[0].blocks[0]
-    first, later = _operand(op, 1), body.operations[len(body.operations) - 1].operands[0]
-    if first is None or _operand(op, 0) is None:
-        return "torch-mlir needs its count of turns and its condition; give both"
-    if all(_always_holds(each, body.arguments[1]) for each in (first, later)):
-        return None
-    return "torch-mlir ignores its condition, and takes every turn; use Where to keep the values"
-
-
-def _always_holds(condition: ir.Value, earlier: ir.Value) -> bool:
-    """Whether it is true, or is the condition of the turn before."""
-    while (maker := producer(condition)) and op_name(maker) in ("onnx.Identity", "onnx.Cast"):
-        condition = maker.operands[0]
-    return condition == earlier or is_true(condition)
 
 
 def _embedding_bag(op: ir.Operation, _options: dict[str, Any]) -> str | None:
@@ -204,7 +171,7 @@ def _aten_scatter(op: ir.Operation, options: dict[str, Any]) -> str | None:
 
 def _needs_an_axis(op: ir.Operation, _: dict[str, Any]) -> str | None:
     type_ = TensorType.of(op.operands[0])
-    if type_ is None or type_.shape != () or not (op.operands[1:] or op_name(op) == "aten.nonzero"):
+    if type_ is None or type_.shape != () or not op.operands[1:]:
         return None
     is_elementwise = op_name(op).endswith(".other")
     return (
@@ -213,7 +180,7 @@ def _needs_an_axis(op: ir.Operation, _: dict[str, Any]) -> str | None:
 
 
 _REDUCTIONS = "Sum SumSquare L1 L2 LogSum LogSumExp Mean Prod Min Max"
-_ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather nonzero"
+_ALONG_AN_AXIS = "softmax log_softmax _softmax _log_softmax argmax argmin max min gather"
 _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     **dict.fromkeys(("onnx.LSTM", "onnx.GRU", "onnx.RNN"), _recurrence),
     **dict.fromkeys(("onnx.ScatterElements", "onnx.ScatterND"), _scatter),
@@ -221,11 +188,9 @@ _RULES: dict[str, Callable[[ir.Operation, dict[str, Any]], str | None]] = {
     **{f"onnx.Reduce{name}": _no_input(1, "axes") for name in _REDUCTIONS.split()},
     **{f"aten.scatter{name}": _aten_scatter for name in ("", "_add", "_reduce")},
     "aten.prod": lambda op, options: _needs_an_axis(op, options) if op.operands[2:] else None,
-    "onnx.NonMaxSuppression": _suppression,
     "aten.embedding_bag": _embedding_bag,
     "aten.fft_rfft": _static,
     **dict.fromkeys(("onnx.Pack", "onnx.Unpack"), _packing),
-    "onnx.Loop": _loop,
     "onnx.Scan": _scan,
     "onnx.Squeeze": _squeeze,
     "onnx.CumSum": _no_input(1, "axis"),

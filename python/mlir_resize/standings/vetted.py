@@ -9,7 +9,7 @@ _ONNX = """
     BatchNormalization InstanceNormalization LayerNormalization GroupNormalization RMSNormalization
     LpNormalization LRN MeanVarianceNormalization
     ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
-    ReduceSum ReduceSumSquare ArgMax ArgMin CumSum TopK
+    ReduceSum ReduceSumSquare ArgMax ArgMin CumSum
     Gather GatherElements GatherND Scatter ScatterElements ScatterND Slice OneHot Trilu Where
     Reshape Flatten Squeeze Unsqueeze Transpose Concat Split Expand Tile Shape Size
     DepthToSpace SpaceToDepth Constant ConstantOfShape Range Identity EyeLike
@@ -20,7 +20,7 @@ _ONNX = """
     Add Sub Mul Div Mod Pow Neg Abs Sign Reciprocal Sqrt Exp Log Erf Floor Ceil Round
     Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Sum Mean Max Min
     Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf Cast CastLike Dropout
-    LSTM GRU RNN CumProd Expm1 Log1p ReverseSequence TensorScatter NonMaxSuppression Det DFT STFT
+    LSTM GRU RNN CumProd Expm1 Log1p ReverseSequence TensorScatter Det DFT STFT
     BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift If Loop Scan
     SequenceEmpty SequenceConstruct SequenceInsert SequenceErase SequenceAt SequenceLength
     SplitToSequence ConcatFromSequence Optional OptionalGetElement OptionalHasElement
@@ -35,7 +35,7 @@ _ATEN = """
     embedding gather index index_select slice_scatter flip roll repeat broadcast_to
     mm bmm sin cos log rsqrt remainder floor_divide full full_like empty_strided scalar_tensor
     acos acosh asin asinh atan atan2 atanh cosh sinh tan log10 log2 fmod sign trunc isinf isnan
-    bitwise_not bitwise_xor logical_xor any prod logsumexp sort topk nonzero addmm _cdist_forward
+    bitwise_not bitwise_xor logical_xor any prod logsumexp sort masked_select addmm _cdist_forward
     as_strided diagonal split_with_sizes col2im copy empty fill resize_ fft_rfft
     index_put masked_scatter scatter scatter_add scatter_reduce select_scatter
     embedding_bag _embedding_bag native_dropout rand randn

@@ -10,7 +10,7 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from mlir_resize.builder.casts import stored_type
-from mlir_resize.builder.tensors import Tensor, empty, generic
+from mlir_resize.builder.tensors import Tensor, empty, generic, measured
 from mlir_resize.builder.value import (
     Value,
     coerce,
@@ -102,8 +102,7 @@ class RunTimeValues:
         self._values: dict[Deferred, Value] = {}
 
     def tensor(self, source: Source) -> Tensor:
-        shape = enumerate((builtin := self.builtin(source)).type.shape)
-        return Tensor(builtin, tuple(self._length(source, d) if n < 0 else n for d, n in shape))
+        return measured(self.builtin(source))
 
     def __call__(self, tree: T) -> T:
         """A copy of `tree` with a `Value` in the place of each `Deferred`."""

@@ -83,10 +83,6 @@ def whole(name: str, a: int | ir.Value, b: int | ir.Value) -> ir.Value:
     return aten(f"{name}.int", [a, b], ir.Type.parse("!torch.int"))
 
 
-def greater(a: int | ir.Value, b: int | ir.Value) -> ir.Value:
-    return _create("prim.max.int", [constant(a), constant(b)], ir.Type.parse("!torch.int"))
-
-
 def tensor_list(items: Sequence[ir.Value]) -> ir.Value:
     return _create("prim.ListConstruct", list(items), ir.Type.parse("!torch.list<vtensor>"))
 

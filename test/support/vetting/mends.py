@@ -249,7 +249,7 @@ def _hard_cases():
     """The models that need hard values, long axes or rare options to go wrong."""
     x, paper = noise(3, 5), values.page((1, 2**21), "f4")
     odd, mask = np.float32([[1, np.nan, -np.inf, np.inf, 1, 0]]), x > 0
-    boxes, ones = np.float32([[[0, 0, 1, 1], [2, 2, 3, 3]]]), np.ones(2, "f4")
+    ones = np.ones(2, "f4")
     halved_gap = """g (float[n] x) => (float[?] y) {
         s = Shape(x)  l = Gather(s, zero)  gap = Sub(two, l)  half = Div(gap, two)
         left = Unsqueeze(half, first)  p = Concat <axis=0> (left, first)  y = Pad(x, p) }"""
@@ -278,14 +278,16 @@ def _hard_cases():
         "ReduceMean": _one("static", "ReduceMean", whole(-7, 2, 1), opset=18),
         "cut powers": _one("static", "Pow", whole(8, 3), np.float32([0.5, 2]), opset=15),
         "divisors": _stopping("g (int64[2] x) => (int64[2] y) { y = Div(x, x) }", whole(0, 3)),
-        "NonMaxSuppression": _stopping(
-            "g (float[1,1,2] s) => (int64[?,3] y) { y = NonMaxSuppression(b, s, k, half, least) }",
-            np.float32([[[1, 0]]]),
-            b=boxes,
-            k=whole(2),
-            half=np.float32([0.5]),
-            least=np.float32([0]),
+        "Loop": _of_onnx(
+            """g (float[3,5] x) => (float[2,3,5] y) { y = Loop(two, yes)
+              <body = b (int64 i, bool c) => (bool d, float[3,5] o) {
+                d = Identity(c)  o = Neg(x) }> }""",
+            x,
+            two=2,
+            yes=np.bool_(True),
         ),
+        "masked_select": _of_torch(torch.masked_select, x, mask),
+        "masks among indices": _of_torch(lambda x, m: x[m, torch.tensor([1])], x, mask[:, 0]),
         "ReduceLogSumExp": _one("static", "ReduceLogSumExp", x * 4000, whole(1), opset=18),
         "Einsum": _one("static", "Einsum", x, x.T.copy(), equation="ab,bc"),
         "OneHot": _one("variable", "OneHot", whole(4, -5, 9, -2), whole(4), np.float32([2, 5])),
@@ -304,7 +306,6 @@ def _hard_cases():
             expected=_trained((paper.reshape(1, 2, -1) + 9).astype("f8")),
             s=ones,
         ),
-        "TopK": _one("dynamic", "TopK", x, whole(1), outputs=2, sorted=0),
         "Sign": _one("static", "Sign", odd),
         "Clip": _one("static", "Clip", odd[:, 2:], np.array(0.5, "f4")),
         "Div": _of_onnx(halved_gap, x[0], zero=0, two=2, first=[0]),

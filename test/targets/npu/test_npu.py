@@ -12,6 +12,7 @@ import mlir_resize
 from mlir_resize.language import functions
 from mlir_resize.language.array_functions import FUNCTIONS
 from mlir_resize.targets.npu.chips import CHIPS
+from resize_tools.bench.workloads import small_models
 from resize_tools.run.main import main as resize_run
 from support import int8_graphs, int8_models, partly_quantised
 from support.models import onnx_text
@@ -43,7 +44,7 @@ def lowered(model, chip="ethos-u55", **options):
 def files(tmp_path_factory):
     """A small segmenter in floats and in each format of onnxruntime's quantiser."""
     folder = tmp_path_factory.mktemp("segmenter")
-    network, (x, *examples) = int8_models.trained("segmenter", 64)
+    network, (x, *examples) = small_models.trained("segmenter", 64)
     int8_models.export(network, x, folder / "f32.onnx")
     for form in int8_models.FORMATS:
         int8_models.quantise(folder / "f32.onnx", folder / f"{form}.onnx", examples, form)

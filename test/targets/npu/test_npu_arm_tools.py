@@ -14,7 +14,7 @@ from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
 import mlir_resize
 from mlir_resize.compiler.interface import public_functions
-from resize_tools.bench.workloads import zoo
+from resize_tools.bench.workloads import small_models, zoo
 from resize_tools.run.edges import Edges
 from support import arm, int8_graphs, int8_limits, int8_models, partly_quantised
 from support.onnx_node import run_onnxruntime
@@ -48,9 +48,9 @@ def assert_as_close(model, edges, x, theirs, exact):
 
 
 @pytest.mark.parametrize("form", int8_models.FORMATS)
-@pytest.mark.parametrize("name", int8_models.MODELS)
+@pytest.mark.parametrize("name", small_models.MODELS)
 def test_a_model_is_wholly_on_each_chip_and_as_close_to_floats(tools, name, form, tmp_path):
-    network, (x, *examples) = int8_models.trained(name)
+    network, (x, *examples) = small_models.trained(name)
     int8_models.export(network, x, tmp_path / "f32.onnx")
     int8_models.quantise(tmp_path / "f32.onnx", tmp_path / "int8.onnx", examples, form)
     quantised, exact = onnx.load(tmp_path / "int8.onnx"), network(x).detach().numpy()
@@ -64,7 +64,7 @@ def test_a_model_is_wholly_on_each_chip_and_as_close_to_floats(tools, name, form
 
 @pytest.mark.parametrize("chip", arm.SYSTEMS)
 def test_a_pt2e_program_is_wholly_on_the_chip_and_as_close_to_floats(tools, chip, tmp_path):
-    network, (x, *examples) = int8_models.trained("segmenter")
+    network, (x, *examples) = small_models.trained("segmenter")
     program = int8_models.quantised_program(network, tuple(examples))
     with torch.no_grad():
         exact, theirs = network(x).numpy(), program.module()(x).numpy()

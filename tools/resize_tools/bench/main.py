@@ -13,13 +13,19 @@ from resize_tools import reporting
 from resize_tools.command_line import Parser, positive
 
 _OF_GRAPHS = ("chains", "blocks", "upsamplers", "networks", "samplers")
-_OTHERS = ("forms", "models", "published", "calls", "backend", "tooling", "cuda")
+_OF_FILES = ("published", "detectors", "int8", "attention")
+_OTHERS = ("forms", "models", "calls", "backend", "tooling", "cuda")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="resize-bench", description="Times the lowerings beside their peers.")
     add = parser.add_argument
-    add("suite", nargs="?", default="kernels", choices=["kernels", *_OF_GRAPHS, *_OTHERS])
+    add(
+        "suite",
+        nargs="?",
+        default="kernels",
+        choices=["kernels", *_OF_GRAPHS, *_OF_FILES, *_OTHERS],
+    )
     add("--only", nargs="+", default=[], metavar="NAME", help="workloads or groups, such as core")
     add("--workloads", type=Path, metavar="FILE.json", help="workloads of your own")
     add("--threads", type=positive, default=1, help="for every contender (default 1)")
@@ -44,7 +50,8 @@ def _run(arguments: argparse.Namespace) -> bool:
     logging.disable(logging.WARNING)
     torch.set_num_threads(arguments.threads)
     cv2.setNumThreads(arguments.threads)
-    name = "chains" if arguments.suite in _OF_GRAPHS else arguments.suite
+    homes = dict.fromkeys(_OF_GRAPHS, "chains") | dict.fromkeys(_OF_FILES, "whole")
+    name = homes.get(arguments.suite, arguments.suite)
     settings = Settings(*(getattr(arguments, each.name) for each in fields(Settings)))
     import_module(f"resize_tools.bench.suites.{name}").report(settings)
     return True

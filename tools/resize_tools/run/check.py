@@ -8,10 +8,11 @@ import numpy as np
 
 from mlir_resize.importers.foreign import failing_as
 from resize_core.tables import Array
+from resize_tools.run import picks
 from resize_tools.run.oracles import Oracle
 from resize_tools.run.rounding import rounding_of
 from resize_tools.run.slack import Op, Slack
-from resize_tools.tolerance import allowed_model_error, coordinate_drift, mismatch
+from resize_tools.tolerance import allowed_model_error, coordinate_drift, magnitude_of, mismatch
 
 _MAX_ERROR_RATIO = 1.15
 
@@ -30,12 +31,24 @@ class Comparison:
     def problem(self, number: int, got: Array) -> str | None:
         """Says how this output is wrong, if it is."""
         expected, slack = self._expected[number], self.oracle.slacks[number]
+        problem = self._by_element(number, got, expected, slack)
+        if (
+            problem
+            and slack.selections
+            and (got.ndim, got.dtype) == (expected.ndim, expected.dtype)
+        ):
+            return self._as_picks(got, expected, slack)
+        return problem
+
+    def _by_element(self, number: int, got: Array, expected: Array, slack: Slack) -> str | None:
         if (got.shape, got.dtype) != (expected.shape, expected.dtype):
             return mismatch(got, expected, 0)
         if (self.atol, self.rtol) != (None, None):
             size = np.abs(np.nan_to_num(expected.astype(np.float64)))
             return mismatch(got, expected, (self.atol or 0) + (self.rtol or 0) * size)
         is_whole = expected.dtype.kind in "iub"
+        if slack.selections and not slack.levels:
+            return mismatch(got, expected, 0) if is_whole else self._as_floats(got, expected, slack)
         if slack.choice or (is_whole and not slack.levels):
             return self._as_labels(got, expected, slack)
         if slack.is_deep or self.steps or self.reference:
@@ -57,6 +70,21 @@ class Comparison:
 
     def _level(self, slack: Slack) -> float:
         return float(self._value(slack.scale).max()) if slack.scale else 1
+
+    def _as_picks(self, got: Array, expected: Array, slack: Slack) -> str | None:
+        def margin(x: Array) -> float:
+            return 0 if x.dtype.kind in "iub" else allowed_model_error(self.inputs, x)
+
+        allowed = margin(expected)
+        if (self.atol, self.rtol) != (None, None):
+            allowed = (self.atol or 0) + (self.rtol or 0) * magnitude_of(expected)
+        ties = [
+            picks.ties_of(each, self._value, margin, self._near_ties) for each in slack.selections
+        ]
+        return picks.problem_with(got, expected, ties, allowed, self.oracle.name)
+
+    def _near_ties(self, slack: Slack) -> Array:
+        return self._ties(slack.choice, slack) if slack.choice else np.array(False)
 
     def _on_average(self, number: int, got: Array, expected: Array, slack: Slack) -> str | None:
         """In a whole int8 model, no bound holds for single elements."""

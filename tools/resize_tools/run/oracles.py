@@ -80,7 +80,10 @@ def of_program(program: Any) -> Oracle:
         with torch.no_grad():
             interpreter.run(*inputs, enable_io_processing=False)
         found = {node.name: value for node, value in interpreter.env.items()}
-        return [as_array(found[name]) for name in names]
+        # Of an op with several results, such as topk, the first stands for it.
+        return [
+            as_array(x[0] if isinstance(x := found[name], tuple | list) else x) for name in names
+        ]
 
     slacks = slack.of_fx(module.graph)
     return Oracle(

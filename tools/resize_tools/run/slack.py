@@ -25,6 +25,9 @@ Kind: TypeAlias = Literal[
     "product",
     "squash",
     "gate",
+    "top",
+    "nonzero",
+    "suppress",
     "other",
 ]
 """A `squash` is rounded as a number near 1 is, as a sigmoid is. A `gate` is also rounded as its
@@ -55,6 +58,8 @@ class Slack:
     """The most on one path from an input."""
     is_deep: bool = False
     """Whether a layer sums quantised values on the way, so that one tie that turns moves many."""
+    selections: tuple["Slack", ...] = ()
+    """The results of the ops on the way that pick elements by their values."""
     op: Op | None = None
     sources: Mapping[str, "Slack"] = field(default_factory=dict, repr=False)
     """The op that made the value, and its operands by name."""
@@ -69,9 +74,10 @@ def follow(inputs: Mapping[str, bool], ops: Iterable[Op]) -> dict[str, Slack]:
         worst = max(given, key=lambda each: (each.levels, bool(each.choice)), default=Slack())
         is_deep = any(x.is_deep or (op.kind == "layer" and x.levels > 0) for x in given)
         own = _after(op, worst, given)
-        found[op.result] = replace(
-            own, is_float=op.is_float, is_deep=is_deep, op=op, sources=sources
-        )
+        own = replace(own, is_float=op.is_float, is_deep=is_deep, op=op, sources=sources)
+        selections = [each for x in given for each in x.selections]
+        selections += [own] * (op.kind in ("top", "nonzero", "suppress"))
+        found[op.result] = replace(own, selections=tuple(dict.fromkeys(selections)))
     return found
 
 
@@ -98,13 +104,16 @@ def _kinds(**names: str) -> dict[str, Any]:
 
 _ONNX_KINDS = _kinds(
     move="Cast Identity Transpose Reshape Flatten Squeeze Unsqueeze Slice Concat Pad Gather",
+    top="TopK",
+    nonzero="NonZero Compress",
+    suppress="NonMaxSuppression",
     argmax="ArgMax",
     argmin="ArgMin",
     compare="Greater GreaterOrEqual Less LessOrEqual",
     quantise="QuantizeLinear",
     dequantise="DequantizeLinear",
     layer="Conv ConvTranspose MatMul Gemm QLinearConv QLinearMatMul QGemm",
-    pick="Relu LeakyRelu Clip Max Min Abs Neg Where MaxPool GlobalMaxPool ReduceMax ReduceMin TopK "
+    pick="Relu LeakyRelu Clip Max Min Abs Neg Where MaxPool GlobalMaxPool ReduceMax ReduceMin "
     "Split Expand Tile GatherND GatherElements DepthToSpace SpaceToDepth",
     sum="Add Sub Sum Mean ReduceSum ReduceMean AveragePool GlobalAveragePool",
     product="Mul",
@@ -113,6 +122,9 @@ _ONNX_KINDS = _kinds(
 )
 _ATEN_KINDS = _kinds(
     move="to _to_copy clone contiguous permute transpose view reshape squeeze unsqueeze slice cat",
+    top="topk",
+    nonzero="nonzero masked_select",
+    suppress="torchvision",
     argmax="argmax",
     argmin="argmin",
     compare="gt ge lt le",
@@ -161,7 +173,8 @@ def of_onnx(graph: Any) -> dict[str, Slack]:
                 gives_floats = kind == "dequantise" or any(floats.get(name) for name in operands)
             for name in node.output:
                 floats[name] = gives_floats
-                yield Op(kind, tuple(operands), name, gives_floats, values.get("axis", 0))
+                axis = values.get("axis", -1 if kind == "top" else 0)
+                yield Op(kind, tuple(operands), name, gives_floats, axis)
 
     return follow(dict(floats), ops())
 
@@ -178,6 +191,12 @@ def of_fx(graph: Any) -> dict[str, Slack]:
         if name == "getitem" and rest == [1] and str(node.args[0].target) in _INDEXED:
             x, axis, *_ = node.args[0].args
             kind, operands = _INDEXED[str(node.args[0].target)], [x.name]
+        if kind == "top":
+            axis = node.args[2] if node.args[2:] else node.kwargs.get("dim", -1)
+        if name == "index" and any(
+            "bool" in str(x.meta["val"].dtype) for x in node.all_input_nodes
+        ):
+            kind = "nonzero"
         has_numbers = kind in ("compare", "dequantise", "product")
         numbers = [each for each in rest if has_numbers and isinstance(each, int | float)]
         dtype = getattr(node.meta.get("val"), "dtype", None)

@@ -37,16 +37,20 @@ def writing_to(y: Array, run: Callable[[], object]) -> Contender:
     return Contender(run, result)
 
 
-def _session(model: onnx.ModelProto, threads: int) -> Any:
+def _session(model: onnx.ModelProto, threads: int, optimises: bool = True) -> Any:
     options = ort.SessionOptions()
+    if not optimises:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return ort.InferenceSession(model.SerializeToString(), options)
 
 
-def whole_call(model: onnx.ModelProto, inputs: Sequence[Array], threads: int) -> Contender:
+def whole_call(
+    model: onnx.ModelProto, inputs: Sequence[Array], threads: int, optimises: bool = True
+) -> Contender:
     """onnxruntime as its users call it, with every output in memory from its own arena."""
-    session = _session(model, threads)
+    session = _session(model, threads, optimises)
     names = [each.name for each in session.get_inputs()]
     run = partial(session.run, None, dict(zip(names, inputs, strict=True)))
     return Contender(run, lambda: run()[0])
