@@ -11,6 +11,7 @@ from mlir_resize.compiler import cache as disk_cache
 from mlir_resize.compiler.arguments import kept_unchanged
 from mlir_resize.compiler.interface import public_functions, reflecting
 from mlir_resize.compiler.platforms import GPUS, TIME_LIMIT, Platform
+from mlir_resize.compiler.regions import offsets_hidden
 from mlir_resize.importers.mlir_module import import_mlir
 from mlir_resize.outcome import Outcome, ResizeError, giving_reasons
 from mlir_resize.passes import conversions, remembered
@@ -194,6 +195,7 @@ class Build:
         with (
             reflecting(self.module, saved.KEY, notes),
             kept_unchanged(self.module),
+            offsets_hidden(self.module),
             giving_reasons(self.outcomes),
         ):
             vmfb = self.platform.compile(

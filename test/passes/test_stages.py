@@ -15,7 +15,7 @@ from mlir_resize.compiler.failures import ToolFailure
 from support.models import assert_right, onnx_text
 
 STAGES = ["inline-bodies", "mend-imported", "refine-shapes", "read", "rewrite", "partition", "emit"]
-STAGES += ["mend-the-rest", "hoist-checks"]
+STAGES += ["mend-the-rest", "hand-to-iree"]
 X = np.random.default_rng(0).standard_normal((1, 16, 8, 8), "f4")
 
 

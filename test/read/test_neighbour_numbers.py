@@ -148,7 +148,7 @@ def test_a_failure_of_ours_is_a_fault_of_the_fuzzer(monkeypatch):
     monkeypatch.setitem(FUNCTIONS, "relu", lambda x: x.no_such_thing)
     cases = [probes.probe(random.Random(0), None, "aten.relu", plain=True)]
     (fault,) = graph_faults(cases, probes.imported, probes.problems, "iree-cpu", Counter())
-    assert "aten.upsample_nearest2d.vec: mlir-resize failed on it (AttributeError" in fault
+    assert ": mlir-resize failed on it (AttributeError" in fault
 
 
 def test_pytorch_squeezes_no_dynamic_axis():

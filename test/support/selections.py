@@ -24,7 +24,8 @@ class Selection:
             self.rng.choice([self.inputs, self.constants])[name] = each
         self.tensors = names[: len(tensors)]
         self.outputs = [
-            tensor_info(f"{self.name}_y{n}", each, [None] * ranks) for n, each in enumerate(results)
+            tensor_info(f"{self.name}_y{n}", np.dtype(each), [None] * ranks)
+            for n, each in enumerate(results)
         ]
         self.node = helper.make_node(
             op, names, [x.name for x in self.outputs], self.name, **attributes

@@ -127,3 +127,18 @@ def test_a_loop_stacks_what_each_turn_gives(kind, target):
     compiled = checked(model, [x, np.array(3)], target)
     assert_right(compiled, model, [x[:, :, :2] / 64, np.array(20)])
     assert len(compiled(x, np.array(0))[2]) == (4 if kind == "a condition" else 0)
+
+
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+def test_a_loop_keeps_two_tensors_of_dynamic_lengths_apart(target):
+    model = onnx_text(
+        """g (float[h,w] x, int64 n) => (float[h,w] y) {
+          p = Abs(x)  s = Shape(x)  q = ConstantOfShape(s)
+          unused, z = Loop(n, yes, p, q) <body = step (int64 i, bool c, float[h,w] a, float[h,w] b)
+              => (bool d, float[h,w] e, float[h,w] f) {
+            t = ReduceMax<keepdims=0>(a)  d = Less(t, limit)  e = Sin(b)  f = Softmax(a) }>
+          y = Neg(z) }""",
+        yes=np.bool_(True),
+        limit=np.float32(9),
+    )
+    checked(model, [SCORES, np.array(3)], target)

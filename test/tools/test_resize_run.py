@@ -46,7 +46,7 @@ def test_external_data_and_the_saved_files(examples, capsys):
 
     os.remove("my model/w")
     assert main(["my model/m.onnx"]) == 1
-    assert "cannot read my model/m.onnx" in capsys.readouterr().err
+    assert "tensor 'w1' of my model/m.onnx" in capsys.readouterr().err
 
 
 def test_an_exported_program_with_a_dynamic_height(capsys):

@@ -11,6 +11,7 @@ from torch_mlir.passmanager import PassManager
 
 from mlir_resize import standings
 from mlir_resize.compiler.interface import record_elements
+from mlir_resize.compiler.regions import hide_offsets
 from mlir_resize.graph import records
 from mlir_resize.graph.nodes import ROOTS, Role
 from mlir_resize.mends import table as mends
@@ -105,9 +106,10 @@ def mend_the_rest(run: Run) -> None:
         _mend(run, Moment.FUSED)
 
 
-def hoist_checks(run: Run) -> None:
-    """Moves the checks of dynamic lengths before the first dispatch."""
+def hand_to_iree(run: Run) -> None:
+    """Moves the checks of lengths before the first dispatch, and guards what regions yield."""
     lengths.check_first(run.op)
+    hide_offsets(run.op)
 
 
 def lower_the_rest(run: Run) -> None:
@@ -138,7 +140,7 @@ class Pipeline(TargetLowering):
 
     def stages(self) -> Sequence[Stage]:
         own = conversions.read, conversions.rewrite, partition, conversions.emit
-        last = lower_the_rest if self.TARGET.finish else hoist_checks
+        last = lower_the_rest if self.TARGET.finish else hand_to_iree
         return inline_bodies, mend_imported, refine_shapes, *own, mend_the_rest, last
 
     def add_to(self, pass_manager: PassManager, report: Report | None = None) -> None:
@@ -199,8 +201,8 @@ def _can_stay_onnx(module: ir.Operation) -> bool:
     is_ready = all(op.parent.name == "func.func" and shapes.is_settled(op) for op in ours)
     functions = (op.attributes["function_type"].value for op in ops if op.name == "func.func")
     is_static = not any("?" in str(each.inputs) for each in functions)
-    # IREE cannot convert a Loop once a mend has put ops of another dialect into its body.
-    has_loops = any(op_name(op) in ("onnx.Loop", "onnx.Scan") for op in ops)
+    # IREE cannot convert a Scan once a mend has put ops of another dialect into its body.
+    has_loops = any(op_name(op) == "onnx.Scan" for op in ops)
     return (
         is_ready
         and is_static

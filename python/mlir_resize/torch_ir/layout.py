@@ -107,7 +107,12 @@ def flattened(x: ir.Value, axis: int) -> ir.Value:
     """Merges an axis with the next."""
     outer, inner = (shape := shape_of(x))[axis : axis + 2]
     merged = (*shape[:axis], outer and inner and outer * inner, *shape[axis + 2 :])
-    return _made_by("flatten.using_ints", x, [axis, axis + 1], merged)
+    if None not in shape:
+        return _made_by("flatten.using_ints", x, [axis, axis + 1], merged)
+    # torch-mlir's flatten divides by the other lengths, of which one may be 0.
+    lengths = ops.lengths(x)
+    lengths[axis : axis + 2] = [merged[axis] or ops.whole("mul", *lengths[axis : axis + 2])]
+    return _made_by("view", x, [lengths], merged)
 
 
 def zeros_like(x: ir.Value, axis: int, length: int) -> ir.Value:

@@ -44,7 +44,9 @@ class Mover:
                 if touched.isdisjoint([*route.nodes, *makers]):
                     touched.update(route.nodes)
                     moves.append((node, *found))
-            node.fused, node.declined = (x.get(node.op, ()) for x in (self._fused, self._declined))
+        for node in graph.nodes:
+            node.fused = self._fused.get(node.op, node.fused)
+            node.declined = self._declined.get(node.op, node.declined)
         for node, route, form, make in moves:
             described = node.outcome(str(node.read(records.Resizing).resize))
             self.report(replace(described, form=form, fused=()))

@@ -15,7 +15,8 @@ from resize_core.elements import ELEMENTS, Element
 from resize_core.quantities import Quantity, equal, maximum, minimum, select
 from resize_core.suppression import Overlap
 
-_GONE = -(2**63)
+# These two states of a box are less than any entry.
+_GONE, _PICKED = -(2**63), 1 - 2**63
 
 
 def top(rows: Tensor, element: Element, count: Quantity, largest: bool) -> Tensor:
@@ -65,7 +66,7 @@ def places(mask: Tensor) -> Tensor:
 
 def suppress(boxes: Tensor, scores: Tensor, rule: Overlap) -> Tensor:
     """In each turn, every class picks its best box that is left, and drops what that suppresses."""
-    batch, classes, _ = scores.shape
+    classes = scores.shape[1]
 
     def entry(image: Value, kind: Value, place: Value) -> Quantity:
         own = entry_of(key_of(score := scores[image, kind, place], ELEMENTS["f32"]), place)
@@ -75,25 +76,30 @@ def suppress(boxes: Tensor, scores: Tensor, rule: Overlap) -> Tensor:
         return rule.bounds([boxes[image, place, n] for n in range(4)])
 
     entries = tabulated(scores.shape, int_type(64), entry)
-    table = tabulated((batch, classes, rule.most), int_type(64), lambda *_: _GONE)
-    left, picks = Variable(entries.value), Variable(table.value)
-    turn, goes_on = Variable(index(0)), Variable(constant(1, int_type(1)))
-    with repeat(lambda: goes_on.value & (turn.value < rule.most), [left, picks, turn, goes_on]):
-        entries, table = replace(entries, value=left.value), replace(table, value=picks.value)
-        best = _greatest(entries, 1)
+    left, turn, goes_on = (
+        Variable(entries.value),
+        Variable(index(0)),
+        Variable(constant(1, int_type(1))),
+    )
+    with repeat(lambda: goes_on.value & (turn.value < rule.most), [left, turn, goes_on]):
+        best = _greatest(state := replace(entries, value=left.value), 1)
 
         def surviving(image: Value, kind: Value, place: Value) -> Value:
-            pick = select(best[image, kind] > _GONE, place_of(best[image, kind]).to_index(), place)
-            goes = equal(pick, place) | rule.suppresses(bounds(image, pick), bounds(image, place))
-            return select(goes, _GONE, entries[image, kind, place])
-
-        def noted(image: Value, kind: Value, number: Value) -> Value:
-            return select(equal(number, turn.value), best[image, kind], table[image, kind, number])
+            own = state[image, kind, place]
+            pick = select(own > _PICKED, place_of(best[image, kind]).to_index(), place)
+            goes = rule.suppresses(bounds(image, pick), bounds(image, place))
+            later = select(equal(pick, place), _PICKED, select(goes, _GONE, own))
+            return select(own > _PICKED, later, own)
 
         left.value = tabulated(scores.shape, int_type(64), surviving).value
-        picks.value = tabulated(table.shape, int_type(64), noted).value
-        turn.value, goes_on.value = turn.value + 1, _greatest(best, 2)[()] > _GONE
-    flat = tensors.collapsed(replace(table, value=picks.value), [3])
+        turn.value, goes_on.value = turn.value + 1, _greatest(best, 2)[()] > _PICKED
+
+    def picked(*at: Value) -> Value:
+        return select(equal(replace(entries, value=left.value)[at], _PICKED), entries[at], _GONE)
+
+    rows = tensors.collapsed(tabulated(scores.shape, int_type(64), picked), [2, 1])
+    table = tensors.sliced(_sorted(rows), 1, 0, rule.most)
+    flat = tensors.collapsed(table, [2])
     found, most = (
         places(tensors.mapped(flat, int_type(1), lambda x: x > _GONE)),
         maximum(rule.most, 1),
