@@ -16,6 +16,7 @@ from mlir_resize.builder.value import (
     vector_type,
 )
 from mlir_resize.builder.vectors import bitcast
+from mlir_resize.language.approximations import at_least, at_most, erf, exp
 from resize_core.elements import Element
 from resize_core.quantities import Quantity, ceil, floor, select
 
@@ -93,33 +94,23 @@ def _math(name: str) -> Callable[[Value], Value]:
     return lambda x: emit(f"math.{name}", [x], x.type)
 
 
-def _at_least(x: Value, low: Quantity) -> Value:
-    """A NaN in `x` stays."""
-    return select(x < low, low, x)
-
-
-def _at_most(x: Value, high: Quantity) -> Value:
-    return select(x > high, high, x)
-
-
 def _extreme(pick: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
     return lambda a, b: select(is_nan(b), b, pick(a, b)) if b.is_float else pick(a, b)
 
 
-_exp, _expm1, _log1p = map(_math, ("exp", "expm1", "log1p"))
-_tanh, _erf, _sqrt = map(_math, ("tanh", "erf", "sqrt"))
+_expm1, _log1p, _tanh, _sqrt = map(_math, ("expm1", "log1p", "tanh", "sqrt"))
 
 
 def _sigmoid(x: Value) -> Value:
-    return 1 / (1 + _exp(-x))
+    return 1 / (1 + exp(-x))
 
 
 def _softplus(x: Value) -> Value:
-    return _at_least(x, 0) + _log1p(_exp(-abs(x)))
+    return at_least(x, 0) + _log1p(exp(-abs(x)))
 
 
 def _hard_sigmoid(x: Value, slope: Quantity = 1 / 6, offset: Quantity = 0.5) -> Value:
-    return _at_most(_at_least(x * slope + offset, 0), 1)
+    return at_most(at_least(x * slope + offset, 0), 1)
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
@@ -129,8 +120,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "div": operator.truediv,
     "neg": lambda x: x * -1,
     "abs": abs,
-    "max": _extreme(_at_least),
-    "min": _extreme(_at_most),
+    "max": _extreme(at_least),
+    "min": _extreme(at_most),
     "gt": operator.gt,
     "ge": operator.ge,
     "lt": operator.lt,
@@ -144,13 +135,13 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "floor": floor,
     "ceil": ceil,
     "round": _math("roundeven"),
-    "exp": _exp,
+    "exp": exp,
     "expm1": _expm1,
-    "erf": _erf,
+    "erf": erf,
     "tanh": _tanh,
     "log1p": _log1p,
     "sqrt": _sqrt,
-    "relu": lambda x: _at_least(x, 0),
+    "relu": lambda x: at_least(x, 0),
     "leaky_relu": lambda x, slope: select(x < 0, x * slope, x),
     "elu": lambda x, alpha: select(x < 0, _expm1(x) * alpha, x),
     "sigmoid": _sigmoid,
@@ -159,7 +150,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "mish": lambda x: x * _tanh(_softplus(x)),
     "hardsigmoid": _hard_sigmoid,
     "hardswish": lambda x: x * _hard_sigmoid(x),
-    "gelu": lambda x: x * 0.5 * (1 + _erf(x * math.sqrt(0.5))),
+    "gelu": lambda x: x * 0.5 * (1 + erf(x * math.sqrt(0.5))),
     "gelu_tanh": lambda x: x * _sigmoid((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)),
 }
 

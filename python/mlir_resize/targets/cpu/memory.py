@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.value import Value, coerce, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer, multiply_add
+from mlir_resize.language.approximations import at_least, at_most
 from mlir_resize.language.functions import FUNCTIONS
 from mlir_resize.targets.cpu.epilogues import Recipe
 from resize_core.quantities import Condition, Quantity, minimum, select
 
 STEPS: dict[str, Callable[..., Value]] = FUNCTIONS | {
     "fma": multiply_add,
-    "at_least": lambda x, low: select(x < low, low, x),
-    "at_most": lambda x, high: select(x > high, high, x),
+    "at_least": at_least,
+    "at_most": at_most,
 }
 """The functions of a recipe. The last two are for bounds that are known to be no NaN."""
 
