@@ -31,6 +31,11 @@ class Encoding:
         scale = float(np.float32((high - low) / 255)) or 1.0
         return Encoding(scale, round(-128 - low / scale))
 
+    @property
+    def zero_byte(self) -> int:
+        """The zero point among levels that count from 0 to 255."""
+        return self.zero_point + 128
+
     def decode(self, stored: Array) -> Array:
         product = (stored - self.zero_point).astype(np.float32) * np.float32(self.scale)
         with np.errstate(over="ignore"):

@@ -72,6 +72,7 @@ def _pipeline_for(platform: Platform, target: str, /, **options: Any) -> Pipelin
             options["strategy"] = "gpu"
     elif "lanes" not in options:
         options |= {"cpu": platform.cpu_name, "triple": platform.triple}
+        options["features"] = "+".join(platform.hardware.extensions)
     return _pipeline(target, **options)
 
 

@@ -62,7 +62,7 @@ def test_in_f16(name):
 
 @pytest.mark.whole
 def test_yolo_with_suppression_on_a_page_and_on_nothing(tmp_path):
-    model, page = detectors.yolo_with_suppression(least=1e-3), zoo.MODELS["yolov8n"].page()
+    model, page = detectors.yolo_with_suppression(least=2e-3), zoo.MODELS["yolov8n"].page()
     onnx.save(model, tmp_path / "m.onnx")
     counts = []
     for x in (page, np.full_like(page, 0.5)):

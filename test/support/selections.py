@@ -113,6 +113,9 @@ def problems(cases, dynamic, target="iree-cpu", **options):
     outputs = [each for case in cases for each in case.outputs]
     graph = helper.make_graph([each.node for each in cases], "main", inputs, outputs, constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+    if any(each.dtype == np.float64 for each in arrays.values()):
+        # A plain `iree-compile` takes no f64.
+        options.pop("plain", None)
     got = batch.compile_guarded(mlir_resize.import_onnx(model), target, **options)(*arrays.values())
     told = {name: x for case in cases for name, x in case.for_the_oracle.items()}
     expected = run_onnxruntime(model, list((arrays | told).values()))

@@ -1,5 +1,6 @@
 """Reads weights and other constants, through the arithmetic that exporters leave unfolded."""
 
+from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -33,7 +34,10 @@ def _read(edge: Edge, depth: int) -> Array | None:
     if not edge.is_static:
         return None
     array = constant_of(edge.value)
-    if array is None and edge.maker and edge.element in ("f32", "f16", "bf16"):
+    if array is None and edge.maker and isinstance(record := edge.maker.record, records.Quantiser):
+        given = floats(record.input, depth + 1)
+        array = None if given is None else quantised(record, given, edge)
+    elif array is None and edge.maker and edge.element in ("f32", "f16", "bf16"):
         with np.errstate(all="ignore"):
             array = _made_by(edge.maker.record, depth + 1)
             dtype = ArrayType((), ELEMENTS[edge.element]).dtype
@@ -60,12 +64,47 @@ def _made_by(record: Record | None, depth: int) -> Array | None:
     return whole
 
 
-def computed(term: Term, depth: int = 0) -> Array | None:
+def quantised(record: records.Quantiser, x: Array, result: Edge) -> Array | None:
+    """What a quantiser or a dequantiser makes of these values, if its own numbers are constants."""
+    scale = _spread(record.scale, record.axis, x.ndim)
+    zero = _spread(record.zero_point, record.axis, x.ndim) if record.zero_point else np.float32(0)
+    if scale is None or zero is None or result.element not in ("f32", "si8", "ui8"):
+        return None
+    with np.errstate(all="ignore"):
+        if record.restores:
+            return np.asarray((x - zero) * scale)
+        # Only PyTorch states bounds, and it multiplies by the reciprocal of the scale.
+        steps = np.rint(x * (1 / scale) if record.bounds else x / scale)
+    low, high = record.bounds or ELEMENTS[result.element].range
+    return np.asarray(np.fmin(np.fmax(steps + zero, low), high), np.float32)
+
+
+def _spread(edge: Edge, axis: int, rank: int) -> Array | None:
+    if (array := floats(edge)) is None or array.size == 1:
+        return None if array is None else array.reshape(())
+    return array.reshape(-1, *[1] * (rank - axis - 1))
+
+
+def levels_of(weights: Edge) -> tuple[Array, Array] | None:
+    """For dequantised constants: the levels less their zero point, and each output's scale."""
+    record = weights.maker and weights.maker.record
+    if not isinstance(record, records.Quantiser) or record.input.element not in ("si8", "ui8"):
+        return None
+    stored, scales = floats(record.input), floats(record.scale)
+    zero = _spread(record.zero_point, 0, weights.rank) if record.zero_point else np.float32(0)
+    if stored is None or scales is None or zero is None or record.axis:
+        return None
+    return stored - zero, np.broadcast_to(scales.ravel(), len(stored))
+
+
+def computed(term: Term, depth: int = 0, known: Mapping[Edge, Array] | None = None) -> Array | None:
+    """`known` gives values to some edges that are no constants."""
     if isinstance(term, float):
         return np.array(term, np.float32)
     if not isinstance(term, Call):
-        return floats(term.edge if isinstance(term, Factor) else term, depth)
-    operands = [computed(each, depth) for each in term.operands]
+        edge = term.edge if isinstance(term, Factor) else term
+        return known[edge] if known and edge in known else floats(edge, depth)
+    operands = [computed(each, depth, known) for each in term.operands]
     is_constant = all(each is not None for each in operands)
     return np.asarray(FUNCTIONS[term.name](*operands)) if is_constant else None
 

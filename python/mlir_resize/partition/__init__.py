@@ -15,6 +15,7 @@ from mlir_resize.outcome import Outcome
 from mlir_resize.partition import networks, planes, selections
 from mlir_resize.partition.roots import KINDS
 from mlir_resize.partition.roots.kind import Options
+from mlir_resize.rewrite import quantisers
 from mlir_resize.targets.cpu import lone
 from mlir_resize.targets.cpu.network.builder import LARGEST_TILES
 from mlir_resize.targets.cpu.shared import Shared
@@ -41,7 +42,9 @@ def _planned(graph: Graph, options: Options) -> Iterator[Group | Outcome]:
     shared = cache(partial(Shared, options.machine))
     has_kernels = options.fuse and options.machine is not None
     if has_kernels and options.convolutions and options.form in LARGEST_TILES:
-        yield from networks.planned(graph, LARGEST_TILES[options.form], options.cpu, shared)
+        yield from networks.planned(graph, options.form, options.cpu, shared)
+    if has_kernels and options.is_whole:
+        quantisers.spell_out(graph)
     left = []
     for kind in KINDS:
         for node in (each for role in kind.roles for each in graph.nodes if each.role is role):

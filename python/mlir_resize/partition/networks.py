@@ -7,7 +7,7 @@ from torch_mlir import ir
 
 from mlir_resize.builder import tensors
 from mlir_resize.builder.tensors import Tensor
-from mlir_resize.builder.value import constant_pool, float_type
+from mlir_resize.builder.value import constant_pool, float_type, int_type
 from mlir_resize.graph.nodes import RESIZES, Edge, Graph, Layout, Node, Role
 from mlir_resize.outcome import Outcome
 from mlir_resize.partition.planes import lowered
@@ -15,8 +15,7 @@ from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network import emit, planner
 from mlir_resize.targets.cpu.network.builder import Member, Network
 from mlir_resize.targets.cpu.network.dispatches import Dispatch, grouped
-from mlir_resize.targets.cpu.network.layers.transposition import Transposition
-from mlir_resize.targets.cpu.network.maps import Map, Piece
+from mlir_resize.targets.cpu.network.maps import Map
 from mlir_resize.targets.cpu.shared import Shared
 from mlir_resize.targets.plan import Group, emitting, why_it_ends
 from mlir_resize.torch_ir import bridge
@@ -24,9 +23,9 @@ from mlir_resize.torch_ir.upstream import blaming
 
 
 def planned(
-    graph: Graph, largest_tile: int, machine: Machine, shared: Callable[[ir.Operation], Shared]
+    graph: Graph, form: str, machine: Machine, shared: Callable[[ir.Operation], Shared]
 ) -> Iterator[Group]:
-    for network in list(planner.networks_in(graph, machine.lanes(), largest_tile)):
+    for network in list(planner.networks_in(graph, machine, form)):
         yield _Planned(network, shared(network.members[0].anchor.block.owner.operation)).group()
 
 
@@ -39,11 +38,17 @@ class _Planned:
         for edge in self._sources:
             edge.layout = Layout.PLANES
         self._gone = {node for each in members for node in each.nodes}
-        for node in reversed(network.views):
-            is_inside = all(each.map in maps for each in network.placements[node.output].pieces)
-            if is_inside and not any(map(self._is_needed, node.outputs)):
+        leaving = [(x.edge, x.anchor) for x in members if x.edge and not x.layer.is_export]
+        for node in sorted(network.views, key=lambda each: -each.place):
+            x = network.placements[node.output]
+            may_leave = node.output in network.exportable and network.is_regular(x)
+            is_inside = all(each.map in maps for each in x.pieces)
+            if is_inside and (may_leave or not any(map(self._is_needed, node.outputs))):
                 self._gone.add(node)
-        live = _live([x for each in members for x in self._with_export(each)])
+                leaving += [(node.output, node)] * may_leave
+        for edge, anchor in (each for each in leaving if self._is_needed(each[0])):
+            network.export(edge, anchor)
+        live = _live(network.members)
         by_layer = {each.layer: each for each in live}
         self._dispatches = {x: [by_layer[n] for n in x.layers] for x in grouped(list(by_layer))}
         self._places = {layer: emit.reserve(layer, shared) for layer in by_layer}
@@ -52,13 +57,6 @@ class _Planned:
         """Whether a node that stays, or a layer that wants other blocks, reads this in planes."""
         staying = (each for each in edge.readers if each not in self._gone)
         return edge.layout is Layout.PLANES or any(x.role is not Role.LENGTHS for x in staying)
-
-    def _with_export(self, member: Member) -> Iterator[Member]:
-        yield member
-        made = member.layer.result
-        if member.edge and not member.layer.is_export and self._is_needed(member.edge):
-            layer = Transposition((Piece.of(made),), Map(made.extent, made.blocks, is_planar=True))
-            yield Member(layer, member.anchor, edge=member.edge)
 
     def group(self) -> Group:
         nodes = sorted(self._gone, key=lambda node: node.place)
@@ -124,7 +122,14 @@ class _Planned:
 
 
 def _as_declared(tensor: Tensor, edge: Edge) -> ir.Value:
-    """Labels may lack the axis of the channels."""
+    """Labels may lack the axis of the channels. Levels leave a network as floats."""
+    if edge.element in ("si8", "ui8"):
+        whole = tensors.mapped(
+            tensor, int_type(32), lambda x: x.convert("arith.fptosi", int_type(32))
+        )
+        tensor = tensors.mapped(
+            whole, int_type(8), lambda x: x.convert("arith.trunci", int_type(8))
+        )
     shape = tensor.shape if edge.rank == 4 else tensor.shape_with(1)
     return bridge.to_torch(tensors.reshaped(tensor, shape), edge.element)
 

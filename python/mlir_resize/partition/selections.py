@@ -18,7 +18,6 @@ from mlir_resize.builder.value import Value, constant, float_type, int_type
 from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Edge, Graph, Node, Record, Role, element_of
 from mlir_resize.language.functions import negated
-from mlir_resize.language.keys import key_of
 from mlir_resize.outcome import Outcome
 from mlir_resize.targets.cpu import selection as kernels
 from mlir_resize.targets.cpu.frame.tiles import unravel
@@ -133,9 +132,14 @@ def _places(
     x = x if length is None else tensors.sliced(x, 0, 0, length)
 
     def is_set(item: Value) -> Value:
-        # A float's key tells a subnormal number from zero, which a worker's comparison does not.
-        bits = key_of(item, element) if element.is_float else item
-        return negated(Value.apply("equal", bits, constant(0, bits.type)))
+        if not element.is_float:
+            return negated(Value.apply("equal", item, constant(0, item.type)))
+        # Workers take a subnormal number for zero, and LLVM turns a plain test of the bits into
+        # such a comparison. With the bits of 1 added, only a zero is equal to 1.
+        whole, one = int_type(element.bits), constant(1, item.type)
+        size = item.convert("arith.bitcast", whole) & (2 ** (element.bits - 1) - 1)
+        moved = (size + one.convert("arith.bitcast", whole)).convert("arith.bitcast", item.type)
+        return negated(Value.apply("equal", moved, one))
 
     return selector.places(tensors.mapped(x, int_type(1), is_set))
 

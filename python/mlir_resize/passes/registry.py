@@ -25,15 +25,19 @@ class _ForIreeCpu(TargetLowering):
     cpu: str | None = None
     triple: str | None = None
     """An LLVM CPU and triple to tune for. With either, `lanes` is not read."""
+    features: str | None = None
+    """If the CPU lacks some of the extensions that its name implies: those that it has, as a+b."""
     form: str = one_of((*LARGEST_TILES, *FORMS), "auto")
-    """Forces the kernel of every resize. `direct` and `winograd-4x4` are about convolutions."""
+    """Forces the kernel of every resize. The values up to `pmaddwd` are about convolutions."""
 
     @property
     def _machine(self) -> Machine:
         if not (self.cpu or self.triple):
-            return Machine.with_lanes(self.lanes)
+            return Machine.with_lanes(self.lanes).having((), self.form)
         platform = Platform.cpu(self.cpu or "generic", self.triple)
-        return Machine.of(platform.triple, platform.lanes)
+        features = set(platform.hardware.extensions)
+        features &= features if self.features is None else set(self.features.split("+"))
+        return Machine.of(platform.triple, platform.lanes).having(features, self.form)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,13 +16,13 @@ from mlir_resize.graph.nodes import ROOTS, Edge, Record, Role
 from mlir_resize.mends.extrema import is_miscounted
 from mlir_resize.read import resizes
 from mlir_resize.read.function import read_graph, record_of
-from mlir_resize.read.table import role_of
+from mlir_resize.read.table import is_product, is_quantiser, role_of
 from mlir_resize.rewrite import among_neighbours
 from mlir_resize.rewrite.quantisers import quantisers_around
 from mlir_resize.targets.target import Target
 from mlir_resize.torch_ir import ops
 from mlir_resize.torch_ir.attributes import PREFIX
-from mlir_resize.torch_ir.types import CAST, TensorType, most_refined, op_name
+from mlir_resize.torch_ir.types import CAST, TensorType, most_refined, op_name, producer, uncast
 from mlir_resize.torch_ir.upstream import ops_in, run_passes
 from resize_core.elements import FLOATS
 
@@ -51,6 +51,8 @@ def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[Non
     for resize in filter(resizes.is_resize, list(hidden)) if target.takes_quantised else ():
         if found := quantisers_around(among_neighbours(resize)):
             hidden += [found.quantize.op, _own_copy(found.dequantize.op, resize)]
+    if target.convolves and any(map(_has_quantised_weights, ops_in(module))):
+        hidden += [op for op in ops_in(module) if is_quantiser(op) and _is_read(op)]
     with hiding(module, hidden):
         yield
 
@@ -83,6 +85,15 @@ def _is_ours(op: ir.Operation, shuffles: bool = True) -> bool:
     return shuffles and isinstance(record, records.Shuffle)
 
 
+def _is_read(op: ir.Operation) -> bool:
+    return record_of(op, Record) is not None
+
+
+def _has_quantised_weights(op: ir.Operation) -> bool:
+    makers = (producer(uncast(x)) for x in list(op.operands)[1:2] if is_product(op))
+    return any(each and is_quantiser(each) for each in makers)
+
+
 def _own_copy(dequantize: ir.Operation, resize: ir.Operation) -> ir.Operation:
     """Other users of the dequantised tensor keep theirs, which torch-mlir converts as usual."""
     if sum(1 for _ in dequantize.result.uses) == 1:
@@ -107,7 +118,7 @@ def fold_static(module: ir.Operation) -> None:
 def refine(module: ir.Operation) -> None:
     """The reader knows the shapes that our own ops give, and torch-mlir knows all others."""
     while True:
-        ours = [op for op in ops_in(module) if _is_ours(op) or op_name(op) == "onnx.QuantizeLinear"]
+        ours = [op for op in ops_in(module) if _is_ours(op) or is_quantiser(op)]
         if not sum(_narrow(x) for node in read_graph(module, ours).nodes for x in node.outputs):
             return
         run_passes(module, _PROPAGATE)

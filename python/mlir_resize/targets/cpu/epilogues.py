@@ -1,6 +1,6 @@
 """Reads the elementwise ops behind a layer as one recipe, and folds what is linear into it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,9 @@ from mlir_resize.graph.nodes import Edge, Node
 from mlir_resize.graph.records import Call, Factor, Term
 from mlir_resize.graph.walks import in_order
 from mlir_resize.targets.cpu import costs
+from mlir_resize.targets.cpu.levels import BYTES
 from resize_core.failure import MatchFailure
+from resize_core.quantisation import Encoding
 from resize_core.tables import Array
 
 # Folding rounds a little differently, which a function with jumps would turn into a whole step.
@@ -34,11 +36,24 @@ class Recipe:
     constants: int = 0
 
     @property
+    def narrows(self) -> bool:
+        """Whether it ends in a quantiser, and so gives bytes."""
+        return bool(self.steps) and self.steps[-1][0] == "narrowed"
+
+    def depth(self, number: int) -> int:
+        """The channels in one word of the layer's own value, or of another operand."""
+        return BYTES if any(x == "widened" and own[0] == number for x, own in self.steps) else 1
+
+    @property
     def is_long(self) -> bool:
         """Whether it would spill a tile of sums from the registers, and so needs its own pass."""
         return (
             sum(costs.STEPS.get(name, 1) for name, _ in self.steps) > costs.MOST_STEPS_IN_REGISTERS
         )
+
+
+DECODING = Recipe((("widened", (0, 1)), ("mul", (3, 2))), constants=2)
+NARROWING = Recipe((("narrowed", (0, 1)),), constants=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +88,37 @@ class Epilogue:
     """Each constant has a number for each channel."""
 
 
+def byte_bounds(record: records.Quantiser, encoding: Encoding) -> tuple[int, int]:
+    shift = 0 if encoding.unsigned else 128
+    return (record.bounds[0] + shift, record.bounds[1] + shift) if record.bounds else (0, 255)
+
+
+@dataclass(frozen=True)
+class WholeSums:
+    """The layer's own value is sums of i32, which stand for the reals sum · gain + offset."""
+
+    gain: Array
+    offset: Array
+
+
 class EpilogueReader:
-    def __init__(self, own: Edge, channels: int, is_weighted: bool, is_a_pixel: bool) -> None:
-        self._channels, self._own = channels, own
+    def __init__(
+        self,
+        own: Edge,
+        channels: int,
+        is_weighted: bool,
+        is_a_pixel: bool,
+        encoding_of: Callable[[Edge], Encoding | None],
+        sums: WholeSums | None = None,
+    ) -> None:
+        """`encoding_of` tells the edges that lie in bytes."""
+        self._channels, self._own, self._encoding_of = channels, own, encoding_of
         self._is_weighted, self._is_a_pixel = is_weighted, is_a_pixel
         self._ones, self._zeros = np.ones(channels, np.float32), np.zeros(channels, np.float32)
         self._root = _Vertex()
-        self._values = {own: self._line(self._root)}
+        self._values = {own: self._decoded(self._root, own)}
+        if sums:
+            self._values[own] = _Line(_Vertex("counted", (self._root,)), sums.gain, sums.offset)
         self._emitted: dict[_Line, _Vertex] = {}
         self._tensors: dict[Edge, _Vertex] = {}
         self._folded = self._line(self._root)
@@ -88,7 +127,8 @@ class EpilogueReader:
         """Takes the longest run from `first` on, of which only the last node has other readers."""
         nodes, found = list[Node](), self._found((), self._own)
         for node, waiting in in_order(first):
-            if node in claimed or not self._takes(node):
+            bounds = None if waiting else self._quantises(node)
+            if node in claimed or not (bounds or self._takes(node)):
                 break
             nodes.append(node)
             if not waiting:
@@ -99,8 +139,37 @@ class EpilogueReader:
                         self._root, gain * line.gain, offset * line.gain + line.offset
                     )
                     self._values[node.output] = self._line(self._root)
+                if bounds:
+                    self._narrow(node.output, *bounds)
+                    return self._found(tuple(nodes), node.output)
                 found = self._found(tuple(nodes), node.output)
         return found
+
+    def _quantises(self, node: Node) -> tuple[int, int, int] | None:
+        """For a quantiser, this notes its steps, and gives the bytes of its bounds and its zero."""
+        record = node.find(records.Quantiser)
+        encoding = node.output.encoding if record else None
+        if not (record and encoding and record.input in self._values) or record.restores:
+            return None
+        line = self._linear("div", [self._values[record.input], self._ones * encoding.scale])
+        if line is None or encoding.real != np.float32:
+            return None
+        self._values[node.output] = line
+        return *byte_bounds(record, encoding), encoding.zero_byte
+
+    def _narrow(self, edge: Edge, low: int, high: int, zero: int) -> None:
+        bounds = map(self._number, (low - zero, high - zero))
+        steps = _Vertex("clamped", (self._node(self._values[edge]), *bounds))
+        self._values[edge] = self._line(_Vertex("narrowed", (steps, self._number(zero))))
+
+    def _number(self, value: float) -> _Vertex:
+        return _Vertex(constant=self._ones * value)
+
+    def _decoded(self, vertex: _Vertex, edge: Edge) -> _Line:
+        if (encoding := self._encoding_of(edge)) is None:
+            return self._line(vertex)
+        steps = _Vertex("widened", (vertex, self._number(encoding.zero_byte)))
+        return _Line(steps, self._ones * encoding.scale, self._zeros)
 
     def _takes(self, node: Node) -> bool:
         record = node.find(records.Elementwise)
@@ -130,7 +199,7 @@ class EpilogueReader:
         if isinstance(term, Call):
             return self._called(term.name, list(map(self._term, term.operands)))
         assert isinstance(term, Edge)
-        return self._line(self._tensor(term))
+        return self._values.setdefault(term, self._decoded(self._tensor(term), term))
 
     def _tensor(self, edge: Edge) -> _Vertex:
         if edge.element != "f32" or edge.rank != 4 or edge.shape[1] != self._channels:

@@ -1,6 +1,9 @@
-"""The CPU that a kernel is tuned for. Any kernel is right on any CPU; this only sets its costs."""
+"""The CPU that a kernel is tuned for. Without `features`, any kernel is right on any CPU."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from mlir_resize.targets.cpu.levels import BYTE_SHUFFLES, DOTS, ONLY_BY_NAME, Dot
 
 LANES = (4, 8, 16)
 
@@ -13,6 +16,9 @@ class Machine:
     """Whether one instruction picks any lanes from two registers. Elsewhere that takes three."""
     multiplies_pairs: bool
     """Whether one instruction adds two neighbouring 16-bit products, as x86's pmaddwd does."""
+    dots: tuple[Dot, ...] = ()
+    """The integer products that a quantised network may use."""
+    byte_shuffle: str | None = None
 
     @staticmethod
     def of(triple: str, lanes: int) -> "Machine":
@@ -22,6 +28,18 @@ class Machine:
     @staticmethod
     def with_lanes(lanes: int) -> "Machine":
         return {4: NEON, 8: AVX2, 16: AVX512}[lanes]
+
+    def having(self, features: Collection[str], form: str) -> "Machine":
+        """Adds the instructions of these features. A `form` that names one gets it on any CPU."""
+
+        def intrinsic(names: Mapping[tuple[int, str], str]) -> str | None:
+            keys = ((self.register_bits, each) for each in sorted(features))
+            return next((names[key] for key in keys if key in names), None)
+
+        every = [replace(dot, intrinsic=intrinsic(names)) for dot, names in DOTS.items()]
+        usual = [x for x in every if x.intrinsic and x.name not in (form, *ONLY_BY_NAME)]
+        dots = (*(each for each in every if each.name == form), *usual)
+        return replace(self, dots=dots, byte_shuffle=intrinsic(BYTE_SHUFFLES))
 
     def lanes(self, element_bits: int = 32) -> int:
         return self.register_bits // element_bits

@@ -8,15 +8,18 @@ from mlir_resize.builder.value import Value, coerce, int_type, vector_type
 from mlir_resize.builder.vectors import Buffer, multiply_add
 from mlir_resize.language.approximations import at_least, at_most
 from mlir_resize.language.functions import FUNCTIONS
+from mlir_resize.targets.cpu import levels
 from mlir_resize.targets.cpu.epilogues import Recipe
-from resize_core.quantities import Condition, Quantity, minimum, select
+from resize_core.quantities import Condition, Quantity, maximum, minimum, select
 
 STEPS: dict[str, Callable[..., Value]] = FUNCTIONS | {
     "fma": multiply_add,
     "at_least": at_least,
     "at_most": at_most,
+    "clamped": lambda x, low, high: minimum(maximum(x, low), high),
+    **{each.__name__: each for each in (levels.widened, levels.counted, levels.narrowed)},
 }
-"""The functions of a recipe. The last two are for bounds that are known to be no NaN."""
+"""The functions of a recipe. Bounds are known to be no NaN, and `clamped` lets none through."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,9 @@ class Plane:
     ring: Quantity
     """Row y lies at y modulo this."""
 
-    def row(self, y: Quantity, lanes: int) -> Strip:
-        return self.strip.at(y % self.ring * self.width * lanes)
+    def row(self, y: Quantity, words: int) -> Strip:
+        """`words` is the size of a pixel in one block."""
+        return self.strip.at(y % self.ring * self.width * words)
 
 
 @dataclass(frozen=True)
@@ -61,23 +65,29 @@ class Finishing:
     strips: tuple[Strip, ...]
     constants: Buffer
 
-    def finisher(
-        self, recipe: Recipe, block: Quantity, lanes: int
-    ) -> Callable[[Value, Quantity], Value]:
-        """The recipe as a function of the layer's own value, and of its offset in a block."""
-        first = block * (recipe.constants * lanes)
+    def storer(
+        self, recipe: Recipe, target: Strip, block: Quantity, lanes: int
+    ) -> Callable[[Value, Quantity], None]:
+        """A function that stores the own value of a pixel of one block, through the recipe."""
+        first, output = block * (recipe.constants * lanes), target.block(block)
         constants = [self.constants.load(first + n * lanes, lanes) for n in range(recipe.constants)]
-        pairs = zip(self.strips, recipe.gates, strict=True)
-        others = [x.block(block).load(0, lanes) if gate else x.block(block) for x, gate in pairs]
+        sources = [each.block(block) for each in self.strips]
 
-        def finish(own: Value, offset: Quantity) -> Value:
-            loaded = (x.load(offset, lanes) if isinstance(x, Buffer) else x for x in others)
+        def operand(number: int, pixel: Quantity) -> Value:
+            words = lanes // recipe.depth(1 + number)
+            return sources[number].load(pixel * words, words)
+
+        gates = {n: operand(n, 0) for n, is_gate in enumerate(recipe.gates) if is_gate}
+
+        def store(own: Value, pixel: Quantity) -> None:
+            loaded = (gates[n] if n in gates else operand(n, pixel) for n in range(len(sources)))
             values = [own, *loaded, *constants]
             for name, operands in recipe.steps:
                 values.append(STEPS[name](*(values[number] for number in operands)))
-            return values[-1] if recipe.steps else own
+            result = values[-1] if recipe.steps else own
+            output.store(pixel * result.type.shape[0], result)
 
-        return finish
+        return store
 
 
 def mask_of(condition: Condition, lanes: int) -> Value:

@@ -15,6 +15,7 @@ from mlir_resize.builder.control import Variable
 from mlir_resize.builder.value import Value, coerce, float_type, vector_type
 from mlir_resize.builder.vectors import Buffer, multiply_add
 from mlir_resize.targets.cpu import costs
+from mlir_resize.targets.cpu.levels import Dot
 from mlir_resize.targets.cpu.machine import Machine
 from resize_core.quantities import Quantity, ceil_div, known, minimum
 from resize_core.tables import Array
@@ -25,9 +26,11 @@ class Microkernel:
     lanes: int
     rows: int
     vectors: int
+    dot: Dot | None = None
+    """With this, a scalar and a weight are each a word of levels, and the sums are i32."""
 
     @staticmethod
-    def of(outputs: int, machine: Machine) -> "Microkernel":
+    def of(outputs: int, machine: Machine, dot: Dot | None = None) -> "Microkernel":
         """The fastest one for so many vectors of outputs. A wider one needs fewer loads."""
         shapes = costs.MICROKERNEL_ROWS[machine.registers]
 
@@ -35,11 +38,16 @@ class Microkernel:
             return ceil_div(outputs, vectors) * (max(vectors, 1.25) + 0.1)
 
         vectors = min((each for each in shapes if each <= outputs), key=cycles)
-        return Microkernel(machine.lanes(), shapes[vectors], vectors)
+        return Microkernel(machine.lanes(), shapes[vectors], vectors, dot)
 
     @property
     def width(self) -> int:
         return self.vectors * self.lanes
+
+    @property
+    def words(self) -> int:
+        """The steps for one block of input channels."""
+        return self.lanes // (self.dot.depth if self.dot else 1)
 
     def first_output(self, panel: Quantity, outputs: Quantity) -> Quantity:
         """A panel has the weights of one tile's outputs. The last one overlaps its neighbour."""
@@ -70,4 +78,5 @@ class Microkernel:
         # The longer side is walked, so that only the shorter one has to stay in registers.
         places = [(row, n) for row in range(self.rows) for n in range(self.vectors)]
         for row, n in sorted(places, key=lambda at: at if self.rows >= self.vectors else at[::-1]):
-            sums[row][n].value = multiply_add(vector(n), scalar(row), sums[row][n].value)
+            total, add = sums[row][n], self.dot.add if self.dot else multiply_add
+            total.value = add(scalar(row), vector(n), total.value)

@@ -94,7 +94,7 @@ def suppress(boxes: Tensor, scores: Tensor, rule: Overlap) -> Tensor:
         left.value = tabulated(scores.shape, int_type(64), surviving).value
         turn.value, goes_on.value = turn.value + 1, _greatest(best, 2)[()] > _PICKED
 
-    def picked(*at: Value) -> Value:
+    def picked(*at: Value) -> Quantity:
         return select(equal(replace(entries, value=left.value)[at], _PICKED), entries[at], _GONE)
 
     rows = tensors.collapsed(tabulated(scores.shape, int_type(64), picked), [2, 1])

@@ -28,7 +28,7 @@ _MOST_ERROR = 1.15
 
 def report(settings: Settings) -> None:
     rows, gains = [], []
-    timed_ones = [_OURS, *_PEERS, *[_OUR_FLOATS] * (settings.suite == "int8")]
+    timed_ones = [_OURS, *_PEERS, *[_OUR_FLOATS] * (settings.suite in ("int8", "classifiers"))]
     for name, make in settings.chosen(GROUPS[settings.suite]):
         whole, seconds = make(), list[float]()
         inputs, threads = [whole.x], settings.threads

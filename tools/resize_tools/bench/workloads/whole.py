@@ -136,6 +136,21 @@ def transformer(name: str, output: str, side: int, dynamic: bool, **options: Any
     return _exported(module, torch.rand(1, 3, side, side), dynamic)
 
 
+def _classifier_in_int8(name: str, **options: Any) -> Whole:
+    """Its batch norms get the statistics of the picture, or else its values would fade away."""
+    import transformers
+
+    torch.manual_seed(0)
+    kind, x = getattr(transformers, name), torch.rand(4, 3, 224, 224)
+    model = kind(kind.config_class(num_labels=1000, **options)).train()
+    for norm in (each for each in model.modules() if isinstance(each, nn.BatchNorm2d)):
+        norm.momentum = 1.0
+    model(x)
+    whole = _exported(Composed(lambda own, x: own(x).logits, model), x[:1])
+    return quantised(whole, activation_type=quantization.QuantType.QUInt8)
+
+
+_RESNET_18 = {"layer_type": "basic", "depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512]}
 _SEGFORMER = partial(
     transformer, "SegformerForSemanticSegmentation", "logits", dynamic=True, num_labels=19
 )
@@ -156,6 +171,14 @@ GROUPS: dict[str, dict[str, Callable[[], Whole]]] = {
     "int8": {
         **{f"{name}-int8": partial(_published_in_int8, name) for name in ("yolov8n", "picodet")},
         **{f"{name}-int8": partial(_small_in_int8, name) for name in ("unet", "segmenter")},
+    },
+    "classifiers": {
+        "resnet-18-int8": partial(
+            _classifier_in_int8, "ResNetForImageClassification", **_RESNET_18
+        ),
+        "mobilenet-v2-int8": partial(
+            _classifier_in_int8, "MobileNetV2ForImageClassification", tf_padding=False
+        ),
     },
     "attention": {
         **{f"segformer-b0-{side}": partial(_SEGFORMER, side) for side in (384, 512)},

@@ -56,19 +56,21 @@ class Bands:
                 own = pitch_of(pixels // self._lanes + 2, self._lanes)
                 self.maps[made] = Room(self._taken(own * made.channels), own)
             else:
-                self.maps[made] = Room(self._taken(pitch * len(made.blocks)), pitch)
+                own = pitch_of(pixels // made.depth + (made.depth > 1), self._lanes)
+                self.maps[made] = Room(self._taken(own * len(made.blocks)), own)
         for layer in (each for each in layers if each.keeps_sums):
             self.sums[layer] = Room(self._taken(pitch * len(layer.result.blocks)), pitch)
 
 
 def _pixels(dispatch: Dispatch, lanes: int) -> int:
     def floats(layers: list[Layer]) -> int:
-        maps = [*(x.result for x in layers), *(x.result for x in layers if x.keeps_sums)]
-        return sum(x.channels if x.is_planar else len(x.blocks) * lanes for x in maps)
+        maps, sums = [x.result for x in layers], [x.result for x in layers if x.keeps_sums]
+        sizes = (x.channels if x.is_planar else len(x.blocks) * x.words(lanes) for x in maps)
+        return sum(sizes) + sum(len(each.blocks) * lanes for each in sums)
 
     reader = dispatch.ring_reader
     strides = math.prod(each.stride for each in reader.taps) if reader else 0
     # The weights' outer loop reads a product's input once for each panel, so that has to stay too.
-    read = max(len(each.source.blocks) for each in dispatch.late) * lanes
+    read = max(x.source.count * lanes // x.source.map.depth for x in dispatch.late)
     fitting = costs.BAND_FLOATS // (read + floats(dispatch.late) + strides * floats(dispatch.early))
     return max(fitting, costs.FEWEST_BAND_PIXELS)

@@ -1,21 +1,35 @@
 """The layers that have been planned so far, and where each edge of the graph lies among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Edge, Node
 from mlir_resize.targets.cpu import costs
-from mlir_resize.targets.cpu.epilogues import Epilogue, EpilogueReader
+from mlir_resize.targets.cpu.epilogues import (
+    DECODING,
+    NARROWING,
+    Epilogue,
+    EpilogueReader,
+    Recipe,
+    WholeSums,
+)
+from mlir_resize.targets.cpu.levels import BYTES, DOTS
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.extents import Extents
 from mlir_resize.targets.cpu.network.layer import Layer
+from mlir_resize.targets.cpu.network.layers.arithmetic import Arithmetic
 from mlir_resize.targets.cpu.network.layers.gather import Gather
 from mlir_resize.targets.cpu.network.layers.transposition import Transposition
 from mlir_resize.targets.cpu.network.maps import Extent, Map, Piece, Placement, blocks_of
 from resize_core.failure import MatchFailure
+from resize_core.quantisation import Encoding
 from resize_core.quantities import is_int
 from resize_core.spec import RunTimeCheck
 
-LARGEST_TILES = {"auto": 2, "direct": 1, "winograd-4x4": 4}
+LARGEST_TILES = {"auto": 2, "direct": 1, "winograd-4x4": 4} | {each.name: 2 for each in DOTS}
 """For each `form` that is about convolutions, the largest tile of Winograd's that it allows.
 
 F(2×2) builds each output from its own window alone. F(4×4) adds inputs from outside the window and
@@ -35,14 +49,31 @@ class Member:
     edge: Edge | None = None
 
 
+def of_integers(edge: Edge) -> Encoding:
+    """The encoding by which bytes stand for the integers of an edge of 8 bits."""
+    return Encoding(1.0, -128 * (edge.element == "ui8"), edge.element == "ui8")
+
+
+def _quantisers_before(edge: Edge) -> tuple[Node, Node] | None:
+    restoring = edge.find(records.Quantiser)
+    first = restoring.input.find(records.Quantiser) if restoring and restoring.restores else None
+    if not (restoring and first and edge.encoding and restoring.input.encoding) or edge.is_fixed:
+        return None
+    is_plain = edge.element == first.input.element == "f32" and not first.restores
+    makers = restoring.input.maker, edge.maker
+    return (makers[0], makers[1]) if is_plain and makers[0] and makers[1] else None
+
+
 @dataclass
 class Network:
-    lanes: int
-    largest_tile: int
+    machine: Machine
+    form: str
     members: list[Member] = field(default_factory=list)
     placements: dict[Edge, Placement] = field(default_factory=dict)
     views: list[Node] = field(default_factory=list)
     """The nodes that only name blocks of other maps."""
+    exportable: set[Edge] = field(default_factory=set)
+    """The results of those that should leave the network themselves, if they are read outside."""
     tensors: dict[Map, Edge] = field(default_factory=dict)
     """The planar maps that come from outside."""
     reasons: dict[Node, str] = field(default_factory=dict)
@@ -53,11 +84,24 @@ class Network:
     extents: Extents = field(default_factory=Extents)
     _imported: dict[Edge, Placement] = field(default_factory=dict)
 
+    @property
+    def lanes(self) -> int:
+        return self.machine.lanes()
+
+    @property
+    def largest_tile(self) -> int:
+        return LARGEST_TILES[self.form]
+
+    def encoding_of(self, edge: Edge) -> Encoding | None:
+        """This is set if a recipe can read the edge as the bytes in which it lies."""
+        x = self.placements.get(edge)
+        return x.encoding if x and self.is_regular(x) else None
+
     def is_regular(self, x: Placement) -> bool:
         """Whether only the last block has spare lanes, as in the result of a layer."""
         return x.blocks == blocks_of(sum(x.blocks), self.lanes)
 
-    # The next five methods are the layouts in which a layer can ask for its input.
+    # The next seven methods are the layouts in which a layer can ask for its input.
 
     def inside(self, edge: Edge) -> Placement:
         """Any pieces, as long as the edge is in the network already."""
@@ -88,20 +132,69 @@ class Network:
         """Regular blocks, into which the edge is transposed if it has none."""
         if edge in self.placements and self.is_regular(self.placements[edge]):
             return self.placements[edge]
+        if edge not in self.placements and (pair := _quantisers_before(edge)):
+            return self._with_quantisers(*pair, anchor)
         if edge not in self._imported:
             layer = Transposition((x := self.planar(edge)).pieces, Map(x.extent, x.blocks))
             self._imported[edge] = self.add(Member(layer, anchor, x.checks))
         return self._imported[edge]
 
     def piece(self, x: Placement, anchor: Node) -> Piece:
-        """One plain piece, into which the pieces are gathered if need be."""
+        """One plain piece, into which the pieces are gathered if need be, and decoded."""
+        x = x if x.encoding else self.reals(x, anchor)
         if len(x.pieces) > 1 or any(x.pieces[0].doublings):
-            x = self.add(Member(Gather(x.pieces, Map(x.extent, x.blocks)), anchor, x.checks))
-        return x.pieces[0]
+            layer = Gather(x.pieces, Map(x.extent, x.blocks, depth=x.pieces[0].map.depth))
+            x = self.add(Member(layer, anchor, x.checks)).encoded(x.encoding)
+        return self.reals(x, anchor).pieces[0]
+
+    def reals(self, x: Placement, anchor: Node) -> Placement:
+        """Each reader decodes for itself, so that the reals exist only in its band."""
+
+        def decoded(piece: Piece, encoding: Encoding) -> Piece:
+            source = replace(piece, doublings=(0, 0))
+            made = self._step(source, DECODING, (encoding.zero_byte, encoding.scale), anchor)
+            return replace(made, doublings=piece.doublings)
+
+        return replace(
+            x, pieces=tuple(decoded(n, n.encoding) if n.encoding else n for n in x.pieces)
+        )
+
+    def narrowed(self, x: Placement, encoding: Encoding, anchor: Node) -> Placement:
+        """Bytes, for reals that are known to be whole levels."""
+        made = self._step(self.piece(x, anchor), NARROWING, (encoding.zero_byte,), anchor)
+        return Placement((made,), x.extent, x.checks).encoded(encoding)
+
+    def _step(self, x: Piece, recipe: Recipe, numbers: Sequence[float], anchor: Node) -> Piece:
+        result = Map(x.map.extent, x.blocks, depth=BYTES if recipe.narrows else 1)
+        constants = tuple(np.full(result.channels, each, np.float32) for each in numbers)
+        layer = Arithmetic((x,), result, recipe=recipe, constants=constants)
+        return self.add(Member(layer, anchor)).pieces[0]
+
+    def _with_quantisers(self, quantise: Node, restore: Node, anchor: Node) -> Placement:
+        """Brings in the reals from before two quantisers, which then only name the bytes."""
+        real = quantise.read(records.Quantiser).input
+        x, placed = self.blocked(real, anchor), self.placements.get(real)
+        epilogue = self.epilogue(real, x.extent, sum(x.blocks), [quantise], is_weighted=False)
+        if placed or not epilogue.recipe.narrows:
+            raise MatchFailure("the quantiser of its input cannot join")
+        layer = Arithmetic(x.pieces, Map(x.extent, x.blocks, depth=BYTES))
+        made = self.add(
+            Member(replace(layer, recipe=epilogue.recipe, constants=epilogue.constants), anchor)
+        )
+        self.name(quantise, made.encoded(of_integers(quantise.output)))
+        self.name(restore, made := made.encoded(restore.output.encoding))
+        return made
+
+    def export(self, edge: Edge, anchor: Node) -> None:
+        x = self.placements[edge]
+        layer = Transposition((self.piece(x, anchor),), Map(x.extent, x.blocks, is_planar=True))
+        self.add(Member(layer, anchor, x.checks, edge=edge))
 
     def add(self, member: Member) -> Placement:
         self.members.append(member)
-        made = Placement.of(member.layer.result)
+        is_quantised = member.edge and member.layer.recipe.narrows
+        encoding = of_integers(member.edge) if member.edge and is_quantised else None
+        made = Placement.of(member.layer.result, encoding)
         if member.edge and not member.layer.is_export:
             self.placements[member.edge] = made
         return made
@@ -114,10 +207,17 @@ class Network:
         return True
 
     def epilogue(
-        self, own: Edge, extent: Extent, channels: int, first: list[Node], is_weighted: bool
+        self,
+        own: Edge,
+        extent: Extent,
+        channels: int,
+        first: list[Node],
+        is_weighted: bool,
+        sums: WholeSums | None = None,
     ) -> Epilogue:
         is_a_pixel = all(is_int(each) and each == 1 for each in (extent.height, extent.width))
-        return EpilogueReader(own, channels, is_weighted, is_a_pixel).read(first, self.taken)
+        reader = EpilogueReader(own, channels, is_weighted, is_a_pixel, self.encoding_of, sums)
+        return reader.read(first, self.taken)
 
     def end(self, member: Member, x: Placement, epilogue: Epilogue) -> None:
         """Adds a layer that reads `x`, and ends in this epilogue."""
@@ -130,9 +230,14 @@ class Network:
                 checks += other.checks + self.extents.alike(
                     extent, other.extent, last.name, is_gate
                 )
+            others = [
+                other.encoded(None) if recipe.depth(n) == BYTES else other
+                for n, other in enumerate(others, 1)
+            ]
             operands = tuple(self.piece(each, last) for each in others)
             layer = replace(member.layer, pieces=(self.piece(x, last),), operands=operands)
-            layer = replace(layer, recipe=recipe, constants=epilogue.constants)
+            result = replace(layer.result, depth=BYTES if recipe.narrows else 1)
+            layer = replace(layer, result=result, recipe=recipe, constants=epilogue.constants)
             self.add(Member(layer, last, checks, nodes, epilogue.result))
 
         self.taken.update(epilogue.nodes)

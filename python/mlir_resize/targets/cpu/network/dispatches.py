@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.network.layer import Effort, Layer
-from mlir_resize.targets.cpu.network.maps import Map, Piece
+from mlir_resize.targets.cpu.network.maps import Map
 
-_MAX_LAYERS, _MAX_TENSORS = 12, 16
+_MAX_LAYERS, _MAX_TENSORS = 16, 16
 
 
 @dataclass(eq=False)
@@ -43,8 +43,7 @@ class Dispatch:
     def split_by_channels(self) -> Layer | None:
         """The layer whose output channels the threads may share out, if the rest allows that."""
         *before, last = self.layers
-        is_copied_out = last.is_export and last.result.blocks == last.source.blocks
-        if is_copied_out and before and last.source == Piece.of(before[-1].result):
+        while before and last.FOLLOWS_BLOCKS and _reads_all_of(last, before[-1]):
             *before, last = before
         # Each thread repeats the layers before it. Beside a deep product, a window is cheap.
         is_deep = _is_plain_product(last) and last.result.channels >= costs.DEEP_CHANNELS
@@ -96,6 +95,10 @@ class Dispatch:
 
 def _has_halo(layer: Layer, reader: Layer) -> bool:
     return not reader.is_pointwise and any(x.map is layer.result for x in reader.pieces)
+
+
+def _reads_all_of(layer: Layer, earlier: Layer) -> bool:
+    return layer.source.map is earlier.result and layer.source.blocks == earlier.result.blocks
 
 
 def _is_plain_product(layer: Layer) -> bool:

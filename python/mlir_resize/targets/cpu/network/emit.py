@@ -38,7 +38,7 @@ def emit(
     batch, height, width = map(length, _lengths_of(result))
     shape: tuple[Quantity, ...] = batch, result.channels, height, width
     if not result.is_planar:
-        shape = (batch * pitch_of(height * width, lanes) * len(result.blocks),)
+        shape = (batch * pitch_of(height * width, result.words(lanes)) * len(result.blocks),)
     maps = [*dispatch.inputs, *(each.result for each in dispatch.layers)]
     planned = {id(n): n for each in maps for n in _lengths_of(each) if not is_known(n)}
 
@@ -154,8 +154,9 @@ class _Kernel:
 
     def _plane(self, image: Quantity, band: Interval, map_: Map) -> Plane:
         _, height, width = map(self._length, _lengths_of(map_))
+        words = map_.words(self._lanes)
         if map_ in self._memory:
-            pitch = height * width if map_.is_planar else pitch_of(height * width, self._lanes)
+            pitch = height * width if map_.is_planar else pitch_of(height * width, words)
             count = map_.channels if map_.is_planar else len(map_.blocks)
             return Plane(
                 Strip(self._memory[map_].at(image * pitch * count), pitch), height, width, height
@@ -165,5 +166,4 @@ class _Kernel:
         if self._dispatch.early and map_ is self._dispatch.early[-1].result:
             return Plane(strip, height, width, self._bands.ring)
         # The band's first row lies at the start of the room.
-        line = width * (1 if map_.is_planar else self._lanes)
-        return Plane(strip.at(0 - band.start * line), height, width, height)
+        return Plane(strip.at(0 - band.start * width * words), height, width, height)

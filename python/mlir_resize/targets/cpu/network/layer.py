@@ -47,6 +47,8 @@ class Layer(ABC):
     TAKES_WHOLE_IMAGES: ClassVar[bool] = False
     SPLITS_BY_CHANNELS: ClassVar[bool] = False
     """Whether threads may each make some of its output channels."""
+    FOLLOWS_BLOCKS: ClassVar[bool] = False
+    """Whether it makes just the blocks of `Turn.blocks`, each from the same block of its source."""
 
     @property
     def source(self) -> Piece:
@@ -158,7 +160,7 @@ class Turn:
         return Plane(strip, whole.height, whole.width, whole.ring)
 
     def strip(self, piece: Piece) -> Strip:
-        return self.plane(piece).row(self.band.start, 1 if piece.map.is_planar else self.lanes)
+        return self.plane(piece).row(self.band.start, piece.map.words(self.lanes))
 
     def finishing(self, recipe: Recipe) -> Finishing:
         pairs = zip(self.layer.operands, recipe.gates, strict=False)
@@ -181,7 +183,7 @@ def finish(
 ) -> None:
     lanes, recipe = variant
     with loop(blocks.start, blocks.stop) as block:
-        function = finishing.finisher(recipe, block, lanes)
-        inputs, output = source.block(block), target.block(block)
-        with loop(0, count * lanes, lanes) as offset:
-            output.store(offset, function(inputs.load(offset, lanes), offset))
+        store, words = finishing.storer(recipe, target, block, lanes), lanes // recipe.depth(0)
+        inputs = source.block(block)
+        with loop(0, count) as pixel:
+            store(inputs.load(pixel * words, words), pixel)

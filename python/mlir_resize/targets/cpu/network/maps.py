@@ -1,8 +1,9 @@
 """The maps between the layers of a network, and where an edge of the graph lies among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from resize_core.convolutions import ConvolutionAxis
+from resize_core.quantisation import Encoding
 from resize_core.quantities import Quantity, ceil_div
 from resize_core.spec import RunTimeCheck
 
@@ -31,6 +32,12 @@ class Map:
     """The channels that each block holds. Its other lanes may hold anything, even NaN."""
     is_planar: bool = False
     element: str = "f32"
+    depth: int = 1
+    """The channels in one word: 4 as the bytes of a quantised map, and 2 as levels of 16 bits."""
+
+    def words(self, lanes: int) -> int:
+        """The size of a pixel in one block or plane."""
+        return 1 if self.is_planar else lanes // self.depth
 
     @property
     def channels(self) -> int:
@@ -50,10 +57,12 @@ class Piece:
     count: int
     doublings: tuple[int, int] = (0, 0)
     """How often a nearest resize has doubled the height, and the width."""
+    encoding: Encoding | None = None
+    """The reals for which its bytes stand. Without this, a layer takes the words as they are."""
 
     @staticmethod
-    def of(whole: Map) -> "Piece":
-        return Piece(whole, 0, len(whole.blocks))
+    def of(whole: Map, encoding: Encoding | None = None) -> "Piece":
+        return Piece(whole, 0, len(whole.blocks), encoding=encoding)
 
     @property
     def blocks(self) -> tuple[int, ...]:
@@ -69,8 +78,18 @@ class Placement:
     checks: tuple[RunTimeCheck, ...] = ()
 
     @staticmethod
-    def of(whole: Map) -> "Placement":
-        return Placement((Piece.of(whole),), whole.extent)
+    def of(whole: Map, encoding: Encoding | None = None) -> "Placement":
+        return Placement((Piece.of(whole, encoding),), whole.extent)
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """The one that all its pieces have, if there is such a one."""
+        first, *others = (each.encoding for each in self.pieces)
+        return first if all(each == first for each in others) else None
+
+    def encoded(self, encoding: Encoding | None) -> "Placement":
+        """The same bytes with another meaning."""
+        return replace(self, pieces=tuple(replace(x, encoding=encoding) for x in self.pieces))
 
     @property
     def blocks(self) -> tuple[int, ...]:

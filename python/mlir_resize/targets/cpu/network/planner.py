@@ -8,11 +8,13 @@ from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Graph, Node
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.machine import Machine
-from mlir_resize.targets.cpu.network.builder import LARGEST_TILES, Member, Network
+from mlir_resize.targets.cpu.network.builder import Member, Network
 from mlir_resize.targets.cpu.network.layers import (
     elementwise,
     grouped,
+    integers,
     labels,
+    lookups,
     mean,
     product,
     views,
@@ -26,11 +28,16 @@ from resize_core.failure import MatchFailure
 LAYERS: tuple[tuple[type, Callable[[Network, Node, Any], bool]], ...] = (
     (records.Convolution, windows.take_depthwise),
     (records.Convolution, grouped.take),
+    (records.Convolution, integers.take),
     (records.Convolution, winograd.take),
     (records.Convolution, product.take),
     (records.Pool, windows.take_pool),
     (records.Mean, mean.take),
     (records.Extremum, labels.take),
+    (records.Quantiser, lookups.take_dequantiser),
+    (records.Quantiser, lookups.take),
+    (records.Quantiser, elementwise.take),
+    (records.Elementwise, lookups.take),
     (records.Elementwise, elementwise.take),
     (records.Resizing, views.take_resize),
     (records.Concat, views.take_concat),
@@ -40,11 +47,11 @@ LAYERS: tuple[tuple[type, Callable[[Network, Node, Any], bool]], ...] = (
 """A function gives false to pass the node on to the next row, and raises why no row can take it."""
 
 
-def networks_in(graph: Graph, lanes: int, largest_tile: int) -> Iterator[Network]:
+def networks_in(graph: Graph, machine: Machine, form: str) -> Iterator[Network]:
     """One for each function, with only the members that pay. No node is claimed yet."""
     in_bodies = (each for each in graph.nodes if each.block.owner.operation.name == "func.func")
     for block, nodes in groupby(in_bodies, lambda node: node.block):
-        network = Network(lanes, largest_tile)
+        network = Network(machine, form)
         for node in nodes if len(block.region.blocks) == 1 else ():
             rows = () if node in network.taken else LAYERS
             try:
@@ -77,7 +84,7 @@ def _paying(members: list[Member]) -> list[Member]:
 def read_in_place(graph: Graph, machine: Machine | None) -> set[Node]:
     """The nodes that would lie in networks, behind enough convolutions to be worth one anyway."""
     found, before = set[Node](), dict[Map, set[Map]]()
-    for network in networks_in(graph, machine.lanes(), LARGEST_TILES["auto"]) if machine else ():
+    for network in networks_in(graph, machine, "auto") if machine else ():
         for member in network.members:
             layer = member.layer
             weighted = [x for piece in layer.reads for x in before.get(piece.map, ())]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from mlir_resize.builder.control import branch, loop
-from mlir_resize.builder.value import index
+from mlir_resize.builder.value import coerce, float_type, index, int_type, vector_type
 from mlir_resize.builder.vectors import (
     Buffer,
+    bitcast,
     every,
-    filled,
 )
 from mlir_resize.targets.cpu.epilogues import Recipe
 from mlir_resize.targets.cpu.frame.sweep import Span, clear, sweep
@@ -56,14 +56,19 @@ class Windows:
         return Windows(rows, columns, turn.band, turn.width)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Gather(Layer):
     """Lays its pieces side by side, once for each tap."""
+
+    pad: int = 0
+    """Each byte of a pixel outside the image."""
 
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         where, first, total = Windows.of(turn), 0, sum(each.count for each in self.pieces)
         for piece in self.pieces:
             ends = turn.plane(piece), Strip(target.block(first), target.pitch)
-            turn.call(gather, turn.lanes, *ends, where, piece.count, total, piece.doublings)
+            rest = piece.count, total, piece.doublings, self.pad
+            turn.call(gather, self.result.words(turn.lanes), *ends, where, *rest)
             first += piece.count
 
 
@@ -94,9 +99,12 @@ def gather(
     blocks: Quantity,
     blocks_per_tap: Quantity,
     doublings: tuple[Quantity, Quantity],
+    pad: Quantity,
 ) -> None:
+    """`lanes` is the number of words in a pixel."""
     rows, columns, band, width = windows.rows, windows.columns, windows.band, windows.width
-    zeros, (down, across) = filled(0, lanes), map(index, doublings)
+    zeros = bitcast(coerce(pad, vector_type(4 * lanes, int_type(8))), float_type())
+    down, across = map(index, doublings)
     with loop(0, blocks) as block, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
         top = y * rows.stride - rows.before + row * rows.dilation
         is_inside = (top >= 0) & (top < index(source.height) << down)

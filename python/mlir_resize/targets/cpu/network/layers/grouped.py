@@ -90,7 +90,7 @@ class Grouped(Weighted):
         with loop(0, self.groups) as group:
             source = turn.plane(self.source)
             source = replace(source, strip=source.strip.at(group * inputs * source.strip.pitch))
-            turn.call(gather, lanes, source, windows, Windows.of(turn), inputs, inputs, (0, 0))
+            turn.call(gather, lanes, source, windows, Windows.of(turn), inputs, inputs, (0, 0), 0)
             first = group * outputs
             strips = tuple(each.at(first * each.pitch) for each in whole.strips)
             finishing = Finishing(strips, whole.constants.at(first * (recipe.constants * lanes)))

@@ -30,6 +30,7 @@ from mlir_resize.targets.cpu.network.layers.gather import (
     PlanarGather,
 )
 from mlir_resize.targets.cpu.network.layers.weighted import (
+    Taps,
     Weighted,
     add,
     numbers_of,
@@ -63,16 +64,21 @@ def source_of(network: Network, node: Node, record: records.Convolution) -> Plac
 
 
 def take(network: Network, node: Node, record: records.Convolution) -> bool:
-    x, taps = source_of(network, node, record), record.taps
-    if not all(each.is_pointwise for each in taps):
-        extent, checks = network.extents.convolved(x.extent, taps)
-        count = taps[0].count * taps[1].count
-        layer: Layer = Gather(x.pieces, Map(extent, x.blocks * count), taps)
-        if x.pieces[0].map.is_planar:
-            blocks = blocks_of(record.in_channels * count, network.lanes)
-            layer = PlanarGather(x.pieces, Map(extent, blocks, is_planar=True), taps)
-        x = network.add(Member(layer, node, x.checks + checks))
-    return add(network, node, x, POINTWISE, MatrixProduct)
+    x = network.reals(source_of(network, node, record), node)
+    return add(network, node, windows_of(network, node, x, record.taps), POINTWISE, MatrixProduct)
+
+
+def windows_of(network: Network, node: Node, x: Placement, taps: Taps, pad: int = 0) -> Placement:
+    """A map that has the whole window at each pixel. `pad` is each byte outside the image."""
+    if all(each.is_pointwise for each in taps):
+        return x
+    extent, checks = network.extents.convolved(x.extent, taps)
+    count, first = taps[0].count * taps[1].count, x.pieces[0].map
+    layer: Layer = Gather(x.pieces, Map(extent, x.blocks * count, depth=first.depth), taps, pad=pad)
+    if first.is_planar:
+        blocks = blocks_of(first.channels * count, network.lanes)
+        layer = PlanarGather(x.pieces, Map(extent, blocks, is_planar=True), taps)
+    return network.add(Member(layer, node, x.checks + checks))
 
 
 class MatrixProduct(Weighted):
@@ -109,10 +115,11 @@ class MatrixProduct(Weighted):
         return channels_in(self.input_blocks, lanes).ravel()
 
     def pack(self, machine: Machine) -> Sequence[Packing]:
-        return [
-            self.panels(machine, np.ones((1, 1)), self.bias),
-            Packing.of(np.array(self.input_blocks)),
-        ]
+        return [self.panels(machine, np.ones((1, 1)), self.bias), self.block_sizes]
+
+    @property
+    def block_sizes(self) -> Packing:
+        return Packing.of(-(-np.array(self.input_blocks) // self.source.map.depth))
 
     def panels(self, machine: Machine, transform: Array, bias: Array) -> Packing:
         """`transform` makes the matrices of several products from those of the taps."""
@@ -147,7 +154,7 @@ class MatrixProduct(Weighted):
     ) -> None:
         """`number` says which matrix it is, where the layer has packed several."""
         kernel, outputs = self.microkernel(turn.machine), len(self.result.blocks)
-        size = kernel.panel_size(len(self._inputs(turn.lanes)))
+        size = kernel.panel_size(len(self._inputs(turn.lanes)) // self.source.map.depth)
         panels = turn.weights[0].at(number * (ceil_div(outputs, kernel.vectors) * size))
         matrix = Matrix(panels, size, turn.weights[1], len(self.input_blocks), outputs)
         # A gate has one pixel, and so needs no code for more.
@@ -161,7 +168,7 @@ class Matrix:
     panels: Buffer
     panel_size: Quantity
     channels: Buffer
-    """The number of channels in each input block."""
+    """The number of words with channels in each input block."""
     inputs: Quantity
     outputs: Quantity
     """The numbers of blocks."""
@@ -179,7 +186,7 @@ def multiply(
     """The variant also says whether the source is planar."""
     kernel, reads_planes, recipe = variant
     lanes, width = kernel.lanes, kernel.width
-    per_pixel, per_channel = (1, source.pitch) if reads_planes else (lanes, 1)
+    per_pixel, per_channel = (1, source.pitch) if reads_planes else (kernel.words, 1)
     with loop(panels.start, panels.stop) as number:
         first_block = kernel.first_output(number, matrix.outputs * lanes) // lanes
         panel = matrix.panels.at(number * matrix.panel_size)
@@ -190,21 +197,20 @@ def multiply(
             carried = [each for row in sums for each in row]
             with loop(0, matrix.inputs, carrying=carried) as block:
                 inputs = source.block(block).at(first * per_pixel)
-                weights = panel.at(width + block * (lanes * width))
+                weights = panel.at(width + block * (kernel.words * width))
                 if pixels > 1 and not reads_planes:
                     # The blocks are more streams than the hardware's own prefetcher follows.
-                    inputs.prefetch(pixels * lanes, pixels * lanes, to_write=False)
+                    inputs.prefetch(pixels * per_pixel, pixels * per_pixel, to_write=False)
                 channels = cast(matrix.channels.scalar(block), int)
                 with loop(0, channels, carrying=carried) as channel:
                     here = inputs.at(channel * per_channel)
                     own.step(
                         sums, weights.at(channel * width), lambda n: here.scalar(n * per_pixel)
                     )
-            offsets = [first * lanes + pixel * lanes for pixel in range(pixels)]
+            places = [first + pixel for pixel in range(pixels)]
             for n in range(kernel.vectors):
-                finish = finishing.finisher(recipe, first_block + n, lanes)
-                output = target.block(first_block + n)
-                for offset, totals in zip(offsets, sums, strict=True):
-                    output.store(offset, finish(totals[n].value, offset))
+                store = finishing.storer(recipe, target, first_block + n, lanes)
+                for place, totals in zip(places, sums, strict=True):
+                    store(totals[n].value, place)
 
         in_tiles(count, kernel.rows, tile)

@@ -18,6 +18,8 @@ from resize_core.quantities import (
 
 
 class Transposition(Layer):
+    FOLLOWS_BLOCKS = True
+
     @property
     def is_export(self) -> bool:
         return self.result.is_planar

@@ -141,7 +141,7 @@ def slide(
         top, plane = y * rows.stride - rows.before, source.strip.block(block)
         taps = inside(top, rows.dilation, rows.count, source.height)
         first_row = maximum(top + taps.start * rows.dilation, 0) % source.ring
-        output, start = target.block(block), (y - band.start) * width * lanes
+        start = (y - band.start) * width
 
         def tile(first: Quantity, pixels: int) -> None:
             left = first * columns.stride - before
@@ -180,9 +180,9 @@ def slide(
                         total.value = multiply_add(x, loaded[column], total.value)
                 later = row.value + rows.dilation
                 row.value = select(later >= source.ring, later - source.ring, later)
-            finish, offset = finishing.finisher(slider.recipe, block, lanes), start + first * lanes
+            store, place = finishing.storer(slider.recipe, target, block, lanes), start + first
             for pixel, total in enumerate(sums):
-                output.store(at := offset + pixel * lanes, finish(total.value, at))
+                store(total.value, place + pixel)
 
         in_tiles(width, slider.pixels, tile)
 

@@ -10,9 +10,10 @@ from functools import cache, partial
 import numpy as np
 
 from mlir_resize.builder.control import loop
-from mlir_resize.builder.value import Value
+from mlir_resize.builder.value import Value, float_type, int_type
 from mlir_resize.builder.vectors import (
     Buffer,
+    bitcast,
     filled,
     multiply_add,
 )
@@ -36,6 +37,7 @@ from mlir_resize.targets.cpu.network.layers.weighted import (
     add,
     numbers_of,
 )
+from mlir_resize.targets.cpu.network.maps import Placement
 from mlir_resize.targets.cpu.shared import Packing
 from resize_core.quantities import (
     Quantity,
@@ -49,31 +51,40 @@ from resize_core.winograd import TILES, minimal_filter
 
 
 def take(network: Network, node: Node, record: records.Convolution) -> bool:
-    if any((each.count, each.stride, each.dilation) != (3, 1, 1) for each in record.taps):
+    if not _applies(record):
         return False
     x, (weights, _) = source_of(network, node, record), numbers_of(node, record)
-    size = network.extents.convolved(x.extent, record.taps)[0].typical
-    tile = _fastest_tile(record.in_channels, record.out_channels, size, network)
+    _, tile = fastest_tile(network, record, x)
     if not tile or x.pieces[0].map.is_planar or not np.isfinite(weights).all():
         return False
     return add(network, node, x, record.taps, partial(Winograd, tile=tile))
 
 
-def _fastest_tile(inputs: int, outputs: int, size: tuple[int, int], network: Network) -> int | None:
-    """This gives nothing if the direct form is faster."""
+def fastest_tile(
+    network: Network, record: records.Convolution, x: Placement, gain: float = 1, largest: int = 4
+) -> tuple[float, int]:
+    """The cycles, and the tile, which is 0 for the direct form. `gain` is the products' speed."""
+    inputs, outputs, taps = record.in_channels, record.out_channels, record.taps
+    height, width = network.extents.convolved(x.extent, taps)[0].typical
     in_blocks, out_blocks = (ceil_div(each, network.lanes) for each in (inputs, outputs))
-    product = inputs * out_blocks / costs.FMAS_PER_CYCLE
-    fetch = inputs * out_blocks * network.lanes * costs.STREAMED_WEIGHT
+    product = inputs * out_blocks / costs.FMAS_PER_CYCLE / gain
+    fetch = inputs * out_blocks * network.lanes * costs.STREAMED_WEIGHT / gain
 
-    def cycles(tile: int | None) -> float:
-        if tile is None:
-            return 9 * (size[0] * size[1] * (product + in_blocks * costs.COPY) + fetch)
-        tiles = ceil_div(size[0], tile) * ceil_div(size[1], tile)
+    def cycles(tile: int) -> float:
+        if not tile:
+            count = taps[0].count * taps[1].count
+            return count * (height * width * (product + in_blocks * costs.COPY) + fetch)
+        tiles = ceil_div(height, tile) * ceil_div(width, tile)
         transforms = in_blocks * costs.SPREAD + out_blocks * costs.COLLECT
         return (tile + 2) ** 2 * (tiles * (product + transforms) + fetch)
 
     tiles = TILES if 9 * inputs * outputs <= costs.MOST_QUADRUPLED_WEIGHTS else TILES[:1]
-    return min([None, *(each for each in tiles if each <= network.largest_tile)], key=cycles)
+    largest = min(largest, network.largest_tile) if _applies(record) else 0
+    return min((cycles(each), each) for each in (0, *tiles) if each <= largest)
+
+
+def _applies(record: records.Convolution) -> bool:
+    return all((each.count, each.stride, each.dilation) == (3, 1, 1) for each in record.taps)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -117,13 +128,14 @@ class Winograd(MatrixProduct):
         weigh = minimal_filter(self.tile).weigh
         panels = self.panels(machine, np.kron(weigh, weigh), np.zeros_like(self.bias))
         bias = self.bias[channels_in(self.result.blocks, machine.lanes())]
-        return [panels, Packing.of(np.array(self.input_blocks)), Packing.of(bias)]
+        return [panels, self.block_sizes, Packing.of(bias)]
 
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         tile, lanes, (top, left) = self.tile, turn.lanes, (each.pads[0] for each in self.taps)
         height, across = turn.band.stop - turn.band.start, ceil_div(turn.width, tile)
         most, products = ceil_div(across, ceil_div(across, turn.band_size)), (tile + 2) ** 2
         lines = turn.room.at(self._transformed_size(turn.band_size, lanes))
+        depth = self.source.map.depth
         with loop(0, across, most) as first:
             rows, columns = ceil_div(height, tile), minimum(most, across - first)
             pitch, blocks = (
@@ -135,13 +147,13 @@ class Winograd(MatrixProduct):
             sums = Transformed(inputs.strip.at(sizes[0] * products), sizes[1])
             patch = Tiles(turn.band.start - top, first * tile - left, rows, columns)
             arguments = turn.plane(self.source), inputs, patch, self.source.count, lines
-            turn.call(spread, Transform(lanes, tile, Recipe()), *arguments)
+            turn.call(spread, Transform(lanes // depth, tile, Recipe(), depth > 1), *arguments)
             with loop(0, products) as n:
                 ends = inputs.strip.at(n * inputs.pitch), sums.strip.at(n * sums.pitch)
                 self.multiply(turn, *ends, rows * columns, Recipe(), n)
             turn.call(
                 collect,
-                Transform(lanes, tile, recipe),
+                Transform(lanes, tile, recipe, depth > 1),
                 *(sums, target, (height, turn.width), Tiles(0, first * tile, rows, columns)),
                 *(turn.blocks, lines, turn.weights[2], turn.finishing(recipe)),
             )
@@ -152,6 +164,14 @@ class Transform:
     lanes: int
     tile: int
     recipe: Recipe
+    is_whole: bool
+    """Whether the inputs are levels of 16 bits, and the sums i32."""
+
+    def times(
+        self, matrix: Array, vectors: Sequence[Value], groups: Sequence[range], bits: int
+    ) -> list[Value]:
+        typed = [bitcast(x, int_type(bits)) for x in vectors] if self.is_whole else vectors
+        return [bitcast(each, float_type()) for each in _times(matrix, typed, groups)]
 
     @property
     def points(self) -> int:
@@ -200,14 +220,14 @@ def spread(
             offset, output = (patch.left + x) * lanes, lines.at(x * (points * lanes))
             pairs = zip(masks, inputs, strict=True)
             column = [select(mask, each.load(offset, lanes), zeros) for mask, each in pairs]
-            for n, vector in enumerate(_times(matrix, column, groups)):
+            for n, vector in enumerate(transform.times(matrix, column, groups, 16)):
                 output.store(n * lanes, vector)
         tiles = target.strip.block(block).at(row * patch.columns * lanes)
         with loop(0, points) as line, loop(0, patch.columns) as x:
             window = lines.at((x * (tile * points) + line) * lanes)
             output = tiles.at(line * points * target.pitch + x * lanes)
             vectors = [window.load(n * points * lanes, lanes) for n in range(points)]
-            for n, vector in enumerate(_times(matrix, vectors, groups)):
+            for n, vector in enumerate(transform.times(matrix, vectors, groups, 16)):
                 output.store(n * target.pitch, vector)
 
 
@@ -232,21 +252,17 @@ def collect(
             inputs = tiles.at(line * points * source.pitch + x * lanes)
             window = lines.at((x * (tile * points) + line) * lanes)
             vectors = [inputs.load(n * source.pitch, lanes) for n in range(points)]
-            for n, vector in enumerate(_times(matrix, vectors, groups)):
+            for n, vector in enumerate(transform.times(matrix, vectors, groups, 32)):
                 window.store(n * points * lanes, vector)
-        finish, output = finishing.finisher(transform.recipe, block, lanes), target.block(block)
+        store = finishing.storer(transform.recipe, target, block, lanes)
         # A row past the last stands for the last, which is stored after it.
         ys = [minimum(patch.top + row * tile + n, height - 1) for n in range(tile)]
-        starts, own = (
-            [(y * width + patch.left) * lanes for y in ys],
-            bias.load(block * lanes, lanes),
-        )
+        starts, own = [y * width + patch.left for y in ys], bias.load(block * lanes, lanes)
         with loop(0, minimum(patch.columns * tile, width - patch.left)) as x:
             column = [lines.load((x * points + n) * lanes, lanes) for n in range(points)]
-            for start, vector in zip(
-                starts[::-1], _times(matrix, column, groups)[::-1], strict=True
-            ):
-                output.store(offset := start + x * lanes, finish(vector + own, offset))
+            made = transform.times(matrix, column, groups, 32)
+            for start, vector in zip(starts[::-1], made[::-1], strict=True):
+                store(vector if transform.is_whole else vector + own, start + x)
 
 
 def _times(matrix: Array, vectors: Sequence[Value], groups: Sequence[range]) -> list[Value]:
