@@ -8,6 +8,7 @@ from torch_mlir import ir
 
 from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import (
+    DYNAMIC,
     Type,
     Value,
     coerce,
@@ -154,6 +155,11 @@ class Buffer:
 
     def at(self, offset: Quantity) -> "Buffer":
         return Buffer(self.memory, self.start + offset)
+
+    def unsized(self) -> "Buffer":
+        type_ = ir.MemRefType.get([DYNAMIC], self.memory.element)
+        is_unsized = self.memory.type == type_
+        return self if is_unsized else Buffer(emit("memref.cast", [self.memory], type_), self.start)
 
     def load(self, offset: Quantity, lanes: int) -> Value:
         result = vector_type(lanes, self.memory.element)

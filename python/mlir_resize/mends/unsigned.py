@@ -4,6 +4,7 @@ An op that does more than move elements gets them in a wider signed type, and it
 truncated back. That wraps as the narrow type would.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -34,13 +35,13 @@ _IGNORE_SIGN = {
 } | {"prims.squeeze", "prims.collapse", "prims.split_dim"}
 
 
-def occurs_in(module: ir.Operation) -> bool:
-    """Whether an op other than a resize takes an unsigned tensor, or computes one."""
+def occurs_in(module: ir.Operation, but: Collection[ir.Operation] = ()) -> bool:
+    """Whether an op other than a resize or these takes an unsigned tensor, or computes one."""
     return any(
         _unsigned(value)
         for op in ops_in(module)
         if op_name(op).startswith(("onnx.", "aten.", "prims.")) and len(op.operands)
-        if not resizes.is_resize(op)
+        if not resizes.is_resize(op) and op not in but
         for value in (*op.operands, *op.results)
     )
 

@@ -12,10 +12,9 @@ from torch_mlir import ir
 
 from mlir_resize.graph.nodes import RESIZES, Edge, Graph, Layout, Node
 from mlir_resize.outcome import Outcome
-from mlir_resize.partition import networks, planes, selections
+from mlir_resize.partition import networks, planes, quantisers, selections
 from mlir_resize.partition.roots import KINDS
 from mlir_resize.partition.roots.kind import Options
-from mlir_resize.rewrite import quantisers
 from mlir_resize.targets.cpu import lone
 from mlir_resize.targets.cpu.network.builder import LARGEST_TILES
 from mlir_resize.targets.cpu.shared import Shared
@@ -44,7 +43,7 @@ def _planned(graph: Graph, options: Options) -> Iterator[Group | Outcome]:
     if has_kernels and options.convolutions and options.form in LARGEST_TILES:
         yield from networks.planned(graph, options.form, options.cpu, shared)
     if has_kernels and options.is_whole:
-        quantisers.spell_out(graph)
+        yield from quantisers.planned(graph)
     left = []
     for kind in KINDS:
         for node in (each for role in kind.roles for each in graph.nodes if each.role is role):

@@ -16,6 +16,7 @@ from mlir_resize.targets.cpu.network import emit, planner
 from mlir_resize.targets.cpu.network.builder import Member, Network
 from mlir_resize.targets.cpu.network.dispatches import Dispatch, grouped
 from mlir_resize.targets.cpu.network.maps import Map
+from mlir_resize.targets.cpu.network.round_trips import without_round_trips
 from mlir_resize.targets.cpu.shared import Shared
 from mlir_resize.targets.plan import Group, emitting, why_it_ends
 from mlir_resize.torch_ir import bridge
@@ -48,10 +49,12 @@ class _Planned:
                 leaving += [(node.output, node)] * may_leave
         for edge, anchor in (each for each in leaving if self._is_needed(each[0])):
             network.export(edge, anchor)
-        live = _live(network.members)
+        live = without_round_trips(_live(network.members))
         by_layer = {each.layer: each for each in live}
         self._dispatches = {x: [by_layer[n] for n in x.layers] for x in grouped(list(by_layer))}
-        self._places = {layer: emit.reserve(layer, shared) for layer in by_layer}
+        self._places = {
+            layer: emit.reserve(layer, shared) for x in self._dispatches for layer in x.layers
+        }
 
     def _is_needed(self, edge: Edge) -> bool:
         """Whether a node that stays, or a layer that wants other blocks, reads this in planes."""

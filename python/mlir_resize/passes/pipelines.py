@@ -203,12 +203,9 @@ def _can_stay_onnx(module: ir.Operation) -> bool:
     is_static = not any("?" in str(each.inputs) for each in functions)
     # IREE cannot convert a Scan once a mend has put ops of another dialect into its body.
     has_loops = any(op_name(op) == "onnx.Scan" for op in ops)
-    return (
-        is_ready
-        and is_static
-        and not has_loops
-        and not (unsigned.occurs_in(module) or any(map(_opens_a_length, ops)))
-    )
+    if not (is_ready and is_static) or has_loops or any(map(_opens_a_length, ops)):
+        return False
+    return not unsigned.occurs_in(module, but=shapes.quantisers_of_networks(module))
 
 
 def _opens_a_length(op: ir.Operation) -> bool:

@@ -51,10 +51,16 @@ def hidden_from_torch_mlir(module: ir.Operation, target: Target) -> Iterator[Non
     for resize in filter(resizes.is_resize, list(hidden)) if target.takes_quantised else ():
         if found := quantisers_around(among_neighbours(resize)):
             hidden += [found.quantize.op, _own_copy(found.dequantize.op, resize)]
-    if target.convolves and any(map(_has_quantised_weights, ops_in(module))):
-        hidden += [op for op in ops_in(module) if is_quantiser(op) and _is_read(op)]
-    with hiding(module, hidden):
+    with hiding(module, [*hidden, *(quantisers_of_networks(module) if target.convolves else ())]):
         yield
+
+
+def quantisers_of_networks(module: ir.Operation) -> set[ir.Operation]:
+    """In a model with quantised weights, the quantisers stay whole until they have been read."""
+    every = ops_in(module)
+    if not any(map(_has_quantised_weights, every)):
+        return set()
+    return {op for op in every if is_quantiser(op) and record_of(op, Record) is not None}
 
 
 @contextmanager
@@ -83,10 +89,6 @@ def _is_ours(op: ir.Operation, shuffles: bool = True) -> bool:
             return x.element in FLOATS or is_miscounted(record)
     # As views and a transpose, a pixel shuffle could no longer end a convolution.
     return shuffles and isinstance(record, records.Shuffle)
-
-
-def _is_read(op: ir.Operation) -> bool:
-    return record_of(op, Record) is not None
 
 
 def _has_quantised_weights(op: ir.Operation) -> bool:

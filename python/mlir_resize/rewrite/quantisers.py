@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlir_resize.graph import records
-from mlir_resize.graph.nodes import Edge, Graph, Node, Role
-from mlir_resize.graph.records import Call
-from resize_core.elements import ELEMENTS
+from mlir_resize.graph.nodes import Edge, Graph, Node
 from resize_core.quantisation import Encoding, Requantisation
 
 _REALS = {"f32": np.float32, "f16": np.float16, "!torch.float": np.float32}
@@ -25,27 +23,6 @@ def _encoding(record: records.Quantiser, stored: Edge) -> Encoding | None:
         return None
     encoding = Encoding(scale, int(zero) - 128 * unsigned, unsigned, np.dtype(real))
     return encoding if 0 < scale < np.inf and stored.has_rank else None
-
-
-def spell_out(graph: Graph) -> None:
-    """Makes one elementwise op of each quantiser and its dequantiser, so that a chain takes it."""
-    for node, last in graph.find(records.Quantiser):
-        first, before = last.input.find(records.Quantiser), last.input.maker
-        source, target = last.input.encoding, node.output.encoding
-        if not (last.restores and first and before and source and target) or node.output.is_fixed:
-            continue
-        if before.readers == [node] and first.input.element == node.output.element == "f32":
-            shift, x = 128 * source.unsigned + source.zero_point, first.input
-            low, high = first.bounds or ELEMENTS[last.input.element].range
-            reciprocal = float(1 / np.float32(source.scale))
-            term = Call("mul", (x, reciprocal)) if first.bounds else Call("div", (x, source.scale))
-            term = Call("max", (Call("round", (term,)), float(low - shift)))
-            term = Call("min", (term, float(high - shift)))
-            if change := source.zero_point - target.zero_point:
-                term = Call("add", (term, float(change)))
-            node.reread(records.Elementwise(Call("mul", (term, target.scale))), [x])
-            node.role = Role.NEIGHBOUR
-            graph.absorb(node, [before])
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from resize_tools import reporting
 from resize_tools.command_line import Parser, positive
 
 _OF_GRAPHS = ("chains", "blocks", "upsamplers", "networks", "samplers")
-_OF_FILES = ("published", "detectors", "int8", "attention")
+_OF_FILES = ("published", "detectors", "int8", "classifiers", "attention")
 _OTHERS = ("forms", "models", "calls", "backend", "tooling", "cuda")
 
 

@@ -96,6 +96,10 @@ def narrowed(steps: Value, zero: Value) -> Value:
     return bitcast(whole.convert("arith.trunci", int_type(8)), float_type())
 
 
+def rounded(steps: Value, scale: Value) -> Value:
+    return (steps + _ROUNDER - _ROUNDER) * scale
+
+
 def packed_table(table: Array, shuffle: str | None, lanes: int) -> Array:
     """The words that `looked_up` reads for a table of 256 bytes."""
     if shuffle is None:

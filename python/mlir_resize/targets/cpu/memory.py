@@ -17,7 +17,7 @@ STEPS: dict[str, Callable[..., Value]] = FUNCTIONS | {
     "at_least": at_least,
     "at_most": at_most,
     "clamped": lambda x, low, high: minimum(maximum(x, low), high),
-    **{each.__name__: each for each in (levels.widened, levels.counted, levels.narrowed)},
+    **{x.__name__: x for x in (levels.widened, levels.counted, levels.narrowed, levels.rounded)},
 }
 """The functions of a recipe. Bounds are known to be no NaN, and `clamped` lets none through."""
 
@@ -32,6 +32,9 @@ class Strip:
 
     def block(self, number: Quantity) -> Buffer:
         return self.memory.at(number * self.pitch)
+
+    def from_block(self, number: int) -> "Strip":
+        return Strip(self.block(number), self.pitch) if number else self
 
     def at(self, offset: Quantity) -> "Strip":
         return Strip(self.memory.at(offset), self.pitch)

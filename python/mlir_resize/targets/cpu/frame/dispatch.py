@@ -45,6 +45,14 @@ class Workgroup:
     output: Buffer
     scratch: Buffer | None
 
+    def unsized(self) -> "Workgroup":
+        """With the type of memory that routines take, which spares a cast in each call."""
+        inputs, scratch = (
+            [x.unsized() for x in self.inputs],
+            self.scratch and self.scratch.unsized(),
+        )
+        return Workgroup(self.number, inputs, self.output.unsized(), scratch)
+
 
 def threads() -> Value:
     """How many workgroups the device runs at once."""

@@ -16,7 +16,6 @@ from torch_mlir import ir
 
 from mlir_resize.builder.control import region
 from mlir_resize.builder.value import (
-    DYNAMIC,
     Type,
     Value,
     constant_pool,
@@ -105,14 +104,19 @@ class Library:
         # IREE links all executables into one, so their functions need different names too.
         self._number = len(user.block.operations)
         self._routines: dict[Hashable, str] = {}
-        self._kernels = 0
+        self._kernels: dict[str, str] = {}
 
     def define(self, types: Sequence[Type], kernel: Callable[..., None]) -> ir.Attribute:
-        name = f"{_node_name()}_{self._number}_{self._kernels}"
-        self._kernels += 1
-        self._executable.function(name, types, kernel)
-        self._executable.export(name)
-        return ir.SymbolRefAttr.get([self._name, name])
+        """Layers that differ only in their arguments get one kernel."""
+        function = self._executable.function("kernel", types, kernel)
+        text = function.get_asm(print_generic_op_form=True, use_local_scope=True)
+        if text in self._kernels:
+            function.erase()
+        else:
+            name = self._kernels[text] = f"{_node_name()}_{self._number}_{len(self._kernels)}"
+            function.attributes["sym_name"] = ir.StringAttr.get(name)
+            self._executable.export(name)
+        return ir.SymbolRefAttr.get([self._name, self._kernels[text]])
 
     def call(self, routine: Callable[..., None], variant: Hashable, *arguments: Any) -> None:
         """Calls `routine(variant, *arguments)`. Only `variant` is compiled into its code.
@@ -126,10 +130,7 @@ class Library:
             if not isinstance(leaf, Buffer):
                 values.append(index(leaf))
                 return
-            type_ = ir.MemRefType.get([DYNAMIC], leaf.memory.element)
-            is_dynamic = leaf.memory.type == type_
-            values.append(leaf.memory if is_dynamic else emit("memref.cast", [leaf.memory], type_))
-            values.append(index(leaf.start))
+            values.extend([leaf.unsized().memory, index(leaf.start)])
 
         _with_leaves(arguments, flatten)
         if (routine, variant) not in self._routines:

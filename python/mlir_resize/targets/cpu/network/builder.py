@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Edge, Node
+from mlir_resize.graph.walks import RoundTrip, round_trip_to
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.epilogues import (
     DECODING,
@@ -52,16 +52,6 @@ class Member:
 def of_integers(edge: Edge) -> Encoding:
     """The encoding by which bytes stand for the integers of an edge of 8 bits."""
     return Encoding(1.0, -128 * (edge.element == "ui8"), edge.element == "ui8")
-
-
-def _quantisers_before(edge: Edge) -> tuple[Node, Node] | None:
-    restoring = edge.find(records.Quantiser)
-    first = restoring.input.find(records.Quantiser) if restoring and restoring.restores else None
-    if not (restoring and first and edge.encoding and restoring.input.encoding) or edge.is_fixed:
-        return None
-    is_plain = edge.element == first.input.element == "f32" and not first.restores
-    makers = restoring.input.maker, edge.maker
-    return (makers[0], makers[1]) if is_plain and makers[0] and makers[1] else None
 
 
 @dataclass
@@ -132,8 +122,8 @@ class Network:
         """Regular blocks, into which the edge is transposed if it has none."""
         if edge in self.placements and self.is_regular(self.placements[edge]):
             return self.placements[edge]
-        if edge not in self.placements and (pair := _quantisers_before(edge)):
-            return self._with_quantisers(*pair, anchor)
+        if edge not in self.placements and (trip := round_trip_to(edge)):
+            return self._with_quantisers(trip, anchor)
         if edge not in self._imported:
             layer = Transposition((x := self.planar(edge)).pieces, Map(x.extent, x.blocks))
             self._imported[edge] = self.add(Member(layer, anchor, x.checks))
@@ -170,19 +160,20 @@ class Network:
         layer = Arithmetic((x,), result, recipe=recipe, constants=constants)
         return self.add(Member(layer, anchor)).pieces[0]
 
-    def _with_quantisers(self, quantise: Node, restore: Node, anchor: Node) -> Placement:
+    def _with_quantisers(self, trip: RoundTrip, anchor: Node) -> Placement:
         """Brings in the reals from before two quantisers, which then only name the bytes."""
-        real = quantise.read(records.Quantiser).input
-        x, placed = self.blocked(real, anchor), self.placements.get(real)
+        real, quantise = trip.input, trip.quantise
+        x = self.blocked(real, anchor)
+        x = x.encoded(None) if self.encoding_of(real) else x
         epilogue = self.epilogue(real, x.extent, sum(x.blocks), [quantise], is_weighted=False)
-        if placed or not epilogue.recipe.narrows:
+        if not epilogue.recipe.narrows:
             raise MatchFailure("the quantiser of its input cannot join")
-        layer = Arithmetic(x.pieces, Map(x.extent, x.blocks, depth=BYTES))
+        layer = Arithmetic((self.piece(x, anchor),), Map(x.extent, x.blocks, depth=BYTES))
         made = self.add(
             Member(replace(layer, recipe=epilogue.recipe, constants=epilogue.constants), anchor)
         )
         self.name(quantise, made.encoded(of_integers(quantise.output)))
-        self.name(restore, made := made.encoded(restore.output.encoding))
+        self.name(trip.restore, made := made.encoded(trip.target))
         return made
 
     def export(self, edge: Edge, anchor: Node) -> None:

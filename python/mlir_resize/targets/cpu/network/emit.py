@@ -1,6 +1,7 @@
 """Emits one dispatch of a network. Each thread gets one workgroup, and walks down its rows."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from mlir_resize.builder.casts import stored_type
 from mlir_resize.builder.control import loop
 from mlir_resize.builder.tensors import Tensor
+from mlir_resize.builder.value import index
 from mlir_resize.targets.cpu.epilogues import Recipe
 from mlir_resize.targets.cpu.frame import dispatch as frame
 from mlir_resize.targets.cpu.frame.tiles import share
@@ -42,16 +44,22 @@ def emit(
     maps = [*dispatch.inputs, *(each.result for each in dispatch.layers)]
     planned = {id(n): n for each in maps for n in _lengths_of(each) if not is_known(n)}
 
-    def body(workgroup: frame.Workgroup, given: tuple[Quantity, list[Quantity]]) -> None:
-        own = dict(zip(planned, given[1], strict=True))
-        _Kernel(dispatch, places, workgroup, lambda n: own.get(id(n), n), shared).emit(given[0])
+    # With the start of its weights as an argument, a kernel serves every block of its shape.
+    first = min(places[each][0] for each in dispatch.layers)
+    relative = {each: [n - first for n in places[each]] for each in dispatch.layers}
+
+    def body(workgroup: frame.Workgroup, given: tuple[Quantity, Quantity, list[Quantity]]) -> None:
+        workgroup = workgroup.unsized()
+        own, (*maps, weights) = dict(zip(planned, given[2], strict=True)), workgroup.inputs
+        workgroup = replace(workgroup, inputs=[*maps, weights.at(given[1])])
+        _Kernel(dispatch, relative, workgroup, lambda n: own.get(id(n), n), shared).emit(given[0])
 
     return frame.dispatch(
         [*inputs, shared.weights],
         shape,
         stored_type(ELEMENTS[result.element]),
         threads,
-        (threads, list(map(length, planned.values()))),
+        (threads, index(first), list(map(length, planned.values()))),
         body,
         scratch=threads * (Bands(dispatch, lanes, length).floats + lanes),
         define=shared.library.define,
@@ -130,8 +138,16 @@ class _Kernel:
         layers: Sequence[Layer],
         band: Interval,
     ) -> None:
-        maps = (m for each in layers for m in (each.result, *(x.map for x in each.reads)))
-        planes = {each: self._plane(image, band, each) for each in dict.fromkeys(maps)}
+        read = (
+            x.map for each in layers for x in each.reads if each.is_pointwise or x in each.operands
+        )
+        maps = dict.fromkeys([*read, *(each.result for each in layers)])
+        planes, strips = (
+            partial(self._plane, image, band),
+            {x: self._strip(image, band, x) for x in maps},
+        )
+        _, height, width = map(self._length, _lengths_of(layers[-1].result))
+        pixels = width if is_known(height) and height == 1 else (band.stop - band.start) * width
         own: Interval | None = None
         for layer in layers:
             blocks, size = len(layer.result.blocks), layer.panel_blocks(self._machine)
@@ -142,8 +158,8 @@ class _Kernel:
                     minimum(panels.start * size, blocks - size), minimum(panels.stop * size, blocks)
                 )
             constants, *weights = map(self._workgroup.inputs[-1].at, self._places[layer])
-            memory = planes, constants, weights, self._scratch.at(self._bands.rooms[layer])
-            work = self._bands.size, band, panels, own or Interval(0, blocks)
+            memory = planes, strips, constants, weights, self._scratch.at(self._bands.rooms[layer])
+            work = self._bands.size, band, width, pixels, panels, own or Interval(0, blocks)
             turn = Turn(layer, self._machine, self._call, *memory, *work)
             target = turn.strip(Piece.of(layer.result))
             if room := self._bands.sums.get(layer):
@@ -151,6 +167,14 @@ class _Kernel:
                 turn.finish(sums, target)
             else:
                 layer.emit(turn, target, layer.recipe)
+
+    def _strip(self, image: Quantity, band: Interval, map_: Map) -> Strip:
+        if (room := self._bands.maps.get(map_)) and not self._is_ring(map_):
+            return Strip(self._scratch.at(room.start), room.pitch)
+        return self._plane(image, band, map_).row(band.start, map_.words(self._lanes))
+
+    def _is_ring(self, map_: Map) -> bool:
+        return any(map_ is each.result for each in self._dispatch.early[-1:])
 
     def _plane(self, image: Quantity, band: Interval, map_: Map) -> Plane:
         _, height, width = map(self._length, _lengths_of(map_))
@@ -163,7 +187,7 @@ class _Kernel:
             )
         room = self._bands.maps[map_]
         strip = Strip(self._scratch.at(room.start), room.pitch)
-        if self._dispatch.early and map_ is self._dispatch.early[-1].result:
+        if self._is_ring(map_):
             return Plane(strip, height, width, self._bands.ring)
         # The band's first row lies at the start of the room.
         return Plane(strip.at(0 - band.start * width * words), height, width, height)

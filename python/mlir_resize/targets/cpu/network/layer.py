@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, ClassVar
 
@@ -16,7 +16,7 @@ from mlir_resize.targets.cpu.memory import Finishing, Interval, Plane, Strip
 from mlir_resize.targets.cpu.network.maps import POINTWISE, Map, Piece
 from mlir_resize.targets.cpu.shared import Packing
 from resize_core.convolutions import ConvolutionAxis
-from resize_core.quantities import Quantity, is_int
+from resize_core.quantities import Quantity
 from resize_core.tables import Array
 
 Lengths = Callable[[Quantity], Quantity]
@@ -128,39 +128,30 @@ class Turn:
     machine: Machine
     call: Callable[..., Any]
     """This calls a routine of the function's library."""
-    planes: Mapping[Map, Plane]
+    planes: Callable[[Map], Plane]
+    strips: Mapping[Map, Strip]
+    """Where the band starts in each map that has the band's own rows."""
     constants: Buffer
     weights: Sequence[Buffer]
     room: Buffer
     band_size: int
     band: Interval
+    width: Quantity
+    pixels: Quantity
     panels: Interval
     blocks: Interval
-    """The rows, and the panels and blocks of output channels, that are to be made."""
+    """The rows and their pixels, and the panels and blocks of channels, that are to be made."""
 
     @property
     def lanes(self) -> int:
         return self.machine.lanes()
 
-    @property
-    def width(self) -> Quantity:
-        return self.planes[self.layer.result].width
-
-    @property
-    def pixels(self) -> Quantity:
-        if is_int(height := self.planes[self.layer.result].height) and height == 1:
-            return self.width
-        return (self.band.stop - self.band.start) * self.width
-
     def plane(self, piece: Piece) -> Plane:
-        whole = self.planes[piece.map]
-        strip = (
-            Strip(whole.strip.block(piece.first), whole.strip.pitch) if piece.first else whole.strip
-        )
-        return Plane(strip, whole.height, whole.width, whole.ring)
+        whole = self.planes(piece.map)
+        return replace(whole, strip=whole.strip.from_block(piece.first))
 
     def strip(self, piece: Piece) -> Strip:
-        return self.plane(piece).row(self.band.start, piece.map.words(self.lanes))
+        return self.strips[piece.map].from_block(piece.first)
 
     def finishing(self, recipe: Recipe) -> Finishing:
         pairs = zip(self.layer.operands, recipe.gates, strict=False)

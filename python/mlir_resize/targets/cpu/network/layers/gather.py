@@ -1,23 +1,27 @@
 """Copies the windows of a convolution side by side, which makes it a matrix product."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from mlir_resize.builder.control import branch, loop
-from mlir_resize.builder.value import coerce, float_type, index, int_type, vector_type
+from mlir_resize.builder.value import coerce, float_type, index, vector_type
 from mlir_resize.builder.vectors import (
     Buffer,
-    bitcast,
     every,
 )
 from mlir_resize.targets.cpu.epilogues import Recipe
 from mlir_resize.targets.cpu.frame.sweep import Span, clear, sweep
+from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.memory import (
     Interval,
     Plane,
     Strip,
 )
 from mlir_resize.targets.cpu.network.layer import Layer, Lengths, Turn
+from mlir_resize.targets.cpu.shared import Packing
 from resize_core.convolutions import ConvolutionAxis
 from resize_core.quantities import (
     Quantity,
@@ -63,11 +67,14 @@ class Gather(Layer):
     pad: int = 0
     """Each byte of a pixel outside the image."""
 
+    def pack(self, machine: Machine) -> Sequence[Packing]:
+        return [Packing.of(np.full(4, self.pad, np.uint8).view(np.float32))]
+
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         where, first, total = Windows.of(turn), 0, sum(each.count for each in self.pieces)
         for piece in self.pieces:
             ends = turn.plane(piece), Strip(target.block(first), target.pitch)
-            rest = piece.count, total, piece.doublings, self.pad
+            rest = piece.count, total, piece.doublings, turn.weights[0]
             turn.call(gather, self.result.words(turn.lanes), *ends, where, *rest)
             first += piece.count
 
@@ -99,11 +106,11 @@ def gather(
     blocks: Quantity,
     blocks_per_tap: Quantity,
     doublings: tuple[Quantity, Quantity],
-    pad: Quantity,
+    pad: Buffer,
 ) -> None:
     """`lanes` is the number of words in a pixel."""
     rows, columns, band, width = windows.rows, windows.columns, windows.band, windows.width
-    zeros = bitcast(coerce(pad, vector_type(4 * lanes, int_type(8))), float_type())
+    zeros = coerce(pad.scalar(0), vector_type(lanes, float_type()))
     down, across = map(index, doublings)
     with loop(0, blocks) as block, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
         top = y * rows.stride - rows.before + row * rows.dilation

@@ -80,7 +80,7 @@ class Grouped(Weighted):
             for (panels, _), share in zip(own, np.split(part, self.groups), strict=True):
                 panels.fill(share)
 
-        return [Packing(own[0][0].size * self.groups, fill), own[0][1]]
+        return [Packing(own[0][0].size * self.groups, fill), own[0][1], Packing.of(np.zeros(1))]
 
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         product, lanes = self._products[0], turn.lanes
@@ -90,7 +90,8 @@ class Grouped(Weighted):
         with loop(0, self.groups) as group:
             source = turn.plane(self.source)
             source = replace(source, strip=source.strip.at(group * inputs * source.strip.pitch))
-            turn.call(gather, lanes, source, windows, Windows.of(turn), inputs, inputs, (0, 0), 0)
+            rest = inputs, inputs, (0, 0), turn.weights[2]
+            turn.call(gather, lanes, source, windows, Windows.of(turn), *rest)
             first = group * outputs
             strips = tuple(each.at(first * each.pitch) for each in whole.strips)
             finishing = Finishing(strips, whole.constants.at(first * (recipe.constants * lanes)))

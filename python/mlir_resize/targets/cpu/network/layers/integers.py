@@ -4,14 +4,15 @@ With 16 bits, Winograd's F(2×2) is exact too: its weights are whole once they a
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mlir_resize.builder.control import loop
-from mlir_resize.builder.value import coerce, float_type, int_type
-from mlir_resize.builder.vectors import bitcast
+from mlir_resize.builder.value import coerce, float_type, int_type, vector_type
+from mlir_resize.builder.vectors import Buffer, bitcast
 from mlir_resize.graph import records
 from mlir_resize.graph.constants import levels_of
 from mlir_resize.graph.nodes import Node
@@ -87,9 +88,13 @@ class Shift(Layer):
 
     amount: int
 
+    def pack(self, machine: Machine) -> Sequence[Packing]:
+        depth = self.result.depth
+        return [Packing.of(np.full(depth, self.amount, f"u{4 // depth}").view(np.float32))]
+
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         for piece in self.pieces:
-            arguments = turn.strip(piece), target, turn.pixels, piece.count, self.amount
+            arguments = turn.strip(piece), target, turn.pixels, piece.count, turn.weights[0]
             turn.call(shift, (turn.lanes, self.result.depth), *arguments)
             target = target.at(piece.count * target.pitch)
 
@@ -100,15 +105,16 @@ def shift(
     target: Strip,
     count: Quantity,
     blocks: Quantity,
-    amount: Quantity,
+    amounts: Buffer,
 ) -> None:
-    lanes, depth = variant
+    (lanes, depth), word = variant, amounts.scalar(0)
     with loop(0, blocks) as block:
 
         def tile(first: Quantity, pixels: int) -> None:
             words = source.block(block).load(first * (lanes // BYTES), pixels * lanes // BYTES)
             x = bitcast(words, int_type(8)).convert("arith.extui", int_type(32 // depth))
-            moved = bitcast(x - coerce(amount, x.type), float_type())
+            amount = coerce(word, vector_type(pixels * lanes // depth, float_type()))
+            moved = bitcast(x - bitcast(amount, x.element), float_type())
             target.block(block).store(first * (lanes // depth), moved)
 
         in_tiles(count, BYTES, tile)
