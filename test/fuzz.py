@@ -12,6 +12,7 @@ from collections import Counter
 from functools import partial
 
 import mlir_resize
+from mlir_resize.targets.cpu.levels import DOTS
 from mlir_resize.targets.npu.chips import CHIPS
 from resize_tools.bench.workloads.resizes import allocate
 from support import (
@@ -29,6 +30,7 @@ from support import (
     spellings,
 )
 from support.onnx_node import NO_KERNEL
+from support.quantised_networks import QuantisedNetwork
 
 BATCH, GRAPH_BATCH, PROBE_BATCH = 25, 20, 10
 """Cases in one module. A compilation has a fixed cost of several cases."""
@@ -190,9 +192,11 @@ def run_long_rows(seed, target, counts, size=1, **options):
     return list(filter(None, faults))
 
 
-def run_networks(seed, counts, size=1, dynamic=False, target=None, strategy=None, **options):
+def run_networks(
+    seed, counts, size=1, dynamic=False, target=None, strategy=None, kind=blocks.Network, **options
+):
     rng = random.Random(seed)
-    networks = [blocks.Network(rng, f"n{number}") for number in range(size)]
+    networks = [kind(rng, f"n{number}") for number in range(size)]
     axes = rng.choice([(0,), (2, 3), (0, 2, 3)]) if dynamic else ()
 
     def problems_of(some):
@@ -200,6 +204,7 @@ def run_networks(seed, counts, size=1, dynamic=False, target=None, strategy=None
         counts["graphs"] += len(some)
         counts["layers in networks"] += sum("network" in str(each.form) for each in outcomes)
         counts["other layers"] += sum("network" not in str(each.form) for each in outcomes)
+        counts.update(x.name for x in DOTS for each in outcomes if x.name in str(each.form))
         return problems
 
     return _bisected(networks, problems_of)
@@ -252,6 +257,7 @@ KINDS = {
     "overloads": (run_probes, PROBE_BATCH),
     "rows": (run_long_rows, 1),
     "networks": (run_networks, GRAPH_BATCH),
+    "quantised": (partial(run_networks, kind=QuantisedNetwork), GRAPH_BATCH),
     "selections": (run_selections, BATCH),
     "int8": (run_int8, 1),
 }
@@ -270,6 +276,7 @@ def main():
     add("--device", help="cuda, hip or vulkan, in place of the CPU")
     add("--chip", help="for a device")
     add("--lanes", type=int, help="for iree-cpu, in place of the CPU's own")
+    add("--form", help="for iree-cpu")
     add("--fuse", action=argparse.BooleanOptionalAction, help="as in the pipelines (default on)")
     add(
         "--dynamic", action="store_const", const=True, help="leave lengths to the run in every case"

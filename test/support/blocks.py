@@ -16,6 +16,8 @@ TOLERANCE = 1e-4
 class Network:
     """A value is a name with its shape."""
 
+    TOLERANCE = TOLERANCE
+
     def __init__(self, rng, name="n", steps=None):
         self.rng, self.numbers = rng, np.random.default_rng(rng.getrandbits(32))
         self.name, self.nodes, self.constants, self.values = name, [], {}, []
@@ -216,7 +218,9 @@ def problems(networks, dynamic_axes=(), **options):
     pairs = zip(
         got if isinstance(got, tuple) else [got], run_onnxruntime(model, inputs), strict=True
     )
-    found = iter([mismatch(a, b, TOLERANCE * max(np.abs(b).max(), 0.1)) for a, b in pairs])
+    found = iter(
+        [mismatch(a, b, networks[0].TOLERANCE * max(np.abs(b).max(), 0.1)) for a, b in pairs]
+    )
     return [
         [*filter(None, [next(found) for _ in each.outputs])] for each in networks
     ], compiled.outcomes

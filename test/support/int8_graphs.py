@@ -311,6 +311,10 @@ def _view(g, x):
     return g.node("Reshape", g.real(x), np.int64(g.rng.choice(shapes)))
 
 
+def _softmax(g, x):
+    return g.node("Softmax", g.real(x), axis=g.rng.choice([1, 1, 2, 3]))
+
+
 def _labels(g, x):
     op = g.rng.choice(["ArgMax", "ArgMax", "ArgMin"])
     return g.node(op, g.real(x), axis=g.rng.choice([1, 1, 3]), keepdims=g.rng.randint(0, 1))
@@ -321,5 +325,6 @@ MAKERS = {
     for make in (
         *(_convolution, _transposed_convolution, _product, _resize, _shuffle, _activations),
         *(_by_channel, _arithmetic, _mean, _pool, _pad, _slice, _concat, _view, _labels),
+        _softmax,
     )
 }

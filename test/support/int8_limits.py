@@ -41,6 +41,17 @@ MODELS = {
     "a product of 100,000 inputs": lambda: in_int8(
         [1, 100_003], "b = MatMul (a, v)", w=levels(100_003, 2), t=20
     ),
+    "a softmax of 4,096 scores": lambda: in_int8([2, 4096], "b = Softmax (a)", t=1e-4),
+    "a softmax of one score": lambda: in_int8([3, 1, 5], "b = Softmax <axis = 1> (a)", t=0.01),
+    "a softmax at 8,400 anchors": lambda: in_int8(
+        [1, 16, 4, 8400], "b = Softmax <axis = 1> (a)", t=1 / 124
+    ),
+    "a QLinearMatMul": lambda: in_int8(
+        [2, 5, 40],
+        "p = QLinearMatMul (x, s, z, w, u, z, t, z)  b = DequantizeLinear (p, t, z)",
+        w=levels(40, 7),
+        t=0.5,
+    ),
     "a masking bias": lambda: in_int8(
         [1, 4, 4, 4],
         "b = Conv (a, v, c)",

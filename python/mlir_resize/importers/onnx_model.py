@@ -40,7 +40,7 @@ def import_onnx(
         opset = next((each.version for each in model.opset_import if not each.domain), 0)
         for graph in onnx_graphs.graphs_in(model.graph):
             onnx_microsoft.standardise(graph, opset)
-            onnx_quantisers.standardise(graph)
+            onnx_quantisers.standardise(graph, opset)
         model = onnx_graphs.normalised(model)
         no_expansions = Config(function_expansion_allowlists_by_domain={})
         info = ModelInfo(onnx_shapes.inferred(model, shapes or {}), config=no_expansions)

@@ -1,6 +1,8 @@
 """Rewrites what onnxruntime's quantisers write in the standard's own ops."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -9,61 +11,96 @@ from onnx import TensorProto, helper, numpy_helper
 from mlir_resize.importers.onnx_graphs import nodes_in, replace_nodes
 from mlir_resize.importers.onnx_microsoft import DOMAIN
 
-_BETWEEN_QUANTISERS = ("Add", "Mul", "Sigmoid", "LeakyRelu", "Concat", "Softmax")
-_POOLS = ("AveragePool", "GlobalAveragePool")
+# The operands of each op. With the result, each comes with a scale and a zero point.
+_OPERANDS = {
+    **{(DOMAIN, f"QLinear{name}"): 2 for name in ("Add", "Mul")},
+    **{(DOMAIN, f"QLinear{name}"): 1 for name in ("Sigmoid", "LeakyRelu", "Softmax", "Concat")},
+    **{(DOMAIN, f"QLinear{name}"): 1 for name in ("AveragePool", "GlobalAveragePool")},
+    # torch-mlir's own conversion of QLinearConv prints to stdout, where the IR goes.
+    **dict.fromkeys([("", "QLinearConv"), ("", "QLinearMatMul"), (DOMAIN, "QGemm")], 2),
+    (DOMAIN, "QLinearWhere"): 2,
+}
 _WIDER = {TensorProto.INT4: np.int8, TensorProto.UINT4: np.uint8}
 
 
-def standardise(graph: onnx.GraphProto) -> None:
+def standardise(graph: onnx.GraphProto, opset: int) -> None:
     for node in graph.node:
         if node.domain == DOMAIN and node.op_type in ("QuantizeLinear", "DequantizeLinear"):
             node.domain = ""
-    replace_nodes(graph, lambda x: _in_floats(x) if _is_a_float_op_between_quantisers(x) else ())
+    singles = (each for each in graph.initializer if math.prod(each.dims) == 1)
+    scalars = {each.name for each in singles if each.data_type == TensorProto.FLOAT}
+    matrices = {each.name for each in graph.initializer if len(each.dims) == 2}
+    matrices |= {each.name for each in graph.input if len(each.type.tensor_type.shape.dim) == 2}
+
+    def rewritten(node: onnx.NodeProto) -> Sequence[onnx.NodeProto]:
+        numbers = {each.name: each.i for each in node.attribute}
+        if (node.domain, node.op_type) not in _OPERANDS or numbers.get("channels_last"):
+            return ()
+        # Any other product stays whole, since its scales may go along any axis.
+        if node.op_type == "QLinearMatMul" and not (
+            node.input[3] in matrices and {node.input[n] for n in (1, 6)} <= scalars
+        ):
+            return ()
+        return _InFloats(node, numbers, opset).nodes
+
+    replace_nodes(graph, rewritten)
     _widen_nibbles(graph)
 
 
-def _is_a_float_op_between_quantisers(node: onnx.NodeProto) -> bool:
-    if node.domain != DOMAIN:
-        # torch-mlir's own conversion prints to stdout, where the IR goes.
-        return node.op_type == "QLinearConv" and not node.domain
-    numbers = {each.name: each.i for each in node.attribute}
-    # A softmax names the opset that it means, and an early one is right only on the last axis.
-    is_early = numbers.get("opset", 13) < 13 and numbers.get("axis") != -1
-    is_listed = node.op_type in [f"QLinear{name}" for name in (*_BETWEEN_QUANTISERS, *_POOLS)]
-    return is_listed and not numbers.get("channels_last") and not is_early
+class _InFloats:
+    """One quantised op as the op of floats between quantisers."""
 
+    def __init__(self, node: onnx.NodeProto, numbers: Mapping[str, int], opset: int) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self._node, op, given = node, node.op_type.removeprefix("QLinear"), [*node.input, *[""] * 9]
+        first, count = [given.pop(0)] if op == "Where" else [], _OPERANDS[node.domain, node.op_type]
+        operands, rest = given[: 3 * count], given[3 * count :]
+        if op == "Concat":
+            operands, rest = list(node.input[2:]), given[:2]
+        bias, result = (
+            (rest[0], rest[1:3]) if op == "QGemm" else (rest[2] * (op == "Conv"), rest[:2])
+        )
+        axis = {"Conv": 0, "MatMul": 1, "QGemm": 1 - numbers.get("transB", 0)}.get(op)
+        reals = [
+            self._add("DequantizeLinear", operands[n : n + 3], axis=axis if n else None)
+            for n in range(0, len(operands), 3)
+        ]
+        kept = [each for each in node.attribute if each.name not in ("channels_last", "opset")]
+        if bias:
+            scale = self._add("Mul", [operands[1], operands[4]])
+            reals.append(self._add("Mul", [self._add("Cast", [bias], to=TensorProto.FLOAT), scale]))
+            kept += [helper.make_attribute("beta", x.f) for x in kept if x.name == "alpha"]
+        if op == "Softmax":
+            self._softmax(reals[0], numbers.get("axis", -1), numbers.get("opset", 13), opset)
+        else:
+            self._add("Gemm" if op == "QGemm" else op, [*first, *reals])
+            self.nodes[-1].attribute.extend(kept)
+        if result[0]:
+            real = self.nodes[-1].output[0]
+            # The result has the type of the operands, where QuantizeLinear's own would be uint8.
+            zero = result[1] or self._add("CastLike", [self._constant(np.uint8(0)), operands[0]])
+            self._add("QuantizeLinear", [real, result[0], zero])
+        self.nodes[-1].output[0] = node.output[0]
 
-def _in_floats(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
-    """Each operand comes with its scale and zero point. Those of the result are first or last."""
-    name, given = node.output[0], list(node.input)
-    if node.op_type == "QLinearConcat":
-        result, operands = given[:2], given[2:]
-    else:
-        count = 6 if node.op_type in ("QLinearAdd", "QLinearMul", "QLinearConv") else 3
-        operands, result = given[:count], given[count : count + 2]
+    def _add(self, op: str, inputs: Sequence[str], **attributes: Any) -> str:
+        name = f"{self._node.output[0]}.{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, inputs, [name], self._node.name, **attributes))
+        return name
 
-    def made(op: str, inputs: Sequence[str], output: str) -> onnx.NodeProto:
-        return helper.make_node(op, inputs, [output], node.name)
+    def _constant(self, array: Any) -> str:
+        return self._add("Constant", [], value=numpy_helper.from_array(np.asarray(array)))
 
-    if node.op_type == "QLinearConv" and any(given[8:]):
-        yield made("Mul", [given[1], given[4]], f"{name}.bias_scale")
-        operands += [given[8], f"{name}.bias_scale", ""]
-    reals = [f"{name}.real{number}" for number in range(len(operands) // 3)]
-    for number, real in enumerate(reals):
-        dequantise = made("DequantizeLinear", operands[3 * number : 3 * number + 3], real)
-        if node.op_type == "QLinearConv" and number:
-            dequantise.attribute.append(helper.make_attribute("axis", 0))
-        yield dequantise
-    middle = made(node.op_type.removeprefix("QLinear"), reals, f"{name}.real")
-    middle.attribute.extend(a for a in node.attribute if a.name not in ("channels_last", "opset"))
-    yield middle
-    if not any(result[1:]):
-        # The result then has the type of the operands, where QuantizeLinear's would be uint8.
-        zero = numpy_helper.from_array(np.zeros((), np.uint8))
-        yield helper.make_node("Constant", [], [f"{name}.zero"], node.name, value=zero)
-        yield made("CastLike", [f"{name}.zero", operands[0]], f"{name}.zero_point")
-        result = [result[0], f"{name}.zero_point"]
-    yield made("QuantizeLinear", [middle.output[0], *result], name)
+    def _softmax(self, x: str, axis: int, meant: int, opset: int) -> None:
+        """Before opset 13, a softmax takes every axis from `axis` on together."""
+        if axis == -1 or (meant < 13) == (opset < 13):
+            self._add("Softmax", [x], axis=axis)
+        elif meant < 13:
+            shape, rows = self._add("Shape", [x]), self._add("Flatten", [x], axis=axis)
+            self._add("Reshape", [self._add("Softmax", [rows], axis=1), shape])
+        else:
+            largest = self._add("ReduceMax", [x], axes=[axis])
+            powers = self._add("Exp", [self._add("Sub", [x, largest])])
+            self._add("Div", [powers, self._add("ReduceSum", [powers], axes=[axis])])
 
 
 def _widen_nibbles(graph: onnx.GraphProto) -> None:

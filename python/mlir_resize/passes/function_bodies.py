@@ -24,7 +24,8 @@ from mlir_resize.torch_ir.upstream import error_at, ops_in
 
 _MOST_FOLDED = 1024
 _RESPELT = re.compile(
-    r"onnx\.(QLinear(Conv|Add|Mul|Sigmoid|LeakyRelu|Concat|Softmax|(Global)?AveragePool)"
+    r"onnx\.(QLinear(Conv|MatMul|Add|Mul|Sigmoid|LeakyRelu|Concat|Softmax|Where)"
+    r"|QLinear(Global)?AveragePool|QGemm"
     r"|(Bias|Fast|Quick)Gelu|Fused(Conv|Gemm|MatMul)|(Skip|Simplified)LayerNormalization)"
 )
 

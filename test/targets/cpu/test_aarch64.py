@@ -1,5 +1,6 @@
 """Opt-in: the kernel forms on AArch64, under qemu. docs/design.md lists the packages it needs."""
 
+import random
 import re
 import subprocess
 import sys
@@ -11,8 +12,11 @@ import numpy as np
 import pytest
 
 import mlir_resize
+from support import blocks
 from support.batch import parse
 from support.forms import BYTES, check_every_form
+from support.onnx_node import run_onnxruntime
+from support.quantised_networks import QuantisedNetwork
 
 pytestmark = pytest.mark.aarch64
 
@@ -58,3 +62,24 @@ def test_byte_kernels_use_widening_multiply_adds(case, tmp_path):
     assert "fixed-point" in outcome.form
     assembly = "".join(path.read_text() for path in tmp_path.glob("*.s"))
     assert re.search(r"\b[su]mlal2?\s+v\d+\.4s, v\d+\.[48]h", assembly)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sdot_is_right(runner, seed, tmp_path):
+    network = QuantisedNetwork(random.Random(seed), steps=[blocks.residual, blocks.inverted])
+    model, x = (
+        blocks.model_of([network]),
+        np.random.default_rng(0).standard_normal(network.shape, "f4"),
+    )
+    flags = [f"--iree-hal-dump-executable-intermediates-to={tmp_path}"]
+    compiled = mlir_resize.compile_module(mlir_resize.import_onnx(model), flags=flags, **TARGET)
+    assert re.search(r"\bsdot\s+v", "".join(path.read_text() for path in tmp_path.glob("*.s")))
+    compiled.save(tmp_path / "m.vmfb")
+    np.save(tmp_path / "x.npy", x)
+    expected = run_onnxruntime(model, [x])
+    outputs = [f"--output=@{number}.npy" for number in range(len(expected))]
+    subprocess.run(
+        [*runner, "--module=m.vmfb", "--input=@x.npy", *outputs], cwd=tmp_path, check=True
+    )
+    for number, each in enumerate(expected):
+        np.testing.assert_array_equal(np.load(tmp_path / f"{number}.npy"), each)

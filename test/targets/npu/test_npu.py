@@ -113,7 +113,7 @@ def test_a_pt2e_program_opens_in_a_new_process_and_passes_the_check(tmp_path):
 def test_one_error_names_every_op_that_cannot_go_on_the_chip():
     body = """
         [floats] mixed = Conv (real, w)
-        [softmax] shares = Softmax (mixed)
+        [sine] shares = Sin (mixed)
         whole = QuantizeLinear (shares, s, z)
         again = DequantizeLinear (whole, s, z)
         weights = DequantizeLinear (stored, s)
@@ -122,9 +122,9 @@ def test_one_error_names_every_op_that_cannot_go_on_the_chip():
     with pytest.raises(mlir_resize.LoweringError) as error:
         lowered(around(body, w=np.ones((4, 4, 1, 1), "f4"), stored=np.ones((4, 4, 1, 1), "i1")))
     reasons = {each.location: each.message for each in error.value.diagnostics[:-1]}
-    assert list(reasons) == ["floats", "softmax", "unquantised"]
+    assert list(reasons) == ["floats", "sine", "unquantised"]
     assert "weights are left in floats" in reasons["floats"]
-    assert "cut the model" in reasons["softmax"]
+    assert "cut the model" in reasons["sine"]
     assert "have the quantiser quantise it" in reasons["unquantised"]
 
 

@@ -12,7 +12,7 @@ from mlir_resize.graph.nodes import Edge, Record, element_of
 from mlir_resize.graph.records import Call, Factor, Term
 from mlir_resize.mends.windows import windows_of
 from mlir_resize.runtime.signature import ArrayType
-from mlir_resize.targets.npu import elementwise, layers, moves, pools
+from mlir_resize.targets.npu import elementwise, layers, moves, pools, softmax
 from mlir_resize.targets.npu.chips import Chip
 from mlir_resize.targets.npu.values import Constant, Held, Labels, Real
 from mlir_resize.torch_ir.tensors import TorchTensor
@@ -80,6 +80,8 @@ class Rules:
             case records.Linear(x, weights, bias, outputs_first):
                 operands = real(x), real(weights), self._optional(bias)
                 return layers.multiplied(*operands, outputs_first, chip)
+            case records.Softmax(x, axis, is_logarithm=False):
+                return softmax.shares(real(x), axis)
             case records.Pool():
                 return self._pool(record)
             case records.Mean(x, axes):
