@@ -119,6 +119,12 @@ class Edge:
         """The number that it holds, if it is one constant."""
         return scalar(self.value)
 
+    @property
+    def only_reader(self) -> Node | None:
+        """The one node that reads its elements. Others may read its lengths."""
+        readers = [each for each in self.readers if each.role is not Role.LENGTHS]
+        return readers[0] if len(readers) == 1 else None
+
     def find(self, kind: type[R]) -> R | None:
         """The record of the node that makes it, if that is of this kind."""
         return self.maker.find(kind) if self.maker else None
@@ -233,8 +239,9 @@ class Graph:
 
     def absorb(self, node: Node, earlier: Sequence[Node]) -> None:
         """Makes `node`, which reads them no more, stand for these nodes too."""
+        earlier = sorted(earlier, key=lambda x: x.place)
         node.absorbed = (*(op for x in earlier for op in (*x.absorbed, x.op)), *node.absorbed)
-        for each in sorted(earlier, key=lambda x: -x.place):
-            if not each.readers:
+        for each in reversed(earlier):
+            if all(reader.role is Role.LENGTHS for reader in each.readers):
                 each.reread(None, ())
                 each.is_claimed = True

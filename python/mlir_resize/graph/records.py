@@ -11,7 +11,7 @@ from mlir_resize.graph.nodes import Edge, Record
 from resize_core.convolutions import ConvolutionAxis, PixelShuffle
 from resize_core.quantities import Quantity
 from resize_core.samplers import Sampling
-from resize_core.spec import Resize
+from resize_core.spec import Resize, RunTimeCheck
 from resize_core.suppression import Overlap
 from resize_core.tables import Array
 
@@ -72,6 +72,8 @@ class Reshape(Unary):
     only_unit_axes: bool = False
     """Whether the op only adds or drops axes of length 1, and so keeps every dynamic length."""
     only_merges: bool = False
+    sizes: tuple[Quantity, ...] = ()
+    """The lengths that the op asks for, if its input has several dynamic ones. One may be −1."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Concat(Record):
 class Softmax(Unary):
     axis: int
     is_logarithm: bool
+    spares_masked_rows: bool = False
+    """Whether a row in which every score is −∞ gives zeros, and not NaN."""
 
 
 @dataclass(frozen=True)
@@ -246,6 +250,78 @@ class Take(Unary):
     picks: tuple[tuple[int, Callable[[Array], Array]], ...]
     """Each axis, with a function that chooses among the numbers of its places."""
     why_no_view: str
+
+
+# The records from here on are a transformer's. Rewrites also make them of decomposed ops.
+
+
+@dataclass(frozen=True)
+class Moments(Unary):
+    """Gives the variance without a correction, and then the mean. Both keep the axes."""
+
+    axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Magnitude(Unary):
+    """The root of the sum of squares. It keeps the axes."""
+
+    axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Norm(Unary):
+    """(x − mean) / √(variance + epsilon) · scale + bias, with moments over neighbouring axes."""
+
+    axes: range
+    epsilon: float
+    centres: bool = True
+    """If not, the mean is taken for 0, as in an RMS norm."""
+    groups: int | None = None
+    """If set, axis 1 is cut into so many groups. `scale` and `bias` then go along that axis."""
+    scale: Edge | None = None
+    bias: Edge | None = None
+
+
+@dataclass(frozen=True)
+class Heads:
+    """The queries, the keys or the values of an attention, where they lie."""
+
+    edge: Edge
+    order: tuple[int, ...]
+    """The axes of the edge: those of the batch, then the token's, and then the channel's."""
+    batch: tuple[Quantity, ...]
+    """The lengths against which those first axes broadcast."""
+    least_magnitude: float | None = None
+    """If set, each token is divided by its magnitude, or by this if that is less."""
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """One elementwise step between the first product of an attention and its softmax."""
+
+    name: Literal["add", "sub", "mul", "div", "keep", "drop"]
+    """The last two put `fill` where a mask is not set, and where it is."""
+    edge: Edge
+    batch: tuple[Quantity, ...]
+    fill: float = 0
+
+
+@dataclass(frozen=True)
+class Attention(Record):
+    """softmax(steps(scale · queries · keysᵀ)) · values"""
+
+    queries: Heads
+    keys: Heads
+    values: Heads
+    scale: float
+    steps: tuple[Scoring, ...]
+    zeroes: Literal["", "masked", "nan"]
+    """The rows that give 0 in place of NaN: those with only scores of −∞, or all."""
+    batch: tuple[Quantity, ...]
+    order: tuple[int, ...]
+    """The result is [*batch, query, channel], transposed to this order."""
+    checks: tuple[RunTimeCheck, ...]
 
 
 # The records from here on pick elements by their values.

@@ -74,6 +74,9 @@ def _body(schema: Any, node: Any, types: Sequence[Any], opset: int) -> Any:
         text = schema.get_function_with_opset_version(version)
     body = onnx.FunctionProto.FromString(text)
     body.domain = _DOMAIN
+    # A body lists all the op's results, but makes only those that the node has.
+    pairs = [(x, own) for x, own in zip(node.output, body.output, strict=False) if x]
+    node.output[:], body.output[:] = zip(*pairs, strict=True)
     del body.opset_import[:]
     body.opset_import.add(domain="", version=opset)
     return body

@@ -60,6 +60,10 @@ def respell(graph: Any, inputs: Collection[str]) -> None:
                 node.target = aten.grid_sampler.default
             elif node.target in (aten.split_with_sizes.default, aten.split.Tensor):
                 _as_slices(node)
+            elif softmax := _spared_softmax(node):
+                unused = list(node.args)
+                node.target, node.args = aten._safe_softmax.default, softmax.args[:2]
+                _erase(graph, unused)
             elif node.target is operator.mod:
                 a, b = node.args
                 multiple = _call(operator.mul, node, _call(operator.floordiv, node, a, b), b)
@@ -227,3 +231,31 @@ def fx_importer(locations: type[ContextCache] = Locations) -> FxImporter:
     importer = FxImporter(context=create_context(), py_attr_tracker=_KeepingTracker())
     importer._cc = locations(importer._c, py_attr_tracker=importer._py_attr_tracker)
     return importer
+
+
+def _spared_softmax(node: Any) -> Any:
+    """The softmax, if the node puts zeros into those of its rows that have only scores of −∞.
+
+    PyTorch decomposes its attention so. As one op again, it can be told from other masks.
+    """
+    if node.target is not aten.where.self:
+        return None
+    test, zeros, softmax = node.args
+    if softmax.target is not aten._softmax.default or zeros.target is not aten.full_like.default:
+        return None
+    steps, (scores, axis, _) = [], softmax.args
+    while test.target in (aten.logical_not.default, aten.any.dim, aten.all.dim):
+        steps.append((test.target, *test.args[1:]))
+        test = test.args[0]
+    negation = (aten.logical_not.default,)
+    spellings = [(aten.all.dim, axis, True)], [negation, (aten.any.dim, axis, True), negation]
+    is_it = test.target is aten.eq.Scalar and test.args == (scores, -math.inf)
+    return softmax if is_it and steps in spellings and zeros.args[1] == 0 else None
+
+
+def _erase(graph: Any, nodes: list[Any]) -> None:
+    """Erases those that nothing reads, and then their operands in the same way."""
+    for node in nodes:
+        if not (node.users or node._erased) and node.op == "call_function":
+            nodes += node.all_input_nodes
+            graph.erase_node(node)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlir_resize.mends.formulas import Rewrite, formula, in_floats
+from mlir_resize.mends.formulas import Results, Rewrite, formula, in_floats
 from mlir_resize.mends.sums import averaged, is_long
 from mlir_resize.torch_ir.lengths import Length, product
 from mlir_resize.torch_ir.tensors import TorchTensor, where
@@ -36,10 +36,11 @@ def layer_norm(
     scale: TorchTensor,
     bias: TorchTensor | None = None,
     *,
+    results: Results,
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = 1,
-) -> list[TorchTensor] | None:
+) -> list[TorchTensor | None] | None:
     """A layer norm of dynamic lengths needs reductions of its own, for `barriers` to find."""
     if None not in x.shape:
         return None
@@ -47,7 +48,8 @@ def layer_norm(
     differences, variance = _centred(x, axes)
     factor = (variance + epsilon).apply("rsqrt")
     y = differences * factor * scale.to(x.element)
-    return [y if bias is None else y + bias.to(x.element), x.reduced("mean", axes), factor]
+    mean = x.reduced("mean", axes) if any(results[1:2]) else None
+    return [y if bias is None else y + bias.to(x.element), mean, factor]
 
 
 @formula

@@ -124,3 +124,11 @@ def _exact_log_softmax(x: TorchTensor, *, axis: int = -1) -> TorchTensor:
 def keep_small_losses(op: ir.Operation, origins: Mapping[Place, str]) -> bool:
     """The loss of a sure answer is the logarithm of 1 plus a little, which a plain sum loses."""
     return users_name(op, origins) == "onnx.SoftmaxCrossEntropyLoss" and _exact_log_softmax(op)
+
+
+@formula
+def safe_softmax(x: TorchTensor, axis: int, _dtype: Any) -> TorchTensor:
+    """Written out, its softmax is one whose long sums `statistics` keeps accurate."""
+    shape = tuple(1 if n == x.axis(axis) else length for n, length in enumerate(x.shape))
+    is_masked = x.equals(-math.inf).apply("all.dim", axis, True, shape=shape)
+    return where(is_masked, 0.0, x.apply("_softmax", axis, False))

@@ -282,6 +282,7 @@ MENDS = (
     ),
     Mend("x == x", Moment.BEFORE_CONVERSION, ["onnx.Equal", "aten.eq"], functions.equal_to_itself),
     Mend("unsigned from ONNX", Moment.CONVERTED, _ATEN, unsigned.widen_arithmetic),
+    Mend("safe softmax", _FUSED, ["aten._safe_softmax"], reductions.safe_softmax),
     Mend("quantize", _FUSED, _torch_quantisers("quantize"), quantisers.torch_quantize, _on_linalg),
     Mend(
         "dequantize",

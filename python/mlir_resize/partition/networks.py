@@ -125,7 +125,7 @@ class _Planned:
 
 
 def _as_declared(tensor: Tensor, edge: Edge) -> ir.Value:
-    """Labels may lack the axis of the channels. Levels leave a network as floats."""
+    """Labels may lack an axis, and tokens do. Levels leave a network as floats."""
     if edge.element in ("si8", "ui8"):
         whole = tensors.mapped(
             tensor, int_type(32), lambda x: x.convert("arith.fptosi", int_type(32))
@@ -133,8 +133,9 @@ def _as_declared(tensor: Tensor, edge: Edge) -> ir.Value:
         tensor = tensors.mapped(
             whole, int_type(8), lambda x: x.convert("arith.trunci", int_type(8))
         )
-    shape = tensor.shape if edge.rank == 4 else tensor.shape_with(1)
-    return bridge.to_torch(tensors.reshaped(tensor, shape), edge.element)
+    if edge.rank == 3:
+        tensor = tensors.collapsed(tensor, [1, 2, 1])
+    return bridge.to_torch(tensor, edge.element)
 
 
 def _live(members: list[Member]) -> list[Member]:

@@ -25,12 +25,13 @@ def read(run: Run) -> None:
 
 
 def rewrite(run: Run) -> None:
-    """Folds batch norms and pads. In a pipeline, it moves convolutions to the low resolution."""
+    """Folds batch norms and pads. A pipeline also moves convolutions, and finds attention."""
     options, mover = run.lowering.options(run.op.context), None
     has_kernels = options.convolutions and options.target.convolves
     if options.fuse and options.is_whole and not getattr(run.lowering, "npu", None):
         mover = Mover(options.target.resizes_cheaply, options.machine if has_kernels else None)
-    run.graph = normalised(run.graph, Scope(options.fuse and has_kernels, mover))
+    fuses = options.fuse and has_kernels
+    run.graph = normalised(run.graph, Scope(fuses, mover, fuses and options.is_whole))
 
 
 def partition(run: Run) -> None:

@@ -168,8 +168,8 @@ _ATEN: dict[str, Row] = {
     ),
     "permute": lambda self, dims: readers.transpose(self, dims.constants()),
     "transpose.int": _swap,
-    **dict.fromkeys(("view", "_unsafe_view"), lambda self, _size: Reshape(self.edge)),
-    "reshape": lambda self, _shape: Reshape(self.edge),
+    **dict.fromkeys(("view", "_unsafe_view"), lambda self, size: readers.reshape(self, size)),
+    "reshape": lambda self, shape: readers.reshape(self, shape),
     "flatten.using_ints": lambda self, _start_dim, _end_dim: Reshape(self.edge, only_merges=True),
     "squeeze": lambda self: Reshape(self.edge, only_unit_axes=True),
     **dict.fromkeys(

@@ -30,6 +30,7 @@ DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(("ceil_mode", "count_include_pad", "storage_order", "transA", "transB"), flag),
     **dict.fromkeys(("block_size", "output_dtype", "precision"), integer),
     **dict.fromkeys(("align_corners", "largest", "sorted", "center_point_box"), flag),
+    **dict.fromkeys(("stash_type", "num_groups"), integer),
     "spatial_scale": real,
     "split": integers,
 }

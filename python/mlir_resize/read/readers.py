@@ -1,6 +1,7 @@
 """The parts from which the rows of `aten_ops` and `onnx_ops` build their records."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -63,6 +64,13 @@ def transpose(x: Operand, order: Sequence[int]) -> records.Transpose:
     if sorted(order) != list(range(x.rank)):
         raise MatchFailure("its order is no permutation")
     return records.Transpose(x.edge, tuple(order))
+
+
+def reshape(x: Operand, sizes: Operand) -> records.Reshape:
+    with suppress(MatchFailure):
+        if x.edge.shape.count(None) > 1:
+            return records.Reshape(x.edge, sizes=tuple(sizes.numbers()))
+    return records.Reshape(x.edge)
 
 
 def crop(

@@ -10,8 +10,15 @@ from itertools import zip_longest
 from torch_mlir import ir
 
 from mlir_resize.graph.nodes import UNKNOWN, Record, Role
-from mlir_resize.graph.records import Extremum, Pool, Resizing, Split, TopK
-from mlir_resize.read import aten_ops, further_ops, onnx_ops, resizes, selection_ops
+from mlir_resize.graph.records import Extremum, Moments, Norm, Pool, Resizing, Split, TopK
+from mlir_resize.read import (
+    aten_ops,
+    further_ops,
+    onnx_ops,
+    resizes,
+    selection_ops,
+    transformer_ops,
+)
 from mlir_resize.read.operand import EdgeOf, Operand
 from mlir_resize.read.readers import Row
 from mlir_resize.read.resizes.aten import pools
@@ -22,7 +29,8 @@ from mlir_resize.torch_ir.types import TensorType, family, op_name, producer
 from resize_core.failure import MatchFailure
 
 _ATEN = aten_ops.ROWS | further_ops.ATEN | selection_ops.ATEN | selection_ops.BY_A_MASK
-_ONNX = onnx_ops.ROWS | further_ops.ONNX | selection_ops.ONNX
+_ATEN |= transformer_ops.ATEN
+_ONNX = onnx_ops.ROWS | further_ops.ONNX | selection_ops.ONNX | transformer_ops.ONNX
 _NEIGHBOURS = frozenset(map(family, (*aten_ops.ROWS, *onnx_ops.ROWS)))
 _PRODUCT = re.compile(r"\.(b?mm|addmm|linear|gemm|einsum|conv(?!ert))|matmul", re.IGNORECASE)
 ROLES = {
@@ -93,11 +101,16 @@ def read(op: ir.Operation, edge_of: EdgeOf) -> Record:
         raise MatchFailure(UNKNOWN)
     split = split_behind(op)
     record = _by(further_ops.SPLITS[op_name(split)] if split else _row_of(op), split or op, edge_of)
-    counts = [len(record.gives)] if isinstance(record, Extremum) else [1 + isinstance(record, TopK)]
+    counts = (
+        [len(record.gives)]
+        if isinstance(record, Extremum)
+        else [1 + isinstance(record, TopK | Moments)]
+    )
     counts = [len(record.lengths)] if isinstance(record, Split) else counts
-    # A max pool may give the indices of its maxima too.
-    counts += [2] * isinstance(record, Pool)
-    if len(op.results) not in counts or not all(map(TensorType.of, op.results)):
+    # A max pool may give the indices of its maxima too, and a norm its moments.
+    counts += [2] * isinstance(record, Pool) + [2, 3] * isinstance(record, Norm)
+    results = list(op.results)[: 1 if isinstance(record, Norm) else None]
+    if len(op.results) not in counts or not all(map(TensorType.of, results)):
         raise MatchFailure("its results are not the tensors that are known")
     return record
 

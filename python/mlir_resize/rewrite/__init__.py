@@ -10,7 +10,7 @@ from torch_mlir import ir
 
 from mlir_resize.graph.nodes import Graph, Node
 from mlir_resize.read.function import read_graph
-from mlir_resize.rewrite import batch_norms, pads, quantisers
+from mlir_resize.rewrite import attention, batch_norms, norms, pads, quantisers, transposes
 from mlir_resize.rewrite.moves import Mover
 from mlir_resize.torch_ir.types import producer, uncast
 from mlir_resize.torch_ir.users import readers
@@ -22,6 +22,8 @@ class Scope:
 
     folds_pads: bool = False
     mover: Mover | None = None
+    recognises: bool = False
+    """Whether the target has kernels for norms and attention."""
 
 
 REWRITES: tuple[Callable[[Graph, Scope], bool | None], ...] = (
@@ -29,6 +31,9 @@ REWRITES: tuple[Callable[[Graph, Scope], bool | None], ...] = (
     lambda graph, _: batch_norms.make_elementwise(graph),
     lambda graph, scope: pads.fold(graph) if scope.folds_pads else None,
     lambda graph, scope: scope.mover.move(graph) if scope.mover else None,
+    lambda graph, scope: transposes.merge(graph) if scope.recognises else None,
+    lambda graph, scope: norms.recognise(graph) if scope.recognises else None,
+    lambda graph, scope: attention.recognise(graph) if scope.recognises else None,
 )
 """A rewrite gives true if it has written ops. The list then starts over on their graph."""
 

@@ -98,14 +98,18 @@ def why_it_ends(edge: Edge, reasons: Mapping[Node, str]) -> str:
 
 
 def lone_group(
-    nodes: Sequence[Node], form: str, sources: Sequence[Edge], kernel: Callable[..., Tensor]
+    nodes: Sequence[Node],
+    form: str,
+    sources: Sequence[Edge],
+    kernel: Callable[[RunTimeValues], Tensor],
 ) -> Group:
-    """A group whose `kernel` takes the tensors of `sources`, and gives the last node's result."""
+    """A group whose `kernel` gives the last node's result."""
     first, result = nodes[0], nodes[-1].output
 
     def emit() -> dict[Edge, ir.Value]:
-        with emitting(nodes[-1]) as values, first.op.location:
-            return {result: to_torch(kernel(*map(values.tensor, sources)), result.element)}
+        places = [op.location for node in nodes for op in (node.op, *node.absorbed)]
+        with emitting(nodes[-1]) as values, ir.Location.fused(places):
+            return {result: to_torch(kernel(values), result.element)}
 
     fused = tuple(name for node in nodes for name in node.names[: -1 if node is first else None])
     outcome = replace(first.outcome(), form=form, fused=fused, optional=True)

@@ -181,5 +181,8 @@ STREAMED_WEIGHT = 0.25
 MOST_QUADRUPLED_WEIGHTS = 2**20
 """F(4×4) stores four times as many weights, which only small layers can afford."""
 
-SHORTEST_SOFTMAX = 256
-"""A softmax along rows this long gets a kernel. IREE fuses a shorter one with its neighbours."""
+# Transformers. Fitted: `resize-bench attention`.
+SHORT_LINE = 128
+"""A norm or a softmax along so few elements gets code for just that length."""
+KEY_BLOCK = 96
+"""The keys whose scores are in the L1 cache at once."""

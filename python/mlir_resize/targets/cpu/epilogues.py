@@ -20,7 +20,6 @@ from resize_core.tables import Array
 _JUMPS = frozenset(
     ["gt", "ge", "lt", "le", "eq", "ne", "and", "or", "not", "where", "floor", "ceil", "round"]
 )
-_MAX_OPERANDS = 3
 
 
 @dataclass(frozen=True)
@@ -94,31 +93,38 @@ def byte_bounds(record: records.Quantiser, encoding: Encoding) -> tuple[int, int
 
 
 @dataclass(frozen=True)
-class WholeSums:
-    """The layer's own value is sums of i32, which stand for the reals sum · gain + offset."""
+class Start:
+    """What the layer's own value stands for: step(value) · gain + offset."""
 
     gain: Array
     offset: Array
+    step: str | None = None
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a kernel's epilogue can take in."""
+
+    axis: int = 1
+    """The axis along which its constants may vary."""
+    operands: int = 3
+    gates: bool = False
+    """Whether an operand may have one number for each channel of an image."""
+    folds: bool = False
+    """Whether the layer has weights that absorb a gain and an offset."""
+    encoding_of: Callable[[Edge], Encoding | None] | None = None
+    """If it works on bytes too, this tells the edges that lie in them."""
 
 
 class EpilogueReader:
-    def __init__(
-        self,
-        own: Edge,
-        channels: int,
-        is_weighted: bool,
-        is_a_pixel: bool,
-        encoding_of: Callable[[Edge], Encoding | None],
-        sums: WholeSums | None = None,
-    ) -> None:
-        """`encoding_of` tells the edges that lie in bytes."""
-        self._channels, self._own, self._encoding_of = channels, own, encoding_of
-        self._is_weighted, self._is_a_pixel = is_weighted, is_a_pixel
+    def __init__(self, own: Edge, channels: int, reach: Reach, start: Start | None = None) -> None:
+        self._channels, self._own, self._reach = channels, own, reach
         self._ones, self._zeros = np.ones(channels, np.float32), np.zeros(channels, np.float32)
         self._root = _Vertex()
         self._values = {own: self._decoded(self._root, own)}
-        if sums:
-            self._values[own] = _Line(_Vertex("counted", (self._root,)), sums.gain, sums.offset)
+        if start:
+            first = _Vertex(start.step, (self._root,)) if start.step else self._root
+            self._values[own] = _Line(first, start.gain, start.offset)
         self._emitted: dict[_Line, _Vertex] = {}
         self._tensors: dict[Edge, _Vertex] = {}
         self._folded = self._line(self._root)
@@ -127,13 +133,13 @@ class EpilogueReader:
         """Takes the longest run from `first` on, of which only the last node has other readers."""
         nodes, found = list[Node](), self._found((), self._own)
         for node, waiting in in_order(first):
-            bounds = None if waiting else self._quantises(node)
+            bounds = self._quantises(node) if self._reach.encoding_of and not waiting else None
             if node in claimed or not (bounds or self._takes(node)):
                 break
             nodes.append(node)
             if not waiting:
                 line = self._values[node.output]
-                if self._is_weighted and line.node is self._root:
+                if self._reach.folds and line.node is self._root:
                     gain, offset = self._folded.gain, self._folded.offset
                     self._folded = _Line(
                         self._root, gain * line.gain, offset * line.gain + line.offset
@@ -166,14 +172,14 @@ class EpilogueReader:
         return _Vertex(constant=self._ones * value)
 
     def _decoded(self, vertex: _Vertex, edge: Edge) -> _Line:
-        if (encoding := self._encoding_of(edge)) is None:
+        if not (self._reach.encoding_of and (encoding := self._reach.encoding_of(edge))):
             return self._line(vertex)
         steps = _Vertex("widened", (vertex, self._number(encoding.zero_byte)))
         return _Line(steps, self._ones * encoding.scale, self._zeros)
 
     def _takes(self, node: Node) -> bool:
         record = node.find(records.Elementwise)
-        if not (record and node.output.element == "f32" and node.output.rank == 4):
+        if not (record and node.output.element == "f32" and node.output.rank == self._own.rank):
             return False
         try:
             with np.errstate(all="ignore"):
@@ -192,28 +198,33 @@ class EpilogueReader:
             return self._term(term.edge)
         if isinstance(term, Edge) and term in self._values:
             return self._values[term]
-        if (array := computed(term)) is not None:
-            if (1, 1, 1, 1, *array.shape)[-4:] not in ((1, 1, 1, 1), (1, self._channels, 1, 1)):
-                raise MatchFailure("its constant varies over the pixels")
+        if (array := computed(term)) is not None and self._is_by_channel(array):
             return self._ones * array.ravel()
+        if array is not None:
+            raise MatchFailure("its constant varies over the pixels")
         if isinstance(term, Call):
             return self._called(term.name, list(map(self._term, term.operands)))
         assert isinstance(term, Edge)
         return self._values.setdefault(term, self._decoded(self._tensor(term), term))
 
+    def _is_by_channel(self, array: Array) -> bool:
+        along = self._channels, *[1] * (self._own.rank - 1 - self._reach.axis)
+        return array.size == 1 or (array.size, array.shape[-len(along) :]) == (along[0], along)
+
     def _tensor(self, edge: Edge) -> _Vertex:
-        if edge.element != "f32" or edge.rank != 4 or edge.shape[1] != self._channels:
+        rank, axis = self._own.rank, self._reach.axis
+        if edge.element != "f32" or edge.rank != rank or edge.shape[axis] != self._channels:
             raise MatchFailure("its other operand is no tensor of f32 with all the channels")
-        axes = (0,) if self._is_gate(edge) else (0, 2, 3)
-        pairs = [{edge.shape[axis], self._own.shape[axis]} for axis in axes]
+        axes = (0,) if self._is_gate(edge) else set(range(rank)) - {axis}
+        pairs = [{edge.shape[each], self._own.shape[each]} for each in axes]
         if any(len(pair) > 1 and (1 in pair or None not in pair) for pair in pairs):
             raise MatchFailure("it broadcasts over the pixels or the batch")
-        if len({*self._tensors, edge}) > _MAX_OPERANDS:
+        if len({*self._tensors, edge}) > self._reach.operands:
             raise MatchFailure("it has too many operands")
         return self._tensors.setdefault(edge, _Vertex(tensor=edge))
 
     def _is_gate(self, edge: Edge) -> bool:
-        return not self._is_a_pixel and edge.shape[2:] == (1, 1)
+        return self._reach.gates and edge.shape[2:] == (1, 1)
 
     def _called(self, name: str, operands: "list[_Line | Array]") -> _Line:
         if name in _JUMPS or not any(isinstance(each, _Line) for each in operands):

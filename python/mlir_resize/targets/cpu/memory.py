@@ -1,6 +1,6 @@
 """How a routine sees a map, and the two loops that all of them share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mlir_resize.builder.control import loop
@@ -20,6 +20,14 @@ STEPS: dict[str, Callable[..., Value]] = FUNCTIONS | {
     **{x.__name__: x for x in (levels.widened, levels.counted, levels.narrowed, levels.rounded)},
 }
 """The functions of a recipe. Bounds are known to be no NaN, and `clamped` lets none through."""
+
+
+def applied(recipe: Recipe, given: Sequence[Value]) -> Value:
+    """`given` has the layer's own value, the other operands, and the constants."""
+    values = list(given)
+    for name, operands in recipe.steps:
+        values.append(STEPS[name](*(values[number] for number in operands)))
+    return values[-1 if recipe.steps else 0]
 
 
 @dataclass(frozen=True)
@@ -68,12 +76,15 @@ class Finishing:
     strips: tuple[Strip, ...]
     constants: Buffer
 
+    def numbers(self, recipe: Recipe, block: Quantity, lanes: int) -> list[Value]:
+        first = block * (recipe.constants * lanes)
+        return [self.constants.load(first + n * lanes, lanes) for n in range(recipe.constants)]
+
     def storer(
         self, recipe: Recipe, target: Strip, block: Quantity, lanes: int
     ) -> Callable[[Value, Quantity], None]:
         """A function that stores the own value of a pixel of one block, through the recipe."""
-        first, output = block * (recipe.constants * lanes), target.block(block)
-        constants = [self.constants.load(first + n * lanes, lanes) for n in range(recipe.constants)]
+        output, constants = target.block(block), self.numbers(recipe, block, lanes)
         sources = [each.block(block) for each in self.strips]
 
         def operand(number: int, pixel: Quantity) -> Value:
@@ -84,10 +95,7 @@ class Finishing:
 
         def store(own: Value, pixel: Quantity) -> None:
             loaded = (gates[n] if n in gates else operand(n, pixel) for n in range(len(sources)))
-            values = [own, *loaded, *constants]
-            for name, operands in recipe.steps:
-                values.append(STEPS[name](*(values[number] for number in operands)))
-            result = values[-1] if recipe.steps else own
+            result = applied(recipe, [own, *loaded, *constants])
             output.store(pixel * result.type.shape[0], result)
 
         return store

@@ -8,7 +8,7 @@ from torch_mlir import ir
 
 from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Graph, Node
-from mlir_resize.targets.cpu.lone import linear, softmax
+from mlir_resize.targets.cpu.lone import attention, linear, norm, softmax
 from mlir_resize.targets.cpu.shared import Shared
 from mlir_resize.targets.plan import Group
 from mlir_resize.torch_ir.upstream import blaming
@@ -16,7 +16,9 @@ from resize_core.failure import MatchFailure
 
 PLANNERS: dict[type, Callable[[Node, Any, Shared], Group]] = {
     records.Softmax: softmax.plan,
+    records.Norm: norm.plan,
     records.Linear: linear.plan,
+    records.Attention: attention.plan,
 }
 
 
@@ -38,7 +40,7 @@ def planned(
 
 
 def _function_of(op: ir.Operation | None) -> ir.Operation | None:
-    """This gives nothing inside an ONNX Loop, which torch-mlir converts only as it is."""
+    """This gives nothing inside an ONNX If or Scan, which torch-mlir converts only as it is."""
     if op is None or (op := op.parent) is None or op.name == "torch.operator":
         return None
     return op if op.name == "func.func" else _function_of(op)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Edge, Node
 from mlir_resize.graph.walks import RoundTrip, round_trip_to
 from mlir_resize.targets.cpu import costs
@@ -13,21 +14,23 @@ from mlir_resize.targets.cpu.epilogues import (
     NARROWING,
     Epilogue,
     EpilogueReader,
+    Reach,
     Recipe,
-    WholeSums,
+    Start,
 )
 from mlir_resize.targets.cpu.levels import BYTES, DOTS
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.network.extents import Extents
 from mlir_resize.targets.cpu.network.layer import Layer
 from mlir_resize.targets.cpu.network.layers.arithmetic import Arithmetic
+from mlir_resize.targets.cpu.network.layers.channels_last import ChannelsLast
 from mlir_resize.targets.cpu.network.layers.gather import Gather
 from mlir_resize.targets.cpu.network.layers.transposition import Transposition
 from mlir_resize.targets.cpu.network.maps import Extent, Map, Piece, Placement, blocks_of
 from resize_core.failure import MatchFailure
 from resize_core.quantisation import Encoding
-from resize_core.quantities import is_int
-from resize_core.spec import RunTimeCheck
+from resize_core.quantities import all_of, equal, is_int, is_known
+from resize_core.spec import RunTimeCheck, checks_of
 
 LARGEST_TILES = {"auto": 2, "direct": 1, "winograd-4x4": 4} | {each.name: 2 for each in DOTS}
 """For each `form` that is about convolutions, the largest tile of Winograd's that it allows.
@@ -65,7 +68,7 @@ class Network:
     exportable: set[Edge] = field(default_factory=set)
     """The results of those that should leave the network themselves, if they are read outside."""
     tensors: dict[Map, Edge] = field(default_factory=dict)
-    """The planar maps that come from outside."""
+    """The foreign maps that come from outside."""
     reasons: dict[Node, str] = field(default_factory=dict)
     """Why each node that no layer has taken stays outside."""
     taken: set[Node] = field(default_factory=set)
@@ -125,7 +128,9 @@ class Network:
         if edge not in self.placements and (trip := round_trip_to(edge)):
             return self._with_quantisers(trip, anchor)
         if edge not in self._imported:
-            layer = Transposition((x := self.planar(edge)).pieces, Map(x.extent, x.blocks))
+            x = self._from_tokens(edge) or self.planar(edge)
+            kind = Transposition if x.pieces[0].map.is_planar else ChannelsLast
+            layer = kind(x.pieces, Map(x.extent, x.blocks))
             self._imported[edge] = self.add(Member(layer, anchor, x.checks))
         return self._imported[edge]
 
@@ -153,6 +158,28 @@ class Network:
         """Bytes, for reals that are known to be whole levels."""
         made = self._step(self.piece(x, anchor), NARROWING, (encoding.zero_byte,), anchor)
         return Placement((made,), x.extent, x.checks).encoded(encoding)
+
+    def _from_tokens(self, edge: Edge) -> Placement | None:
+        """The tensor with its channels last, if the edge is only that transposed."""
+        view, x = edge.find(records.Reshape), self.planar(edge)
+        turn, (batch, channels, height, width) = (
+            (view.input if view else edge).find(records.Transpose),
+            edge.lengths,
+        )
+        if (
+            not turn
+            or turn.order != ((0, 2, 1) if view else (0, 3, 1, 2))
+            or turn.input in self.placements
+        ):
+            return None
+        shape = (batch, height * width, channels) if view else (batch, height, width, channels)
+        holds = all_of(*map(equal, turn.input.lengths, shape))
+        if is_known(holds) and not holds:
+            return None
+        whole = replace(x.pieces[0].map, is_planar=False, has_channels_last=True)
+        self.tensors[whole] = turn.input
+        checks = checks_of(holds, "a reshape", "it does not make rows of its tokens")
+        return replace(Placement.of(whole), checks=x.checks + checks)
 
     def _step(self, x: Piece, recipe: Recipe, numbers: Sequence[float], anchor: Node) -> Piece:
         result = Map(x.map.extent, x.blocks, depth=BYTES if recipe.narrows else 1)
@@ -204,11 +231,11 @@ class Network:
         channels: int,
         first: list[Node],
         is_weighted: bool,
-        sums: WholeSums | None = None,
+        sums: Start | None = None,
     ) -> Epilogue:
         is_a_pixel = all(is_int(each) and each == 1 for each in (extent.height, extent.width))
-        reader = EpilogueReader(own, channels, is_weighted, is_a_pixel, self.encoding_of, sums)
-        return reader.read(first, self.taken)
+        reach = Reach(gates=not is_a_pixel, folds=is_weighted, encoding_of=self.encoding_of)
+        return EpilogueReader(own, channels, reach, sums).read(first, self.taken)
 
     def end(self, member: Member, x: Placement, epilogue: Epilogue) -> None:
         """Adds a layer that reads `x`, and ends in this epilogue."""

@@ -39,7 +39,9 @@ def emit(
     lanes, result, threads = shared.machine.lanes(), dispatch.result, shared.threads
     batch, height, width = map(length, _lengths_of(result))
     shape: tuple[Quantity, ...] = batch, result.channels, height, width
-    if not result.is_planar:
+    if result.has_channels_last:
+        shape = batch, height, width, result.channels
+    elif not result.is_planar:
         shape = (batch * pitch_of(height * width, result.words(lanes)) * len(result.blocks),)
     maps = [*dispatch.inputs, *(each.result for each in dispatch.layers)]
     planned = {id(n): n for each in maps for n in _lengths_of(each) if not is_known(n)}
@@ -159,8 +161,8 @@ class _Kernel:
                 )
             constants, *weights = map(self._workgroup.inputs[-1].at, self._places[layer])
             memory = planes, strips, constants, weights, self._scratch.at(self._bands.rooms[layer])
-            work = self._bands.size, band, width, pixels, panels, own or Interval(0, blocks)
-            turn = Turn(layer, self._machine, self._call, *memory, *work)
+            rows, made = (self._bands.size, band, width, pixels), own or Interval(0, blocks)
+            turn = Turn(layer, self._machine, self._call, *memory, *rows, panels, made)
             target = turn.strip(Piece.of(layer.result))
             if room := self._bands.sums.get(layer):
                 layer.emit(turn, sums := Strip(self._scratch.at(room.start), room.pitch), Recipe())
@@ -180,8 +182,8 @@ class _Kernel:
         _, height, width = map(self._length, _lengths_of(map_))
         words = map_.words(self._lanes)
         if map_ in self._memory:
-            pitch = height * width if map_.is_planar else pitch_of(height * width, words)
-            count = map_.channels if map_.is_planar else len(map_.blocks)
+            pitch = height * width if map_.is_foreign else pitch_of(height * width, words)
+            count = map_.channels if map_.is_foreign else len(map_.blocks)
             return Plane(
                 Strip(self._memory[map_].at(image * pitch * count), pitch), height, width, height
             )

@@ -34,9 +34,17 @@ class Map:
     element: str = "f32"
     depth: int = 1
     """The channels in one word: 4 as the bytes of a quantised map, and 2 as levels of 16 bits."""
+    has_channels_last: bool = False
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it has one of the model's own layouts."""
+        return self.is_planar or self.has_channels_last
 
     def words(self, lanes: int) -> int:
-        """The size of a pixel in one block or plane."""
+        """The distance from pixel to pixel."""
+        if self.has_channels_last:
+            return self.channels
         return 1 if self.is_planar else lanes // self.depth
 
     @property

@@ -17,10 +17,12 @@ from mlir_resize.targets.cpu.network.layers import (
     lookups,
     mean,
     product,
+    tokens,
     views,
     windows,
     winograd,
 )
+from mlir_resize.targets.cpu.network.layers.channels_last import ChannelsLast
 from mlir_resize.targets.cpu.network.layers.weighted import Weighted
 from mlir_resize.targets.cpu.network.maps import Map
 from resize_core.failure import MatchFailure
@@ -37,9 +39,12 @@ LAYERS: tuple[tuple[type, Callable[[Network, Node, Any], bool]], ...] = (
     (records.Quantiser, lookups.take_dequantiser),
     (records.Quantiser, lookups.take),
     (records.Quantiser, elementwise.take),
+    (records.Elementwise, views.take_cast),
     (records.Elementwise, lookups.take),
     (records.Elementwise, elementwise.take),
     (records.Resizing, views.take_resize),
+    (records.Transpose, tokens.take_transpose),
+    (records.Reshape, tokens.take_flattening),
     (records.Concat, views.take_concat),
     (records.Split, views.take_split),
     (records.Slice, views.take_slice),
@@ -74,8 +79,9 @@ def _paying(members: list[Member]) -> list[Member]:
     def pays(network: list[Member]) -> bool:
         weights = [x.layer.weights for x in network if isinstance(x.layer, Weighted)]
         is_deep = any(min(each.shape[:2]) >= costs.DEEP_CHANNELS for each in weights)
-        ends_in_labels = any(x.layer.is_export for x in network)
-        return is_deep or ends_in_labels or len(weights) >= costs.FEWEST_CONNECTED
+        # Labels and tokens need no transpose of ours, and spare the model one.
+        has_free_end = any(x.layer.is_export or isinstance(x.layer, ChannelsLast) for x in network)
+        return is_deep or has_free_end or len(weights) >= costs.FEWEST_CONNECTED
 
     kept = {key for key, each in {id(x): x for x in networks.values()}.items() if pays(each)}
     return [each for each in members if id(networks[each.layer.result]) in kept]

@@ -16,7 +16,7 @@ from mlir_resize.builder.vectors import Buffer, bitcast
 from mlir_resize.graph import records
 from mlir_resize.graph.constants import levels_of
 from mlir_resize.graph.nodes import Node
-from mlir_resize.targets.cpu.epilogues import Recipe, WholeSums
+from mlir_resize.targets.cpu.epilogues import Recipe, Start
 from mlir_resize.targets.cpu.levels import BYTES, Dot
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.memory import Strip, in_tiles
@@ -45,7 +45,7 @@ def take(network: Network, node: Node, record: records.Convolution) -> bool:
     if not tile:
         x, taps = windows_of(network, node, x, taps, zero % 256), POINTWISE
     extent, checks = network.extents.convolved(x.extent, taps)
-    sums = WholeSums(scales * np.float32(encoding.scale / (4 if tile else 1)), bias)
+    sums = Start(scales * np.float32(encoding.scale / (4 if tile else 1)), bias, "counted")
     epilogue = network.epilogue(node.output, extent, len(bias), node.readers, False, sums)
     start = -zero * weights.sum((1, 2, 3), np.int64)
     numbers = {"weights": weights, "bias": start.astype(np.int32), "gain": epilogue.gain}

@@ -10,6 +10,7 @@ from mlir_resize.graph import records
 from mlir_resize.graph.constants import floats
 from mlir_resize.graph.nodes import Node
 from mlir_resize.read.convolutions import out_shape
+from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.network.builder import Member, Network
 from mlir_resize.targets.cpu.network.layer import Layer
 from mlir_resize.targets.cpu.network.maps import Map, Placement, blocks_of
@@ -18,7 +19,7 @@ from resize_core.failure import MatchFailure
 from resize_core.tables import Array
 
 # The code for a window grows with its reach, and the memory of a band with the number of taps.
-_MAX_REACH, _MAX_STRIDE, _MAX_TAPS = 31, 4, 121
+_MAX_REACH, _MAX_STRIDE, _MAX_TAPS, _MAX_PATCH = 31, 4, 121, 8
 
 Taps = tuple[ConvolutionAxis, ...]
 
@@ -46,7 +47,12 @@ def numbers_of(node: Node, record: records.Convolution) -> tuple[Array, Array]:
     if weights is None or bias is None or node.output.element != "f32":
         raise MatchFailure("it is no plain convolution of images in f32 with constant weights")
     out_shape(record, node.output)
-    check_window(taps)
+    # Patches that do not overlap are only copied, by code that is the same for every size.
+    are_patches = all(x.stride == x.reach <= _MAX_PATCH and not any(x.pads) for x in taps)
+    if not (
+        are_patches and record.groups == 1 and record.in_channels > costs.MOST_PICTURE_CHANNELS
+    ):
+        check_window(taps)
     return weights, bias
 
 
