@@ -16,6 +16,7 @@ from mlir_resize.targets.cpu.levels import DOTS
 from mlir_resize.targets.npu.chips import CHIPS
 from resize_tools.bench.workloads.resizes import allocate
 from support import (
+    attentions,
     batch,
     blocks,
     generate,
@@ -217,6 +218,19 @@ def run_selections(seed, counts, size=1, dynamic=False, strategy=None, **options
     return _bisected(cases, partial(selections.problems, dynamic=dynamic, **options))
 
 
+def run_transformers(seed, counts, size=1, dynamic=False, target=None, strategy=None, **options):
+    rng, route = random.Random(seed), attentions.ROUTES[seed // 2 % len(attentions.ROUTES)]
+    cases = [rng.choice([attentions.Attention, attentions.Norm])(rng) for _ in range(size)]
+    counts.update(f"{type(each).__name__} by {route}" for each in cases)
+
+    def problems_of(some):
+        problems, outcomes = attentions.problems(some, route, dynamic, **options)
+        counts.update(f"{each.form} by {route}" for each in outcomes if each.form)
+        return problems
+
+    return _bisected(cases, problems_of)
+
+
 def _bisected(cases, problems_of):
     """A line for each case that is wrong, or that makes the module of all of them fail."""
     try:
@@ -258,6 +272,7 @@ KINDS = {
     "rows": (run_long_rows, 1),
     "networks": (run_networks, GRAPH_BATCH),
     "quantised": (partial(run_networks, kind=QuantisedNetwork), GRAPH_BATCH),
+    "transformers": (run_transformers, PROBE_BATCH),
     "selections": (run_selections, BATCH),
     "int8": (run_int8, 1),
 }

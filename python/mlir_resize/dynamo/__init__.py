@@ -4,6 +4,7 @@ AOTAutograd sees to mutation, aliasing, randomness and gradients, and hands over
 compute. Of each, IREE gets the resizes and what fuses or moves with them. PyTorch runs the rest.
 """
 
+import copy
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -20,6 +21,7 @@ from torch.fx.passes.utils.fuser_utils import fuse_by_partitions
 
 from mlir_resize.api import compile_module
 from mlir_resize.dynamo import layouts, order, selection, tracing
+from mlir_resize.dynamo.freezing import Frozen
 from mlir_resize.dynamo.parts import CompiledPart, Part
 from mlir_resize.outcome import ResizeError, ResizeWarning
 from mlir_resize.runtime.threads import MOST_THREADS
@@ -28,13 +30,23 @@ from mlir_resize.runtime.threads import MOST_THREADS
 def backend(
     graph: Any, examples: Sequence[Any], options: Mapping[str, Any] | None = None, mode: str = ""
 ) -> Any:
-    """`options` go to `compile_module`. No `mode` changes anything: each is about Inductor."""
+    """`options` but for `freezing` go to `compile_module`. Each `mode` is about Inductor alone."""
     given = {"threads": min(torch.get_num_threads(), MOST_THREADS)} | dict(options or {})
     compiler = partial(_compile, options=given)
+    inference = partial(_freeze, options=given) if given.pop("freezing", False) else compiler
     # PyTorch never frees compiled code, which IREE's bindings would report at exit as a leak.
     disable_leak_checker()
     with tracing.resizes_kept_whole():
-        return aot_autograd(fw_compiler=compiler, bw_compiler=compiler)(graph, examples)
+        compilers = {"fw_compiler": compiler, "bw_compiler": compiler}
+        return aot_autograd(**compilers, inference_compiler=inference)(graph, examples)
+
+
+def _freeze(graph: Any, examples: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    def otherwise() -> Any:
+        boxed = _compile(torch.fx.GraphModule(graph, copy.deepcopy(graph.graph)), examples, options)
+        return lambda *given: boxed(list(given))
+
+    return make_boxed_func(Frozen(graph, options, otherwise).__call__)
 
 
 def _compile(graph: Any, _examples: Sequence[Any], options: Mapping[str, Any]) -> Any:

@@ -35,6 +35,12 @@ def exact_order_of(node: Any) -> Order:
     return order_of(node)
 
 
+def is_dense(node: Any) -> bool:
+    if not isinstance(getattr(node, "meta", {}).get("val"), torch.Tensor):
+        return False
+    return bool(order_of(node) or _example(node).is_contiguous())
+
+
 def _example(node: Any) -> Any:
     value = node.meta["val"]
     hints = [

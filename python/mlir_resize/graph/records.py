@@ -300,8 +300,9 @@ class Heads:
 class Scoring:
     """One elementwise step between the first product of an attention and its softmax."""
 
-    name: Literal["add", "sub", "mul", "div", "keep", "drop"]
-    """The last two put `fill` where a mask is not set, and where it is."""
+    name: Literal["add", "sub", "mul", "div", "keep", "drop", "blank"]
+    """`keep` and `drop` put `fill` where a mask is not set, and where it is. `blank` alone comes
+    behind the softmax, and makes zeros of the rows that a mask names."""
     edge: Edge
     batch: tuple[Quantity, ...]
     fill: float = 0

@@ -7,6 +7,7 @@ first there may be biases and masks. A reshape may regroup the batch anywhere.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, Literal
 
 from mlir_resize.graph import records
@@ -68,6 +69,7 @@ class _Match:
         trail.nodes.append(self._node)
         weights, zeroes = self._without_nan(self._node.output)
         weights, batch = self._on(weights, batch)
+        weights, batch = self._on(self._without_blank_rows(weights, batch), batch)
         if not ((last := weights.only_reader) and (second := last.find(records.Linear))):
             raise MatchFailure("its result goes elsewhere than into one matrix product")
         if second.input is not weights or second.bias or second.weights is weights:
@@ -119,10 +121,12 @@ class _Match:
         match edge.maker.record:
             case records.Transpose(x, own):
                 return replace(heads, edge=x, order=tuple(own[axis] for axis in order))
-            case records.Expand(x) if _is_the_same(x, edge):
-                return replace(heads, edge=x)
+            case records.Expand(x) if x.rank == edge.rank:
+                if all(x.shape[axis] == edge.shape[axis] for axis in order[-2:]):
+                    return replace(heads, edge=x)
             case records.Reshape(x) as view if order[:-2] == tuple(range(edge.rank - 2)):
-                is_whole = _static(edge.lengths[:-2]) == _static(heads.batch)
+                pairs = zip_longest(edge.shape[-3::-1], heads.batch[::-1], fillvalue=1)
+                is_whole = all(own != 1 or (is_int(n) and n == 1) for own, n in pairs)
                 if is_whole and self._keeps_sides(view, edge, x.lengths[-2:]):
                     self._check(equal(math.prod(x.lengths[:-2]), math.prod(heads.batch)), _REGROUPS)
                     sides = (axis + x.rank - edge.rank for axis in order[-2:])
@@ -132,6 +136,9 @@ class _Match:
                 return replace(heads, edge=x)
             case records.Elementwise(term) if may_scale and heads.least_magnitude is None:
                 found = _scaled(term) or _to_unit_length(trail, term, order[-1])
+                if not found and (pair := _with_a_late_factor(term, edge)):
+                    self._steps.append(Scoring("mul", pair[1], heads.batch))
+                    return replace(heads, edge=pair[0])
                 if found and found[0].element == "f32" and found[0].shape == edge.shape:
                     self._trail.nodes += trail.nodes
                     if trail.nodes:
@@ -163,7 +170,7 @@ class _Match:
             return None
         if isinstance(record, records.Elementwise) and isinstance(record.term, Edge):
             return batch
-        if isinstance(record, records.Expand) and _is_the_same(record.input, result):
+        if isinstance(record, records.Expand) and record.input.shape == result.shape:
             return batch
         if not isinstance(record, records.Reshape) or result.shape[:-2].count(None) > 1:
             return None
@@ -205,6 +212,20 @@ class _Match:
                 return node.output, "nan"
         return shares, "masked" if self._softmax.spares_masked_rows else ""
 
+    def _without_blank_rows(self, shares: Edge, batch: Batch) -> Edge:
+        """The body of ONNX's Attention works out from the mask which rows are to be zeros."""
+        node = shares.only_reader
+        record = node.find(records.Elementwise) if node else None
+        step = _scoring(record.term, shares, batch) if record else None
+        if not (
+            node and step and (step.name, step.fill, step.edge.shape[-1:]) == ("drop", 0, (1,))
+        ):
+            return shares
+        self._check_broadcast(step.edge.lengths, (*batch, *self._sides))
+        self._steps.append(replace(step, name="blank"))
+        self._trail.nodes.append(node)
+        return node.output
+
     def _on(self, edge: Edge, batch: Batch) -> tuple[Edge, Batch]:
         while (node := edge.only_reader) and node.outputs and node.block == self._node.block:
             if (regrouped := self._regrouped(node, batch)) is None:
@@ -233,11 +254,6 @@ def _static(lengths: Sequence[Quantity | None]) -> int | None:
     """Their product, if it is known."""
     known = [each for each in lengths if is_int(each)]
     return math.prod(known) if len(known) == len(lengths) else None
-
-
-def _is_the_same(x: Edge, expanded: Edge) -> bool:
-    """torch-mlir takes no dynamic length for one that broadcasts."""
-    return x.shape == expanded.shape
 
 
 def _broadcast(a: Batch, b: Batch) -> Batch:
@@ -270,6 +286,15 @@ def _scaled(term: Term) -> tuple[Edge, float] | None:
     for x, other in [(first, second), (second, first)][: 1 + (term.name == "mul")]:
         if isinstance(x, Edge) and (factor := number(other)) and 1e-12 < abs(factor) < 1e12:
             return x, factor if term.name == "mul" else 1 / factor
+    return None
+
+
+def _with_a_late_factor(term: Term, result: Edge) -> tuple[Edge, Edge] | None:
+    """A tensor and a single number that is not known yet, if the term is their product."""
+    match term:
+        case Call("mul", (Edge() as x, Edge() as factor)) if set(factor.shape) <= {1}:
+            is_real = x.element == factor.element == "f32" and factor.has_rank
+            return (x, factor) if is_real and x.shape == result.shape and factor.rank < 2 else None
     return None
 
 

@@ -102,6 +102,7 @@ def lone_group(
     form: str,
     sources: Sequence[Edge],
     kernel: Callable[[RunTimeValues], Tensor],
+    description: str | None = None,
 ) -> Group:
     """A group whose `kernel` gives the last node's result."""
     first, result = nodes[0], nodes[-1].output
@@ -112,7 +113,7 @@ def lone_group(
             return {result: to_torch(kernel(values), result.element)}
 
     fused = tuple(name for node in nodes for name in node.names[: -1 if node is first else None])
-    outcome = replace(first.outcome(), form=form, fused=fused, optional=True)
+    outcome = replace(first.outcome(description), form=form, fused=fused, optional=True)
     return Group(
         tuple(nodes), tuple(sources), emit, (replace(outcome, end=why_it_ends(result, {})),)
     )

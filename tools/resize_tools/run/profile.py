@@ -58,6 +58,15 @@ def report(
         more = f" and {len(named) - _MOST_NAMED} more" * (len(named) > _MOST_NAMED)
         nodes = ", ".join(named[:_MOST_NAMED]) + more
         yield f"{taken * 1e3:9.3f} {taken / total:6.1%} {of_peak:>12} {of_floor:>16}  {nodes}"
+    yield "totals:"
+    kinds = defaultdict(list)
+    for places in seconds:
+        kinds[work.kind(places)].append(places)
+    totals = {kind: sum(seconds[each] for each in own) for kind, own in kinds.items()}
+    for kind, taken in sorted(totals.items(), key=lambda each: -each[1]):
+        products = work.products({place for each in kinds[kind] for place in each})
+        of_peak = f"{products / peak / taken:.0%}" if products else "-"
+        yield f"{taken * 1e3:9.3f} {taken / total:6.1%} {of_peak:>12} {'':>16}  {kind}"
 
 
 def _durations(

@@ -16,6 +16,7 @@ from mlir_resize.builder.tensors import Tensor
 from mlir_resize.builder.value import Value, constant_pool, float_type
 from mlir_resize.builder.vectors import multiply_add
 from mlir_resize.compiler.platforms import Platform
+from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Edge, Node
 from mlir_resize.outcome import Place
 from mlir_resize.partition.roots.convolution import multiplications
@@ -27,6 +28,22 @@ from resize_tools.timing import median_seconds
 
 # So many independent sums hide the latency of an FMA, and fit the registers of every CPU.
 _SUMS, _TURNS = 12, 2**18
+# Of those in one dispatch, the first gives it its name.
+_KINDS: dict[type, str] = {
+    records.Convolution: "convolutions",
+    records.Linear: "matrix products",
+    records.Resizing: "resizes",
+    records.Sampler: "samplers",
+    records.Softmax: "softmaxes",
+    **dict.fromkeys((records.Norm, records.Moments, records.Mean), "norms and means"),
+    records.Pool: "pools",
+    **dict.fromkeys(
+        (records.TopK, records.NonZero, records.Compress, records.Suppression), "selections"
+    ),
+    records.Elementwise: "elementwise ops",
+    **dict.fromkeys((records.Transpose, records.Concat, records.Slice, records.Pad), "copies"),
+}
+_OTHERS = "others"
 
 
 class LeastWork:
@@ -34,11 +51,13 @@ class LeastWork:
 
     def __init__(self, module: ir.Module) -> None:
         self._products: dict[Place, int] = defaultdict(int)
+        self._kinds: dict[Place, str] = {}
         places: dict[Node | None, Place] = {}
         graph = read_graph(module.operation)
         for node in (each for each in graph.nodes if is_users(each.op)):
             places[node] = Place.of(node.op.location)
-            self._products[places[node]] += multiplications(node, unknown=0)
+            self._products[places[node]] += multiplications(node, unknown=0) or _of_matrices(node)
+            self._kinds.setdefault(places[node], _kind_of(node))
         edges = {edge for node in places if node for edge in (*node.inputs, *node.outputs)}
         self._tensors = [
             (_bytes_of(each), places.get(each.maker), set(map(places.get, each.readers)))
@@ -46,8 +65,15 @@ class LeastWork:
         ]
 
     def products(self, places: Collection[Place]) -> int:
-        """The multiplications of their convolutions in the direct form."""
+        """The multiplications of their matrix products, and of their convolutions' direct form."""
         return sum(self._products.get(each, 0) for each in places)
+
+    def kind(self, places: Collection[Place]) -> str:
+        """What one would call a dispatch of these nodes."""
+        kinds = {self._kinds.get(each, _OTHERS) for each in places}
+        if {"matrix products", "softmaxes"} <= kinds:
+            return "attention"
+        return next((each for each in _KINDS.values() if each in kinds), _OTHERS)
 
     def traffic(self, places: set[Place]) -> int:
         """The bytes that enter these nodes from others, and that leave them."""
@@ -56,6 +82,16 @@ class LeastWork:
             for size, maker, users in self._tensors
             if (not users or users - places if maker in places else users & places)
         )
+
+
+def _kind_of(node: Node) -> str:
+    return next((name for kind, name in _KINDS.items() if isinstance(node.record, kind)), _OTHERS)
+
+
+def _of_matrices(node: Node) -> int:
+    if not isinstance(record := node.record, records.Linear) or not record.input.shape:
+        return 0
+    return math.prod(each or 0 for each in (*node.output.shape, record.input.shape[-1]))
 
 
 def _bytes_of(edge: Edge) -> int:

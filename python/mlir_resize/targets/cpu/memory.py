@@ -64,6 +64,29 @@ class Plane:
 
 
 @dataclass(frozen=True)
+class Spot:
+    """One vector of a line."""
+
+    offset: Quantity
+    place: Quantity
+    """How far along the line it is."""
+    lanes: int
+    count: Quantity | None = None
+    """The lanes that it has, if they are not all."""
+
+    def load(self, memory: Buffer) -> Value:
+        if self.count is None:
+            return memory.load(self.offset, self.lanes)
+        return memory.load_some(self.offset, self.count, self.lanes)
+
+    def store(self, memory: Buffer, x: Value) -> None:
+        if self.count is None:
+            memory.store(self.offset, x)
+        else:
+            memory.store_some(self.offset, self.count, x)
+
+
+@dataclass(frozen=True)
 class Interval:
     start: Quantity
     stop: Quantity

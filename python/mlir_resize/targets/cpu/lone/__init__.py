@@ -26,7 +26,9 @@ def planned(
     graph: Graph, takes_products: bool, shared: Callable[[ir.Operation], Shared]
 ) -> Iterator[Group]:
     for node in graph.nodes:
-        plan = None if node.is_claimed else PLANNERS.get(type(node.record))
+        # IREE computes only once what is the same in every call, unless a kernel does it.
+        is_left = node.is_claimed or all(each.is_fixed for each in node.inputs)
+        plan = None if is_left else PLANNERS.get(type(node.record))
         if (
             plan
             and (takes_products or plan is not linear.plan)

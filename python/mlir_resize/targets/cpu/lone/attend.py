@@ -4,6 +4,7 @@ The lanes of a vector are queries. So no sum goes across lanes, no lane is idle 
 of a head is, and the keys and the values are read where they lie, a number at a time.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,6 +39,7 @@ _STEPS: dict[str, Callable[[Value, Value, float], Value]] = {
     "div": lambda scores, x, _: scores / x,
     "keep": lambda scores, x, fill: select(x > 0, scores, fill),
     "drop": lambda scores, x, fill: select(x > 0, fill, scores),
+    "blank": lambda scores, *_: scores,
 }
 
 
@@ -46,14 +48,14 @@ class Variant:
     kernel: Microkernel
     channels: tuple[int, int]
     """Those of a query, and of a value."""
-    are_dense: tuple[bool, ...]
-    """Whether channels are neighbours: in the queries, the keys, the values and the result."""
     scale: float
     least_magnitudes: tuple[float | None, float | None]
     steps: tuple[tuple[str, float], ...]
     are_shared: tuple[bool, ...]
     """For each step, whether all queries have the same operand."""
     zeroes: str
+    strides: tuple[tuple[int | None, ...], ...] = ()
+    """For each matrix of a head, those of its two distances that are static."""
 
     def room(self, keys: Quantity) -> Quantity:
         """The floats for a block's queries, sums and scores, and for a factor for each key."""
@@ -91,10 +93,10 @@ def attend(variant: Variant, head: Head, blocks: Interval, room: Buffer) -> None
 class _Routine:
     def __init__(self, variant: Variant, head: Head, room: Buffer) -> None:
         self._variant, self._head, self._width = variant, head, variant.kernel.width
-        given = head.queries, head.keys, head.values, head.result
-        self._q, self._k, self._v, self._y = (
-            replace(x, stride=1) if is_dense else x
-            for x, is_dense in zip(given, variant.are_dense, strict=True)
+        given = head.queries, head.keys, head.values, head.result, *head.steps
+        self._q, self._k, self._v, self._y, *self._operands = (
+            Matrix(x.memory, x.pitch if pitch is None else pitch, stride or x.stride)
+            for x, (pitch, stride) in zip(given, variant.strides, strict=True)
         )
         starts = np.cumsum([0, *variant.channels, costs.KEY_BLOCK]) * self._width
         self._turned, self._sums, self._scores, self._factors = map(room.at, starts.tolist())
@@ -132,24 +134,25 @@ class _Routine:
             shrink = exp_of_small(before - largest.value)
             total.value = multiply_add(total.value, shrink, own)
             self._weigh(key, count, shrink)
-        self._finish(total.value)
+        self._finish(total.value, first)
         self._turn(self._y, first, head.query_count, self._sums, channels, is_back=True)
 
     def _score(self, query: Quantity, key: Quantity, first: Quantity, rows: int) -> None:
         variant, width = self._variant, self._width
-        keys = [self._k.at(key + first + row) for row in range(rows)]
+        keys = replace(self._k, memory=self._k.at(key + first))
+        operands = [replace(each, memory=each.at(key + first)) for each in self._operands]
 
         def number(channel: Quantity, row: int) -> Value:
-            return keys[row].scalar(channel * self._k.stride)
+            return keys.at(row, channel).scalar(0)
 
         for row, scores in enumerate(
             self._product(rows, variant.channels[0], self._turned, number)
         ):
             if variant.least_magnitudes[1] is not None:
                 scores = scores * in_all_lanes(self._factors.scalar(key + first + row), width)
-            steps = zip(variant.steps, variant.are_shared, self._head.steps, strict=True)
+            steps = zip(variant.steps, variant.are_shared, operands, strict=True)
             for (name, fill), is_shared, operand in steps:
-                x = operand.at(key + first + row).load(0 if is_shared else query, width)
+                x = operand.at(row).load(0 if is_shared else query, width)
                 scores = _STEPS[name](scores, x, fill)
             self._scores.store((first + row) * width, scores)
 
@@ -187,16 +190,22 @@ class _Routine:
         sums = [
             [Variable(filled(0, kernel.lanes)) for _ in range(kernel.vectors)] for _ in range(rows)
         ]
-        with loop(0, count, carrying=[each for row in sums for each in row]) as place:
-            kernel.step(sums, lines.at(place * kernel.width), partial(number, place))
+        step = math.gcd(count, costs.UNROLLED_CHANNELS) if is_int(count) else 1
+        with loop(0, count, step, [each for row in sums for each in row]) as first:
+            for place in (first + n for n in range(step)):
+                kernel.step(sums, lines.at(place * kernel.width), partial(number, place))
         return [joined([each.value for each in row]) for row in sums]
 
-    def _finish(self, total: Value) -> None:
+    def _finish(self, total: Value, query: Quantity) -> None:
         """A total is 0 if every score is −∞, and NaN if one is NaN or +∞."""
         zeroes, width, factor = self._variant.zeroes, self._width, 1 / total
         is_spared = {"masked": total <= 0, "nan": negated(total > 0)}.get(zeroes)
         if is_spared is None:
             is_spared = mask_of(equal(self._head.key_count, 0), width)
+        steps = zip(self._variant.steps, self._variant.are_shared, self._operands, strict=True)
+        for (name, _), is_shared, rows in steps:
+            if name == "blank":
+                is_spared = is_spared | (rows.memory.load(0 if is_shared else query, width) > 0)
         with loop(0, self._variant.channels[1] * width, width) as offset:
             self._sums.store(
                 offset, select(is_spared, 0.0, self._sums.load(offset, width) * factor)
@@ -225,7 +234,7 @@ class _Routine:
 
         A token past the last stands for the last.
         """
-        is_dense = is_int(matrix.stride)
+        is_dense = is_int(matrix.stride) and matrix.stride == 1
         size = min(1 << channels.bit_length() - 1, self._variant.kernel.lanes, 8) if is_dense else 1
         with loop(0, self._width, size) as token, loop(0, channels, size) as channel:
             channel = minimum(channel, channels - size)

@@ -70,11 +70,9 @@ def plan(node: Node, record: records.Attention, shared: Shared) -> Group:
         raise MatchFailure("its heads are empty, or too deep")
     shape = (*record.batch, sides[0][0], channels)
     packed = [_packed(each, kernel.width, shared) for each in record.steps]
-    orders = (*(each.order for each in heads), record.order)
     variant = Variant(
         kernel,
         (depth, channels),
-        tuple(each[-1] == len(each) - 1 for each in orders),
         record.scale,
         (record.queries.least_magnitude, record.keys.least_magnitude),
         tuple((each.name, each.fill) for each in record.steps),
@@ -103,19 +101,22 @@ def plan(node: Node, record: records.Attention, shared: Shared) -> Group:
             where.append(replace(matrices, strides=(*matrices.strides[:-2], pitch, 1), start=start))
             sources.append(-1 if found else len(inputs) - 1)
 
+        strides = tuple(tuple(n if is_int(n) else None for n in x.strides[-2:]) for x in where)
+
         def body(workgroup: Workgroup, count: Quantity, given: _Given) -> None:
             memories = [
                 *workgroup.inputs[:3],
                 workgroup.output,
                 *(workgroup.inputs[n] for n in sources),
             ]
-            _walk(variant, shared, workgroup, count, given, memories)
+            _walk(replace(variant, strides=strides), shared, workgroup, count, given, memories)
 
         given = _Given(tuple(where), *counts)
         return frame.run(shared, inputs, made, given, body, variant.room(counts[1]))
 
     edges = [*(x.edge for x in heads), *(x.edge for x in record.steps)]
-    return lone_group([node], "kernel (attention)", edges, emit)
+    text = f"attention with {depth} channels in a key, and {channels} in a value"
+    return lone_group([node], "kernel (attention)", edges, emit, text)
 
 
 @dataclass(frozen=True)

@@ -23,30 +23,8 @@ from mlir_resize.builder.vectors import Buffer, filled, joined, part, reduced
 from mlir_resize.targets.cpu import costs
 from mlir_resize.targets.cpu.frame.sums import total
 from mlir_resize.targets.cpu.frame.tiles import share
+from mlir_resize.targets.cpu.memory import Spot
 from resize_core.quantities import Quantity, ceil_div, is_int, maximum, select
-
-
-@dataclass(frozen=True)
-class Spot:
-    """One vector of a line."""
-
-    offset: Quantity
-    place: Quantity
-    """How far along the line it is."""
-    lanes: int
-    count: Quantity | None = None
-    """The lanes that it has, if they are not all."""
-
-    def load(self, memory: Buffer) -> Value:
-        if self.count is None:
-            return memory.load(self.offset, self.lanes)
-        return memory.load_some(self.offset, self.count, self.lanes)
-
-    def store(self, memory: Buffer, x: Value) -> None:
-        if self.count is None:
-            memory.store(self.offset, x)
-        else:
-            memory.store_some(self.offset, self.count, x)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from mlir_resize.targets.cpu.epilogues import Epilogue, EpilogueReader, Reach, R
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup
 from mlir_resize.targets.cpu.lone import frame
 from mlir_resize.targets.cpu.lone.frame import Operands
-from mlir_resize.targets.cpu.lone.lines import Line, Lines, Row, Spot, Walk, in_all_lanes
+from mlir_resize.targets.cpu.lone.lines import Line, Lines, Row, Walk, in_all_lanes
+from mlir_resize.targets.cpu.memory import Spot
 from mlir_resize.targets.cpu.shared import Shared
 from mlir_resize.targets.plan import Group, lone_group
 from mlir_resize.torch_ir.bridge import RunTimeValues
@@ -76,7 +77,8 @@ def plan(node: Node, norm: records.Norm, shared: Shared) -> Group:
         given = lines, planes if has_planes else 1, index(place)
         return frame.run(shared, inputs, tensor.shape, given, body)
 
-    return lone_group([node, *epilogue.nodes], "kernel (norm)", [x, *epilogue.tensors], emit)
+    text = f"{'a' if norm.centres else 'an RMS'} norm over the axes {list(axes)}"
+    return lone_group([node, *epilogue.nodes], "kernel (norm)", [x, *epilogue.tensors], emit, text)
 
 
 def _epilogue(node: Node, norm: records.Norm, axis: int, channels: int | None) -> Epilogue:

@@ -10,7 +10,8 @@ from mlir_resize.graph.nodes import Node
 from mlir_resize.language.approximations import exp_of_small
 from mlir_resize.targets.cpu.frame.dispatch import Workgroup
 from mlir_resize.targets.cpu.lone import frame
-from mlir_resize.targets.cpu.lone.lines import Line, Lines, Spot, Walk
+from mlir_resize.targets.cpu.lone.lines import Line, Lines, Walk
+from mlir_resize.targets.cpu.memory import Spot
 from mlir_resize.targets.cpu.shared import Shared
 from mlir_resize.targets.plan import Group, lone_group
 from mlir_resize.torch_ir.bridge import RunTimeValues

@@ -4,13 +4,12 @@ Such a pixel is its blocks side by side. So a copy takes the place of the model'
 of the one between planes and blocks.
 """
 
-from mlir_resize.builder.control import branch, loop
-from mlir_resize.builder.value import Value
+from mlir_resize.builder.control import loop
 from mlir_resize.builder.vectors import Buffer
 from mlir_resize.targets.cpu.epilogues import Recipe
-from mlir_resize.targets.cpu.memory import Finishing, Interval, Strip, applied
+from mlir_resize.targets.cpu.memory import Finishing, Interval, Spot, Strip, applied
 from mlir_resize.targets.cpu.network.layer import Layer, Turn
-from resize_core.quantities import Quantity
+from resize_core.quantities import Quantity, minimum
 
 
 class ChannelsLast(Layer):
@@ -38,25 +37,20 @@ def copy(
 ) -> None:
     """The variant also says whether `pixels` is the target. The recipe reads no other map."""
     lanes, is_export, recipe = variant
-    with loop(blocks.start, blocks.stop) as block:
-        own, theirs, left = blocked.block(block), pixels.at(block * lanes), channels - block * lanes
-        numbers = Finishing((), constants).numbers(recipe, block, lanes)
+    whole = minimum(blocks.stop, channels // lanes)
 
-        def finished(pixel: Quantity) -> Value:
-            return applied(recipe, [own.load(pixel * lanes, lanes), *numbers])
+    def move(pixel: Quantity, block: Quantity, left: Quantity | None) -> None:
+        own = blocked.block(block).at(pixel * lanes)
+        spot = Spot(pixel * channels + block * lanes, block, lanes, left)
+        if is_export:
+            numbers = Finishing((), constants).numbers(recipe, block, lanes)
+            spot.store(pixels, applied(recipe, [own.load(0, lanes), *numbers]))
+        else:
+            own.store(0, spot.load(pixels))
 
-        def whole() -> None:
-            with loop(0, count) as pixel:
-                if is_export:
-                    theirs.store(pixel * channels, finished(pixel))
-                else:
-                    own.store(pixel * lanes, theirs.load(pixel * channels, lanes))
-
-        def partly() -> None:
-            with loop(0, count) as pixel:
-                if is_export:
-                    theirs.store_some(pixel * channels, left, finished(pixel))
-                else:
-                    own.store(pixel * lanes, theirs.load_some(pixel * channels, left, lanes))
-
-        branch(left >= lanes, whole, partly)
+    # Pixels are often a power of two apart, so a walk along one block would thrash the cache.
+    with loop(0, count) as pixel:
+        with loop(blocks.start, whole) as block:
+            move(pixel, block, None)
+        with loop(whole, blocks.stop) as block:
+            move(pixel, block, channels % lanes)
