@@ -182,19 +182,20 @@ def problems(cases, route, dynamic, **options):
     given, theirs = [x.numpy() for x in inputs], eager
     if route != "export":
         given = [given[int(re.search(r"\d+$", each.name)[0])] for each in made.graph.input]
-        theirs, made = run_onnxruntime(made, given), mlir_resize.import_onnx(made)
+        # onnxruntime's Attention lacks some masks, and takes the lowest float in one for −∞.
+        theirs = eager if route == "dynamo-23" else run_onnxruntime(made, given)
+        made = mlir_resize.import_onnx(made)
     compiled = batch.compile_guarded(made, "iree-cpu", **options)
     got = results if isinstance(results := compiled(*given), tuple) else [results]
 
-    def problem(ours, theirs, eager, exact):
+    def problem(ours, theirs, exact):
         # Where the frameworks differ on a masked row, or f32 cannot hold a score, theirs counts.
         error = np.abs(theirs - exact.numpy())
         allowed = 2e-5 * np.nanmax(np.abs(theirs), initial=1) + 3 * error[error < 0.02].max(
             initial=0
         )
-        # onnxruntime's Attention takes the lowest float in a mask for −∞. The standard does not.
-        return mismatch(ours, theirs, allowed) and mismatch(ours, eager, allowed)
+        return mismatch(ours, theirs, allowed)
 
     return [
-        list(filter(None, [each])) for each in map(problem, got, theirs, eager, exact)
+        list(filter(None, [each])) for each in map(problem, got, theirs, exact)
     ], compiled.outcomes

@@ -6,6 +6,7 @@ looks whether they are still the ones that were compiled, and compiles anew if n
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 from weakref import ref
@@ -68,7 +69,7 @@ class Frozen:
             if len(self._compiled) < _MOST_VERSIONS:
                 self._compiled[key] = model, [ref(each.untyped_storage()) for each in weights]
         try:
-            arrays = model and model(*(given[each] for each in self._inputs))
+            arrays = model(*(given[each] for each in self._inputs)) if model else None
         except ResizeError as error:
             _warn(error)
             arrays = None
@@ -82,11 +83,17 @@ class Frozen:
             _warn(reason)
             return None
         bound = _Bound(self._graph, given, self._weights, self._inputs, self._lengths)
-        examples = [given[each].contiguous() for each in self._inputs]
+        examples = [given[each] for each in self._inputs]
+        shapes = (tuple(self._dynamic),) if any(self._dynamic) else None
+
+        def imported() -> Any:
+            copies = (torch.empty(x.shape, dtype=x.dtype).copy_(x.detach()) for x in examples)
+            return import_torch(bound, *copies, dynamic_shapes=shapes)
+
         try:
-            with torch.inference_mode(False), torch.no_grad(), torch.autocast("cpu", enabled=False):
-                shapes = (tuple(self._dynamic),) if any(self._dynamic) else None
-                module = import_torch(bound, *(x.clone() for x in examples), dynamic_shapes=shapes)
+            # Another thread has none of the modes that PyTorch has entered for this call.
+            with ThreadPoolExecutor(1) as thread:
+                module = thread.submit(imported).result()
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "the module has no resize")
                 return compile_module(module, **self._options)

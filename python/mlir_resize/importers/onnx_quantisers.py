@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,7 +46,29 @@ def standardise(graph: onnx.GraphProto, opset: int) -> None:
         return _InFloats(node, numbers, opset).nodes
 
     replace_nodes(graph, rewritten)
+    replace_nodes(graph, partial(_pool_of_reals, _grids_in(graph)))
     _widen_nibbles(graph)
+
+
+def _grids_in(graph: onnx.GraphProto) -> dict[str, list[str]]:
+    """The scale and the zero point of the integers that quantisers give, and max pools of those."""
+    grids = {}
+    for node in graph.node:
+        if node.op_type == "QuantizeLinear" and len(node.input) == 3 and not node.attribute:
+            grids[node.output[0]] = list(node.input[1:])
+        elif node.op_type == "MaxPool" and node.input[0] in grids and not node.output[1:]:
+            grids[node.output[0]] = grids[node.input[0]]
+    return grids
+
+
+def _pool_of_reals(grids: Mapping[str, list[str]], node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """A max pool of such integers becomes one between quantisers, as a network takes it."""
+    if node.op_type != "MaxPool" or node.output[0] not in grids:
+        return []
+    (x,), (y,), pool, grid = node.input, node.output, copy(node), grids[node.output[0]]
+    pool.input[0], pool.output[0] = f"{y}.real", f"{y}.pooled"
+    first = helper.make_node("DequantizeLinear", [x, *grid], pool.input, node.name)
+    return [first, pool, helper.make_node("QuantizeLinear", [*pool.output, *grid], [y], node.name)]
 
 
 class _InFloats:

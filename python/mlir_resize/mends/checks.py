@@ -196,7 +196,9 @@ def keep_divisor_off_zero(op: ir.Operation, has_errors: bool, origins: Mapping[P
             require_at_most(int(not array.all()), 0, message)
         elif has_errors and 0 not in divisor.shape and depends_on_data(divisor.value):
             require_none(is_zero := divisor.equals(0), message)
-            op.operands[1] = ops.as_type(where(is_zero, 1, divisor).value, op.operands[1].type)
+            # torch-mlir has no `where` of uint64, whose division `quotients` makes harmless.
+            safe = divisor if divisor.element == "ui64" else where(is_zero, 1, divisor)
+            op.operands[1] = ops.as_type(safe.value, op.operands[1].type)
     return True
 
 

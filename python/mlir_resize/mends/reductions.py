@@ -35,6 +35,27 @@ def product(
     return x
 
 
+def of_one_term(function: str) -> Rewrite:
+    """torch-mlir aborts the process where a sum inside ReduceL2 or ReduceLogSum folds away."""
+
+    @formula
+    def rewrite(
+        x: TorchTensor,
+        given: TorchTensor | None = None,
+        *,
+        axes: Sequence[int] = (),
+        keepdims: int = 1,
+        noop_with_empty_axes: int = 0,
+    ) -> TorchTensor | None:
+        if given is not None and depends_on_data(given.value):
+            return None
+        own = onnx_axes(x, given, axes, noop_with_empty_axes)
+        is_one = all(x.shape[axis] == 1 for axis in own)
+        return without_axes(in_floats(x).apply(function), own, keepdims) if is_one else None
+
+    return rewrite
+
+
 @formula
 def logarithm_of_powers(
     x: TorchTensor,

@@ -204,6 +204,8 @@ MENDS = (
             "ScatterND": indexing.scatter_nd,
             "ScatterElements": indexing.scatter_elements,
             "ReduceProd": reductions.product,
+            "ReduceL2": reductions.of_one_term("abs"),
+            "ReduceLogSum": reductions.of_one_term("log"),
             "ReduceLogSumExp": reductions.logarithm_of_powers,
             "ReduceMean": reductions.mean_of_integers,
             "Einsum": products.state_result,

@@ -71,6 +71,9 @@ def _inline(
             for inner in ops_in(each):
                 inner.location = op.location
             each.move_before(op)
+            if op_name(each) == "onnx.CastLike" and each.result.type == each.operands[0].type:
+                # It would count as a reader of its second operand, and not as a constant.
+                ops.replace_op(each, each.operands[0])
         results = [result for result, is_wanted in zip(op.results, used, strict=True) if is_wanted]
         for result, value in zip(results, values := list(end.operands), strict=True):
             is_returned = any(use.owner.operation.name == "func.return" for use in result.uses)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlir_resize.graph.records import Elementwise, Linear, Magnitude, Moments, Norm, Softmax
+from mlir_resize.graph.records import Linear, Magnitude, Moments, Norm, Softmax
 from mlir_resize.read.operand import Operand
 from mlir_resize.read.readers import Row, call, function
 from resize_core.failure import MatchFailure
@@ -63,7 +63,6 @@ ONNX: dict[str, dict[int, Row]] = {
             data.edge, _kept_axes(data, axes.constants(), keepdims)
         ),
     },
-    "onnx.CastLike": {15: lambda x, _like, *, _saturate=1, _round_mode="up": Elementwise(x.edge)},
     "onnx.IsNaN": {9: lambda x: function("ne", x, x)},
 }
 ATEN: dict[str, Row] = {

@@ -40,8 +40,10 @@ def _norm(trail: Trail, top: Term, root: Term) -> records.Norm | None:
             x, mean = top, None
     if not (axes and isinstance(x, Edge) and x.element == "f32" and x.rank == top.rank):
         return None
+    axes = tuple(axis for axis in axes if x.shape[axis] != 1) or axes
     run = range(axes[0], axes[-1] + 1)
-    return records.Norm(x, run, epsilon, mean is not None) if tuple(run) == axes else None
+    is_a_run = all(axis in axes or x.shape[axis] == 1 for axis in run)
+    return records.Norm(x, run, epsilon, mean is not None) if is_a_run else None
 
 
 def _mean(trail: Trail, term: Term, of: Edge) -> records.Mean | None:

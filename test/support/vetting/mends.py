@@ -270,10 +270,10 @@ def _hard_cases():
         ),
         "small arguments": replace(_of_torch(torch.expm1, x * 1e-6), target="tosa"),
         "quotients of integers": _of_onnx(
-            "g (int64[n] x) => (int64[n] y) { y = Mod (x, d) }",
+            "g (int64[n] x, int64[n] d) => (int64[n] y) { y = Div (x, d) }",
             whole(-(2**63), 7, 9),
-            expected=[whole(0, 1, 4)],
-            d=whole(-1, 3, 5),
+            whole(-1, 3, 5),
+            expected=[whole(-(2**63), 2, 1)],
         ),
         "ReduceMean": _one("static", "ReduceMean", whole(-7, 2, 1), opset=18),
         "cut powers": _one("static", "Pow", whole(8, 3), np.float32([0.5, 2]), opset=15),
@@ -288,9 +288,21 @@ def _hard_cases():
         ),
         "masked_select": _of_torch(torch.masked_select, x, mask),
         "masks among indices": _of_torch(lambda x, m: x[m, torch.tensor([1])], x, mask[:, 0]),
+        **{
+            op: _one("static", op, abs(x[:, :1]), whole(1), opset=18)
+            for op in ("ReduceL2", "ReduceLogSum")
+        },
+        "safe softmax": _of_torch(
+            lambda x: torch._safe_softmax(x, -1) * 2**21, paper - 1, dynamic=False
+        ),
         "ReduceLogSumExp": _one("static", "ReduceLogSumExp", x * 4000, whole(1), opset=18),
         "Einsum": _one("static", "Einsum", x, x.T.copy(), equation="ab,bc"),
-        "OneHot": _one("variable", "OneHot", whole(4, -5, 9, -2), whole(4), np.float32([2, 5])),
+        "OneHot": _of_onnx(
+            "g (float[3] x) => (float[3,4] y) { y = OneHot(x, depth, values) }",
+            np.float32([-0.5, 1.7, -1.2]),
+            depth=4,
+            values=np.float32([2, 5]),
+        ),
         "CumSum": _one("static", "CumSum", np.float32([1, 2, 3, 1e9]), np.array(0), exclusive=1),
         "ReverseSequence": _one("variable", "ReverseSequence", x, whole(1, 3, 0, 2, 3)),
         "STFT": _of_onnx(
@@ -300,10 +312,10 @@ def _hard_cases():
             window=noise(16),
         ),
         "BatchNormalization": _of_onnx(
-            """g (float[1,2,l] x) => (float[1,2,l] y, float[2] m, float[2] v) {
+            """g (float[262144,2,4] x) => (float[262144,2,4] y, float[2] m, float[2] v) {
               y, m, v = BatchNormalization <training_mode=1> (x, s, s, s, s) }""",
-            paper.reshape(1, 2, -1) + 9,
-            expected=_trained((paper.reshape(1, 2, -1) + 9).astype("f8")),
+            pages := paper.reshape(-1, 2, 4),
+            expected=_trained(pages.astype("f8")),
             s=ones,
         ),
         "Sign": _one("static", "Sign", odd),

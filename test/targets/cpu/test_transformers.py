@@ -121,4 +121,4 @@ def test_twelve_layers_compile_as_one():
         mlir_resize.lower(module := imported(nn.Sequential(*layers).eval(), [noise(1, 9, 32)]))
         return str(module).count("func.func"), str(module).count("flow.dispatch")
 
-    assert kernels(12) == (kernels(1)[0], 24)
+    assert kernels(12) == (kernels(3)[0], 24)

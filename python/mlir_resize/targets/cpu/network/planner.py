@@ -39,7 +39,6 @@ LAYERS: tuple[tuple[type, Callable[[Network, Node, Any], bool]], ...] = (
     (records.Quantiser, lookups.take_dequantiser),
     (records.Quantiser, lookups.take),
     (records.Quantiser, elementwise.take),
-    (records.Elementwise, views.take_cast),
     (records.Elementwise, lookups.take),
     (records.Elementwise, elementwise.take),
     (records.Resizing, views.take_resize),

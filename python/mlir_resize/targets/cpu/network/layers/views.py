@@ -5,7 +5,7 @@ from functools import partial
 from itertools import accumulate
 
 from mlir_resize.graph import records
-from mlir_resize.graph.nodes import Edge, Node
+from mlir_resize.graph.nodes import Node
 from mlir_resize.targets.cpu.network.builder import Network
 from mlir_resize.targets.cpu.network.maps import Placement
 from resize_core.failure import MatchFailure
@@ -25,17 +25,6 @@ def take_resize(network: Network, node: Node, record: records.Resizing) -> bool:
     ]
     extent = network.extents.doubled(x.extent, (down, across))
     return network.name(node, replace(x, pieces=tuple(pieces), extent=extent))
-
-
-def take_cast(network: Network, node: Node, record: records.Elementwise) -> bool:
-    """A max pool of 8 bits is mended into one of floats. The cast back changes no result."""
-    pool = record.term.maker if isinstance(record.term, Edge) else None
-    widening = pool.inputs[0].maker if pool and isinstance(pool.record, records.Pool) else None
-    if not (pool and widening and isinstance(cast := widening.record, records.Elementwise)):
-        return False
-    if not (isinstance(cast.term, Edge) and cast.term.element == node.output.element != "f32"):
-        return False
-    return network.name(node, network.inside(pool.output))
 
 
 def take_concat(network: Network, node: Node, concat: records.Concat) -> bool:
