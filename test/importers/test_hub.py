@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import mlir_resize
+from support.models import checked
 
 pytestmark = pytest.mark.hub
 
@@ -17,7 +18,7 @@ def test_dinov2_at_another_size():
     model = AutoModel.from_pretrained("facebook/dinov2-small", **options).eval()
     image = torch.randn(1, 3, 224, 308, generator=torch.Generator().manual_seed(0))
     compiled = mlir_resize.compile_module(mlir_resize.import_torch(model, image))
-    (outcome,) = [each for each in compiled.outcomes if "conv" not in each.op.lower()]
+    (outcome,) = [each for each in compiled.outcomes if "upsample" in each.op]
     assert "37x37 -> 1x384x16x22" in outcome.description
     assert outcome.form.startswith("kernel")
     with torch.no_grad():
@@ -26,18 +27,11 @@ def test_dinov2_at_another_size():
     np.testing.assert_allclose(compiled(image.numpy())[0], expected, rtol=0, atol=tolerance)
 
 
-@pytest.mark.parametrize(
-    ("repository", "file"),
-    [
-        ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
-        ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
-    ],
-)
-def test_a_speech_model_is_refused_with_every_node_named(repository, file):
+def test_piper_speaks_for_as_long_as_its_data_say():
+    """Without its noise, the voice is the same in every runtime."""
     from huggingface_hub import hf_hub_download
 
-    model = onnx.load(hf_hub_download(repository, file))
-    with pytest.raises(mlir_resize.LoweringError) as caught:
-        mlir_resize.lower(mlir_resize.import_onnx(model))
-    named = {each.location for each in caught.value.diagnostics}
-    assert named >= {node.name for node in model.graph.node if node.op_type == "NonZero"} > set()
+    file = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    model = onnx.load(hf_hub_download("rhasspy/piper-voices", file))
+    phonemes = np.random.default_rng(0).integers(1, 100, (1, 23))
+    checked(model, [phonemes, np.int64([23]), np.float32([0, 1, 0])], allowed=1e-3)

@@ -28,10 +28,12 @@ RESIZE += ["rows.forms", "rows", "columns", "choose", "kernel", "plan"]
 CONVOLUTION = ["schedule", "choose", "stage", "multiply", "finish", "weights", "kernel"]
 SAMPLER = ["schedule", "table", "points", "channels", "kernel", "boxes"]
 NPU = ["chips", "copies", "layout", "convolve", "mappings", "ranges", "values", "elementwise"]
-NPU += ["moves", "layers", "pools", "resizes", "rules", "edges", "function"]
-NETWORK = ["maps", "extents", "layer", "layers.transposition", "layers.gather", "builder", "layers"]
-NETWORK += ["planner", "dispatches", "bands", "emit"]
+NPU += ["moves", "layers", "pools", "softmax", "resizes", "rules", "edges", "function"]
+NETWORK = ["maps", "extents", "layer", "layers.transposition", "layers.gather"]
+NETWORK += ["layers.arithmetic", "layers.channels_last", "builder", "layers"]
+NETWORK += ["round_trips", "planner", "dispatches", "bands", "emit"]
 CPU = [
+    "levels",
     "machine",
     "costs",
     "microkernel",

@@ -87,9 +87,11 @@ def write_all(folder, files):
 
 
 COUNTING_WORKERS = """
-import pathlib, sys, iree.runtime, mlir_resize, numpy
+import pathlib, sys, time, iree.runtime, mlir_resize, numpy
 iree.runtime.flags.parse_flags(f"--task_topology_snapshot={sys.argv[1]}")
 (model := mlir_resize.load(f"{sys.argv[1]}/m.vmfb"))(numpy.ones((1, 2, 4, 4), "f4"))
+# A worker names itself once it runs.
+time.sleep(1)
 print(sum("worker" in x.read_text() for x in pathlib.Path("/proc/self/task").glob("*/comm")))
 """
 

@@ -19,8 +19,10 @@ def test_the_profile_lists_each_node_even_where_two_share_a_kernel(tmp_path, cap
     )
     onnx.save(model, path := tmp_path / "model.onnx")
     assert resize_run([str(path), "--profile", "--save-ir", str(tmp_path / "ir.mlir")]) == 0
-    assert (tmp_path / "ir.mlir").read_text().count('"stream.executable"') == 1
-    rows = re.findall(r"([\d.]+)% +(\S+) +\d+%  (\w+)$", capsys.readouterr().out, re.MULTILINE)
+    assert (tmp_path / "ir.mlir").read_text().count('"stream.executable"') == 2
+    text = capsys.readouterr().out
+    assert re.search(r"totals:\n.* \d+% +convolutions\n.* - +softmaxes\n$", text)
+    rows = re.findall(r"([\d.]+)% +(\S+) +\d+%  (\w+)$", text, re.MULTILINE)
     assert {node: peak.endswith("%") for _, peak, node in rows} == {
         "first": True,
         "shares": False,

@@ -1,11 +1,10 @@
 """Numbers of any type as integers that sort as they do, for sorts and selections."""
 
-import ml_dtypes
-import numpy as np
-
 from mlir_resize.builder.value import Value, constant, emit, int_type
 from resize_core.elements import Element
 from resize_core.quantities import select
+
+_INFINITIES = {"f16": 0x7C00, "bf16": 0x7F80, "f32": 0xFF << 23, "f64": 0x7FF << 52}
 
 
 def key_of(x: Value, element: Element, largest: bool = True) -> Value:
@@ -17,11 +16,7 @@ def key_of(x: Value, element: Element, largest: bool = True) -> Value:
     x = x.convert("arith.bitcast", int_type(bits)) if x.is_float else x
     key = x.convert("arith.extsi" if element.kind in ("signed", "float") else "arith.extui", wide)
     if element.is_float:
-        dtype = ml_dtypes.bfloat16 if element.name == "bf16" else f"f{bits // 8}"
-        size, infinity = (
-            key & (2 ** (bits - 1) - 1),
-            int(np.array(np.inf, dtype).view(f"i{bits // 8}")),
-        )
+        size, infinity = key & (2 ** (bits - 1) - 1), _INFINITIES[element.name]
         key = select(size > infinity, infinity + 1, select(key < 0, -size, size))
     elif element.kind == "unsigned" and bits >= 32:
         key = emit("arith.xori", [key, constant(-(2 ** (bits - 1)), key.type)], key.type)

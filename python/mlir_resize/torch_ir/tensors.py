@@ -70,6 +70,12 @@ class TorchTensor:
         shape = self.shape if shape is None else shape
         return made_by(name, [self, *arguments], shape, self.element)
 
+    def sorted_downwards(self) -> "TorchTensor":
+        """Along the last axis."""
+        types = self.value.type, TensorType(self.shape, "si64").to_ir()
+        operands = [self.value, *map(ops.constant, (self.rank - 1, True))]
+        return TorchTensor(ir.Operation.create("torch.aten.sort", list(types), operands).results[0])
+
     def to(self, element: str) -> "TorchTensor":
         return TorchTensor(ops.converted(self.value, element))
 

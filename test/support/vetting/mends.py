@@ -302,6 +302,7 @@ def _hard_cases():
             np.float32([-0.5, 1.7, -1.2]),
             depth=4,
             values=np.float32([2, 5]),
+            expected=[2 + 3 * np.eye(4, dtype="f4")[[0, 1, 3]]],
         ),
         "CumSum": _one("static", "CumSum", np.float32([1, 2, 3, 1e9]), np.array(0), exclusive=1),
         "ReverseSequence": _one("variable", "ReverseSequence", x, whole(1, 3, 0, 2, 3)),

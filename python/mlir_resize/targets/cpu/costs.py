@@ -159,6 +159,8 @@ MICROKERNEL_ROWS = {16: {2: 6, 1: 10}, 32: {4: 6, 3: 8, 2: 10, 1: 10}}
 """By the number of registers: the rows of the microkernel for each number of vectors."""
 WINDOW_PIXELS = {16: 8, 32: 10}
 """The pixels that a depthwise convolution makes at once, by the number of registers."""
+MOST_POOLED_AT_ONCE = 16
+"""A larger max pool goes along the rows first, and then across them."""
 MOST_STEPS_IN_REGISTERS = 6
 """A longer epilogue is a pass of its own over the band, since unrolling it would only spill."""
 STEPS = dict.fromkeys(

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from torch_mlir import ir
-
 from mlir_resize.builder import tensors
 from mlir_resize.builder.control import Variable, repeat
 from mlir_resize.builder.tensors import Position, Tensor, tabulated
@@ -41,9 +39,8 @@ def top(rows: Tensor, element: Element, count: Quantity, largest: bool) -> Tenso
 
 
 def _sorted(rows: Tensor) -> Tensor:
-    x = bridge.to_torch(rows, "si64")
-    sort = ir.Operation.create("torch.aten.sort", [x.type] * 2, [x, *map(ops.constant, (1, True))])
-    return Tensor(bridge.to_builtin(sort.results[0]), rows.shape)
+    x = TorchTensor(bridge.to_torch(rows, "si64")).sorted_downwards()
+    return Tensor(bridge.to_builtin(x.value), rows.shape)
 
 
 def places(mask: Tensor) -> Tensor:

@@ -134,7 +134,8 @@ class Library:
 
         _with_leaves(arguments, flatten)
         if (routine, variant) not in self._routines:
-            name = f"{routine.__name__}_{self._number}_{len(self._routines)}"
+            # A kernel has its node's name, which never starts so.
+            name = f"_{routine.__name__}_{self._number}_{len(self._routines)}"
             self._routines[routine, variant] = name
 
             def body(*given: Value) -> None:

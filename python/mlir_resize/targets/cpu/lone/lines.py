@@ -133,7 +133,7 @@ class Lines:
         parts = shape[: axes.start], shape[axes.start : axes.stop], shape[axes.stop :]
         return Lines(*map(math.prod, parts))
 
-    def walk(self, lanes: int) -> Walk:
+    def kind(self, lanes: int) -> Walk:
         short = self.length if is_int(self.length) and self.length <= costs.SHORT_LINE else None
         return Walk(lanes, is_int(self.inner) and self.inner == 1, short)
 

@@ -60,7 +60,7 @@ def plan(node: Node, norm: records.Norm, shared: Shared) -> Group:
         lines, planes = Lines.of(tensor.shape, axes), tensor.shape[1] if axes.start == 1 else 1
         if groups := norm.groups:
             lines, planes = Lines(lines.outer * groups, lines.length // groups, 1), planes // groups
-        walk = lines.walk(shared.machine.lanes())
+        walk = lines.kind(shared.machine.lanes())
         variant = Variant(walk, norm.centres, norm.epsilon, epilogue.recipe, has_planes)
 
         def body(

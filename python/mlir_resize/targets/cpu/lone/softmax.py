@@ -27,7 +27,7 @@ def plan(node: Node, softmax: records.Softmax, shared: Shared) -> Group:
     def emit(values: RunTimeValues) -> Tensor:
         tensor = values.tensor(x)
         lines = Lines.of(tensor.shape, range(softmax.axis, softmax.axis + 1))
-        walk = lines.walk(shared.machine.lanes())
+        walk = lines.kind(shared.machine.lanes())
 
         def body(workgroup: Workgroup, count: Quantity, lines: Lines) -> None:
             own = replace(lines, number=workgroup.number, workgroups=count)

@@ -71,6 +71,12 @@ def take_pool(network: Network, node: Node, pool: records.Pool) -> bool:
     )
     network.inside(pool.input)
     x = network.blocked(pool.input, node)
+    if math.prod(pool.sizes) > costs.MOST_POOLED_AT_ONCE and min(pool.sizes) > 1:
+        # The maximum of a window is that of the maxima of its rows.
+        across, taps = (ConvolutionAxis(1), taps[1]), (taps[0], ConvolutionAxis(1))
+        extent, checks = network.extents.convolved(x.extent, across)
+        rows = MaxPool((network.piece(x, node),), Map(extent, x.blocks), across)
+        x = network.add(Member(rows, node, x.checks + checks))
     extent, checks = network.extents.convolved(x.extent, taps)
     epilogue = network.epilogue(node.output, extent, sum(x.blocks), node.readers, is_weighted=False)
     layer = MaxPool((), Map(extent, x.blocks), taps)
