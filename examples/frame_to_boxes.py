@@ -1,6 +1,6 @@
 """From a picture to the same picture with boxes on it, in one compiled module.
 
-The detector is a filter that was set by hand to find bright squares, so that it needs no training.
+The detector is a filter that is fixed to find bright squares, so that it needs no training.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""A resize as frontends describe it and targets consume it, with no trace of its framework."""
+"""A resize as readers describe it and targets consume it, with no trace of its framework."""
 
 from dataclasses import dataclass
 

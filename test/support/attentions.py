@@ -23,6 +23,8 @@ ROUTES = ("export", "torchscript", "dynamo", "dynamo-23")
 class Case(nn.Module):
     """`inputs` has each example with its axes that may be dynamic."""
 
+    largest_score = 0
+
     def __init__(self, rng):
         super().__init__()
         self.numbers, self.told = np.random.default_rng(rng.getrandbits(32)), []
@@ -47,6 +49,7 @@ class Attention(Case):
         )
         self.mask = choose(None, "bias", "constant", "bools", "padding", "lowest")
         self.scale, size = choose(None, 0.3), choose(1, 1, 1, 40)
+        self.largest_score = 4 * size**2 * depth**0.5 / 3
         sides = (queries, depth, size), (keys, depth, size), (keys, channels, 1)
         self.inputs = [(self.noise(images, n, self.heads * d) * gain, (1,)) for n, d, gain in sides]
         self.register_buffer("table", self.noise(self.heads, queries, keys))
@@ -188,14 +191,15 @@ def problems(cases, route, dynamic, **options):
     compiled = batch.compile_guarded(made, "iree-cpu", **options)
     got = results if isinstance(results := compiled(*given), tuple) else [results]
 
-    def problem(ours, theirs, exact):
+    def problem(case, ours, theirs, exact):
         # Where the frameworks differ on a masked row, or f32 cannot hold a score, theirs counts.
         error = np.abs(theirs - exact.numpy())
         allowed = 2e-5 * np.nanmax(np.abs(theirs), initial=1) + 3 * error[error < 0.02].max(
             initial=0
         )
-        return mismatch(ours, theirs, allowed)
+        # Each score is rounded to f32, which moves its share by as much.
+        return mismatch(ours, theirs, allowed + np.finfo("f4").eps * case.largest_score)
 
     return [
-        list(filter(None, [each])) for each in map(problem, got, theirs, exact)
+        list(filter(None, [each])) for each in map(problem, cases, got, theirs, exact)
     ], compiled.outcomes
