@@ -61,6 +61,7 @@ def describe_passes() -> str:
         "With npu, a whole quantised model becomes integer-only TOSA for that chip.",
         "A form is copy, shuffle, plane, lookup, dot, computed or columns. All but the last may",
         "end in an order: -blended or -cached, and then -staged.",
+        "The forms direct, winograd-4x4, vnni, sdot and pmaddwd are about convolutions.",
         "Any other flag names a pass of MLIR or torch-mlir, such as --canonicalize.",
         "Passes run in the order given.",
     ]
