@@ -12,6 +12,9 @@ os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PA
 
 def pytest_addoption(parser):
     parser.addoption("--sample", type=float, help="leave out the tests that are marked `whole`")
+    parser.addoption(
+        "--seed", help="for sweep.py, to which `./dev published` gives the same options"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

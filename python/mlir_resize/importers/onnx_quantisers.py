@@ -80,7 +80,7 @@ class _InFloats:
         first, count = [given.pop(0)] if op == "Where" else [], _OPERANDS[node.domain, node.op_type]
         operands, rest = given[: 3 * count], given[3 * count :]
         if op == "Concat":
-            operands, rest = list(node.input[2:]), given[:2]
+            operands, rest = list(node.input[2:]), [*given[:2], ""]
         bias, result = (
             (rest[0], rest[1:3]) if op == "QGemm" else (rest[2] * (op == "Conv"), rest[:2])
         )

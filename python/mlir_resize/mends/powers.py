@@ -3,7 +3,10 @@
 The formula is one loop, since torch-mlir hangs or errs as it folds the parts of a constant x or y.
 """
 
+from functools import partial
 from typing import Any
+
+from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, coerce, emit
 from mlir_resize.mends.formulas import Results, cast, formula, in_floats
@@ -16,8 +19,11 @@ from resize_core.elements import ELEMENTS
 from resize_core.quantities import floor, select
 
 
-@formula
-def signed(x: Any, y: Any, *, results: Results) -> TorchTensor | None:
+def signed(op: ir.Operation, is_onnx: bool) -> bool:
+    return formula(partial(_signed, is_onnx))(op)
+
+
+def _signed(is_onnx: bool, x: Any, y: Any, *, results: Results) -> TorchTensor | None:
     """A whole exponent that is one constant is left alone, since it becomes products."""
     element = ELEMENTS.get(results[0].element) if results[0] else None
     if element is None or (isinstance(x, int | float) and element.is_float and 0 < x != 1):
@@ -27,7 +33,7 @@ def signed(x: Any, y: Any, *, results: Results) -> TorchTensor | None:
     count = scalar(y.value) if isinstance(y, TorchTensor) else y
     if isinstance(count, int | float) and isinstance(x, TorchTensor):
         # PyTorch takes these two for a root and its reciprocal.
-        is_a_root = abs(count) == 0.5 and not isinstance(y, TorchTensor)
+        is_a_root = abs(count) == 0.5 and not (is_onnx or isinstance(y, TorchTensor))
         if count % 1 == 0:
             return None
         if is_a_root:

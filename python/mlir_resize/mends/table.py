@@ -133,6 +133,10 @@ def _with_origins(setting: Setting) -> Mapping[str, object]:
     return {"origins": setting.origins}
 
 
+def _with_framework(setting: Setting) -> Mapping[str, object]:
+    return {"is_onnx": setting.is_onnx}
+
+
 def _with_errors(setting: Setting) -> Mapping[str, object]:
     return {"has_errors": setting.has_linalg, "origins": setting.origins}
 
@@ -336,7 +340,14 @@ MENDS = (
     Mend("labels by keys", _FUSED, extrema.OPS, extrema.by_keys, _on_tosa),
     Mend("compared bools", _FUSED, promotion.COMPARISONS, promotion.compare_bools, _from_pytorch),
     Mend("promotion", _FUSED, promotion.TO_THE_RESULT, promotion.cast_to_the_result, _from_pytorch),
-    Mend("signed powers", _FUSED, ["onnx.Pow", "aten.pow"], powers.signed, _on_linalg),
+    Mend(
+        "signed powers",
+        _FUSED,
+        ["onnx.Pow", "aten.pow"],
+        powers.signed,
+        _on_linalg,
+        _with_framework,
+    ),
     Mend(
         "narrow arithmetic",
         _FUSED,

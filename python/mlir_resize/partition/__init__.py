@@ -5,7 +5,7 @@ Of the rest, each root takes its neighbours into a chain, in `planes`. In a whol
 `selections` and the heavy ops that are still left get forms of their own.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 
 from torch_mlir import ir
@@ -14,7 +14,7 @@ from mlir_resize.graph.nodes import RESIZES, Edge, Graph, Layout, Node
 from mlir_resize.outcome import Outcome
 from mlir_resize.partition import networks, planes, quantisers, selections
 from mlir_resize.partition.roots import KINDS
-from mlir_resize.partition.roots.kind import Options
+from mlir_resize.partition.roots.kind import Kind, Options
 from mlir_resize.targets.cpu import lone
 from mlir_resize.targets.cpu.network.builder import LARGEST_TILES
 from mlir_resize.targets.cpu.shared import Shared
@@ -29,37 +29,43 @@ from mlir_resize.torch_ir.users import erase_unused
 def partition(graph: Graph, options: Options) -> tuple[list[Group], list[Outcome]]:
     """Gives the groups, and what becomes of each root."""
     found: list[Group | Outcome] = []
-    for each in _planned(graph, options):
-        for edge in each.sources if isinstance(each, Group) else ():
-            edge.layout = Layout.PLANES
-        found.append(each)
+
+    def add(planned: Iterable[Group | Outcome]) -> None:
+        for each in planned:
+            for edge in each.sources if isinstance(each, Group) else ():
+                edge.layout = Layout.PLANES
+            found.append(each)
+
+    shared = cache(partial(Shared, options.machine))
+    has_kernels = options.fuse and options.machine is not None
+    if has_kernels and options.convolutions and options.form in LARGEST_TILES:
+        add(networks.planned(graph, options.form, options.cpu, shared))
+    if has_kernels and options.is_whole:
+        add(quantisers.planned(graph))
+    add(_chains(graph, options))
+    if options.is_whole:
+        add(selections.planned(graph, options.target.name))
+    if has_kernels and options.is_whole:
+        add(lone.planned(graph, options.convolutions, shared))
     outcomes = [x for each in found for x in (each.outcomes if isinstance(each, Group) else [each])]
     return [each for each in found if isinstance(each, Group)], outcomes
 
 
-def _planned(graph: Graph, options: Options) -> Iterator[Group | Outcome]:
-    shared = cache(partial(Shared, options.machine))
-    has_kernels = options.fuse and options.machine is not None
-    if has_kernels and options.convolutions and options.form in LARGEST_TILES:
-        yield from networks.planned(graph, options.form, options.cpu, shared)
-    if has_kernels and options.is_whole:
-        yield from quantisers.planned(graph)
-    left = []
+def _chains(graph: Graph, options: Options) -> Iterator[Group | Outcome]:
+    """They come kind by kind, and within one in the order of their roots."""
+    tried: list[tuple[Kind, Node, Group | Outcome]] = []
     for kind in KINDS:
         for node in (each for role in kind.roles for each in graph.nodes if each.role is role):
             if not node.is_claimed and kind.is_taken(node, options):
                 with blaming(node.op):
-                    found = planes.planned(node, kind, options)
-                yield from [found] if isinstance(found, Group) else ()
-                left += [(kind, node, found)] if isinstance(found, Outcome) else []
-    # A root that got no plan of its own may have joined the chain of a later one.
-    for kind, node, outcome in (each for each in left if not each[1].is_claimed):
-        with blaming(node.op):
-            yield kind.fall_back(node, outcome, options)
-    if options.is_whole:
-        yield from selections.planned(graph, options.target.name)
-    if has_kernels and options.is_whole:
-        yield from lone.planned(graph, options.convolutions, shared)
+                    tried.append((kind, node, planes.planned(node, kind, options)))
+    for kind, node, found in tried:
+        if isinstance(found, Group):
+            yield found
+        # A root that got no plan of its own may have joined the chain of a later one.
+        elif not node.is_claimed:
+            with blaming(node.op):
+                yield kind.fall_back(node, found, options)
 
 
 def emit(

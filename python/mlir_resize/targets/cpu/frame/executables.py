@@ -33,6 +33,7 @@ Define: TypeAlias = Callable[[Sequence[Type], Callable[..., None]], ir.Attribute
 """Takes the types of a kernel's arguments and the emitter of its body. Gives its entry point."""
 
 _MAX_NAME, _DIGEST_LENGTH = 48, 12
+_WITHOUT_WEIGHTS = {"large_elements_limit": 16, "large_resource_limit": 16, "use_local_scope": True}
 
 
 class Executable:
@@ -97,12 +98,13 @@ class Library:
 
     def __init__(self) -> None:
         self._executable, user = Executable(), _user()
-        self._name = f"{_node_name()}_network"
-        while self._name in ir.SymbolTable(user.parent):
-            self._name += "_again"
+        # IREE links all executables into one, and users merge modules, so no name may repeat.
+        text = user.get_asm(print_generic_op_form=True, **_WITHOUT_WEIGHTS) + str(
+            len(user.block.operations)
+        )
+        self._digest = hashlib.sha256(text.encode()).hexdigest()[: _DIGEST_LENGTH // 2]
+        self._name = f"{_node_name()}_library_{self._digest}"
         self._executable.insert(self._name, user)
-        # IREE links all executables into one, so their functions need different names too.
-        self._number = len(user.block.operations)
         self._routines: dict[Hashable, str] = {}
         self._kernels: dict[str, str] = {}
 
@@ -113,7 +115,7 @@ class Library:
         if text in self._kernels:
             function.erase()
         else:
-            name = self._kernels[text] = f"{_node_name()}_{self._number}_{len(self._kernels)}"
+            name = self._kernels[text] = f"{_node_name()}_{self._digest}_{len(self._kernels)}"
             function.attributes["sym_name"] = ir.StringAttr.get(name)
             self._executable.export(name)
         return ir.SymbolRefAttr.get([self._name, self._kernels[text]])
@@ -135,7 +137,7 @@ class Library:
         _with_leaves(arguments, flatten)
         if (routine, variant) not in self._routines:
             # A kernel has its node's name, which never starts so.
-            name = f"_{routine.__name__}_{self._number}_{len(self._routines)}"
+            name = f"_{routine.__name__}_{self._digest}_{len(self._routines)}"
             self._routines[routine, variant] = name
 
             def body(*given: Value) -> None:
