@@ -79,7 +79,7 @@ def test_a_dynamic_norm_compiles_at_the_first_try_only_with_its_mend(name, monke
     def compiles():
         module, platform = imported(model, []), platforms.Platform.cpu("x86-64-v3")
         # With kernels for the norm and the product, IREE would have nothing to fuse.
-        mlir_resize.lower(module, lanes=8, convolutions=False)
+        mlir_resize.lower(module, lanes=8, fuse=False)
         flags = [*platform._tuned_for(module).flags, "-o", os.devnull]
         command = ["iree-compile", "-", *flags]
         run = subprocess.run(command, input=platforms.bytecode(module), capture_output=True)
