@@ -221,6 +221,15 @@ def test_an_index_outside_an_unpooled_result_is_an_error():
         compiled(noise(1, 1, 2), whole(0, 4).reshape(1, 1, 2))
 
 
+@pytest.mark.parametrize("batches", ["a,b", "a,3"])
+def test_a_product_whose_batches_are_static_on_one_side(batches):
+    text = f"""g (float[2,3,4,4] x, float[{batches},4,4] z) => (float[2,3,4,4] y, float[2,3,4,4] w)
+      {{ r = Relu(z) y = MatMul(x, r) w = MatMul(r, x) }}"""
+    compiled = checked(onnx_text(text), [noise(2, 3, 4, 4), noise(2, 3, 4, 4)[::-1].copy()])
+    with pytest.raises(mlir_resize.ResizeError, match="expected 2 but have 1"):
+        compiled(noise(2, 3, 4, 4), noise(1, 3, 4, 4))
+
+
 def test_a_dynamic_length_of_one_is_never_read_past():
     text = "g (float[a,3] x, float[b,3] z) => (float[?,3] y) { r = Relu(z) y = Add(x, r) }"
     compiled = checked(onnx_text(text), [noise(2, 3), noise(2, 3)])

@@ -72,7 +72,8 @@ def check_lengths(op: ir.Operation, origins: Mapping[Place, str]) -> bool:
         return False
     name = origins.get(Place.of(op.location), op_name(op))
     operands = list(op.operands)
-    first = 3 if family(op_name(op)) == "aten.matmul" else 1
+    is_product = family(op_name(op)) == "aten.matmul"
+    first = 3 if is_product else 1
     with ops.before(op):
         for axis in range(-first, -1 - max(map(len, shapes.values())), -1):
             lengths = {n: s[axis] for n, s in shapes.items() if len(s) >= -axis and s[axis] != 1}
@@ -86,4 +87,12 @@ def check_lengths(op: ir.Operation, origins: Mapping[Place, str]) -> bool:
                     op.operands[number] = _stretched(x, x.axis(axis), wanted).value
                 else:
                     require_equal(x.length(axis), wanted, f"{name} {_RULE}")
+                    if is_product and isinstance(wanted, int):
+                        op.operands[number] = _stated(x, x.axis(axis), wanted)
     return True
+
+
+def _stated(x: TorchTensor, axis: int, length: int) -> ir.Value:
+    """torch-mlir emits invalid IR for a product whose batches are static on one side alone."""
+    shape = (*x.shape[:axis], length, *x.shape[axis + 1 :])
+    return ops.as_type(x.value, TensorType(shape, x.element).to_ir())
