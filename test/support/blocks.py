@@ -192,7 +192,31 @@ def enlarged(g, x):
     return plain(g, g.node("Add", y, other) if g.rng.random() < 0.5 else joined(g, y, other))
 
 
+def transposed(g, x):
+    """Most have as many taps in each phase, as a network needs. The pads may cut anything off."""
+    (count, channels, *sides), rng, axes = x[1], g.rng, []
+    if sides[0] * sides[1] > 400:
+        return x
+    for length in sides:
+        stride = rng.choice([1, 2, 2, 2, 3, 4])
+        size = stride * rng.choice([1, 1, 2, 2, 3][: 5 if stride < 4 else 4]) + (
+            rng.random() < 0.05
+        )
+        whole, extra = (length - 1) * stride + size, rng.choice([0, 0, stride - 1])
+        before = min(rng.randrange(size), whole - 1)
+        after = min(rng.choice([before, 0]), whole - before - 1)
+        axes.append((size, stride, before, after, extra, whole - before - after + extra))
+    sizes, strides, before, after, extras, sides = zip(*axes, strict=True)
+    outputs = rng.choice(CHANNELS[1:])
+    weights = g.floats(channels, outputs, *sizes) * (3 / channels) ** 0.5 / 2
+    options = {"strides": strides, "pads": before + after, "output_padding": extras}
+    shape = count, outputs, *sides
+    y = g.activated(g.node("ConvTranspose", x, weights, g.floats(outputs), shape=shape, **options))
+    return g.node("Add", g.convolved(y, outputs, "pointwise"), y) if rng.random() < 0.3 else y
+
+
 STEPS = (grouped, plain, plain, inverted, inverted, residual, gated, split, pooled, enlarged, deep)
+STEPS += (transposed,)
 
 
 def model_of(networks, dynamic_axes=()):

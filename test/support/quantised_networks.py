@@ -10,6 +10,7 @@ import numpy as np
 
 from support.blocks import Network, residual
 
+_CONVOLUTIONS = ("Conv", "ConvTranspose")
 _MOVES = ("Concat", "Slice", "MaxPool", "Resize")
 _INEXACT = ("Sigmoid", "Tanh", "HardSwish", "GlobalAveragePool")
 
@@ -20,10 +21,13 @@ class QuantisedNetwork(Network):
     def node(self, op, *inputs, shape=None, **attributes):
         if not self.nodes:
             inputs = self.quantised(inputs[0]), *inputs[1:]
-        if op == "Conv":
-            inputs = inputs[0], self.weights(inputs[1]), *(np.rint(x * 64) / 64 for x in inputs[2:])
+        if op in _CONVOLUTIONS:
+            # PT2E has the scales of a transposed convolution along its inputs.
+            axis = self.rng.choice([0, 1, 1, 1]) if op == "ConvTranspose" else 0
+            bias = (np.rint(x * 64) / 64 for x in inputs[2:])
+            inputs = inputs[0], self.weights(inputs[1], axis), *bias
         y = super().node(op, *inputs, shape=shape, **attributes)
-        if op == "Conv" or (op in _MOVES and self.rng.random() < 0.5):
+        if op in _CONVOLUTIONS or (op in _MOVES and self.rng.random() < 0.5):
             return y
         return self.quantised(y, is_exact=op not in _INEXACT)
 
@@ -40,10 +44,10 @@ class QuantisedNetwork(Network):
             self.values.remove(x)
         return real
 
-    def weights(self, reals):
+    def weights(self, reals, axis):
         rng, kind = self.rng, self.rng.choice(["signed"] * 4 + ["unsigned", "extreme", "floats"])
         scale = 2 ** np.ceil(np.log2(np.abs(reals).max() / 127))
-        scales = scale * 2.0 ** self.numbers.integers(-1, 1, rng.choice([(), len(reals)]))
+        scales = scale * 2.0 ** self.numbers.integers(-1, 1, rng.choice([(), reals.shape[axis]]))
         levels, zeros = np.rint(reals / scale), np.zeros_like(scales)
         if kind == "floats":
             return (levels * scale).astype("f4")
@@ -53,7 +57,7 @@ class QuantisedNetwork(Network):
             levels, zeros = levels + 128, zeros + rng.choice([0, 255, 128, 128, 121])
         dtype = np.uint8 if kind == "unsigned" else np.int8
         operands = levels.astype(dtype), np.float32(scales), np.asarray(zeros, dtype)
-        made = super().node("DequantizeLinear", *operands, shape=reals.shape, axis=0)
+        made = super().node("DequantizeLinear", *operands, shape=reals.shape, axis=axis)
         self.values.remove(made)
         return made
 

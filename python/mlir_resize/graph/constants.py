@@ -85,16 +85,21 @@ def _spread(edge: Edge, axis: int, rank: int) -> Array | None:
     return array.reshape(-1, *[1] * (rank - axis - 1))
 
 
-def levels_of(weights: Edge) -> tuple[Array, Array] | None:
-    """For dequantised constants: the levels less their zero point, and each output's scale."""
+def levels_of(weights: Edge, axis: int = 0) -> tuple[Array, Array] | None:
+    """For dequantised constants: the levels less their zero point, and each output's scale.
+
+    `axis` is that of the outputs, and comes first in the levels.
+    """
     record = weights.maker and weights.maker.record
     if not isinstance(record, records.Quantiser) or record.input.element not in ("si8", "ui8"):
         return None
     stored, scales = floats(record.input), floats(record.scale)
-    zero = _spread(record.zero_point, 0, weights.rank) if record.zero_point else np.float32(0)
-    if stored is None or scales is None or zero is None or record.axis:
+    zero = _spread(record.zero_point, axis, weights.rank) if record.zero_point else np.float32(0)
+    if stored is None or scales is None or zero is None:
         return None
-    return stored - zero, np.broadcast_to(scales.ravel(), len(stored))
+    if record.axis != axis and max(scales.size, zero.size) > 1:
+        return None
+    return (stored - zero).swapaxes(0, axis), np.broadcast_to(scales.ravel(), stored.shape[axis])
 
 
 def computed(term: Term, depth: int = 0, known: Mapping[Edge, Array] | None = None) -> Array | None:

@@ -8,11 +8,13 @@ import pytest
 import torch
 
 import mlir_resize
+from mlir_resize.targets.cpu.levels import DOTS
 from mlir_resize.targets.cpu.machine import AVX512
 from mlir_resize.targets.cpu.network.layers.integers import IntegerProduct
 from mlir_resize.targets.cpu.network.maps import Extent, Map, Piece
 from resize_tools.bench.workloads import small_models
 from support import blocks, int8_models
+from support.batch import compile_guarded
 from support.models import checked, onnx_text
 from support.onnx_node import run_onnxruntime
 from support.quantised_networks import QuantisedNetwork, two_residuals
@@ -39,15 +41,48 @@ def test_random_networks_equal_onnxruntime(options, axes):
 
 
 @pytest.mark.parametrize("cpu", ["alderlake", "icelake-server"])
-def test_vnni_compiles_to_its_instruction_but_only_if_asked_for(cpu, tmp_path):
+def test_a_cpu_with_vnni_gets_its_instruction(cpu, tmp_path):
     model, flags = (
         blocks.model_of([two_residuals()]),
         [f"--iree-hal-dump-executable-intermediates-to={tmp_path}"],
     )
-    mlir_resize.compile_module(mlir_resize.import_onnx(model), cpu=cpu, form="vnni", flags=flags)
+    mlir_resize.compile_module(mlir_resize.import_onnx(model), cpu=cpu, flags=flags)
     assert "vpdpbusd" in "".join(path.read_text() for path in tmp_path.glob("*.s"))
-    forms = str([each.form for each in mlir_resize.lower(mlir_resize.import_onnx(model), cpu=cpu)])
-    assert "pmaddwd" in forms and "vnni" not in forms
+
+
+@pytest.mark.parametrize(
+    ("channels", "window", "options"),
+    [
+        (3, "strides=[2,2], pads=[1,1,1,1]", {}),
+        (6, "pads=[2,0,0,1]", {"lanes": 8, "form": "sdot"}),
+        (3, "strides=[1,3], pads=[1,1,1,1]", {"lanes": 4, "form": "pmaddwd"}),
+    ],
+)
+def test_a_stem_and_a_transposed_convolution_multiply_levels(channels, window, options):
+    """Half of the inputs are ties, and some pass the quantiser's range."""
+    model = onnx_text(
+        f"""g (float[n,{channels},h,w] x) => (float[n,16,?,?] y) {{
+          q = QuantizeLinear(x, s, z)  a = DequantizeLinear(q, s, z)
+          first = DequantizeLinear(v, u, none)  b = Conv<{window}>(a, first)
+          r = QuantizeLinear(b, s, z)  c = DequantizeLinear(r, s, z)
+          second = DequantizeLinear<axis=1>(w, each, zeros)
+          d = ConvTranspose<strides=[2,2], pads=[1,1,1,1]>(c, second)
+          t = QuantizeLinear(d, s, z)  e = DequantizeLinear(t, s, z)
+          y = ConvTranspose<strides=[2,2]>(e, second) }}""",
+        s=np.float32(2**-5),
+        u=np.float32(2**-9),
+        each=np.float32(2.0 ** RNG.integers(-11, -8, 16)),
+        z=np.uint8(101),
+        none=np.int8(0),
+        zeros=np.zeros(16, "i1"),
+        v=RNG.integers(-128, 128, (16, channels, 3, 3), "i1"),
+        w=RNG.integers(-128, 128, (16, 16, 4, 4), "i1"),
+    )
+    compiled = compile_guarded(mlir_resize.import_onnx(model), "iree-cpu", guarded=True, **options)
+    assert [any(dot.name in x.form for dot in DOTS) for x in compiled.outcomes] == [True] * 3
+    for shape in ((1, channels, 3, 3), (2, channels, 37, 50)):
+        x = np.float32(RNG.integers(-400, 400, shape) / 64)
+        np.testing.assert_array_equal(compiled(x), run_onnxruntime(model, [x])[0])
 
 
 @pytest.mark.quick
@@ -76,7 +111,7 @@ def assert_as_close(got, theirs, exact):
 
 
 def assert_in_bytes(compiled):
-    """Every convolution but the stem reads levels, and the whole model is few dispatches."""
+    """Every convolution is in a network, and no quantiser ends a dispatch."""
     forms = [each.form for each in compiled.outcomes if "conv" in each.op.lower()]
     assert len(forms) > 20 and all("network" in each for each in forms)
     assert not any("uantize" in each.end for each in compiled.outcomes[:12] if each.end)

@@ -12,7 +12,8 @@ from torch_mlir import ir
 
 from mlir_resize.builder.value import Value, emit, float_type, int_type, segments
 from mlir_resize.builder.vectors import Buffer, bitcast, every, from_lanes, lanes_of
-from resize_core.quantities import select
+from resize_core.quantisation import Encoding
+from resize_core.quantities import maximum, minimum, select
 from resize_core.tables import Array
 
 BYTES = 4
@@ -37,6 +38,15 @@ class Dot:
     @property
     def dtype(self) -> np.dtype[np.signedinteger]:
         return np.dtype(f"i{4 // self.depth}")
+
+    def zero_of(self, encoding: Encoding) -> int:
+        """The input that stands for the real 0. Levels of 16 bits have lost their zero point."""
+        return 0 if self.depth == 2 else encoding.zero_byte - 128 * self.has_signed_inputs
+
+    def takes(self, weights: Array) -> bool:
+        """Whether these levels, of [output, input, row, column], fit it and their sums fit i32."""
+        fits = self.depth < BYTES or -128 <= weights.min() <= weights.max() <= 127
+        return bool(fits and 255 * np.abs(weights).sum((1, 2, 3), np.int64).max() < 2**31)
 
     def add(self, inputs: Value, weights: Value, sums: Value) -> Value:
         element, total = int_type(32 // self.depth), bitcast(sums, int_type(32))
@@ -66,13 +76,14 @@ DOTS: dict[Dot, dict[tuple[int, str], str]] = {
     },
 }
 """Each instruction, with its intrinsic for a width of register and a feature of the CPU."""
-ONLY_BY_NAME = ("vnni",)
-"""These have run on no machine of ours, so they are used only if `form` names them."""
+_WIDE_SHUFFLE = "llvm.x86.avx512.vpermi2var.qi.512"
 BYTE_SHUFFLES = {
     (128, "ssse3"): "llvm.x86.ssse3.pshuf.b.128",
     (256, "avx2"): "llvm.x86.avx2.pshuf.b",
+    (512, "avx512vbmi"): _WIDE_SHUFFLE,
     (512, "avx512bw"): "llvm.x86.avx512.pshuf.b.512",
 }
+"""The instructions that look bytes up in a register. A CPU takes the first one that it has."""
 
 
 def _call(intrinsic: str, operands: list[Value], like: Value) -> Value:
@@ -90,10 +101,19 @@ def counted(sums: Value) -> Value:
     return bitcast(sums, int_type(32)).convert("arith.sitofp", float_type())
 
 
+def clamped(x: Value, low: Value, high: Value) -> Value:
+    """This lets no NaN through."""
+    return minimum(maximum(x, low), high)
+
+
+def nearest(steps: Value, zero: Value) -> Value:
+    """The level, in the low bits of an i32. `zero` comes last, since it could turn a tie."""
+    return bitcast((steps + _ROUNDER) + zero, int_type(32))
+
+
 def narrowed(steps: Value, zero: Value) -> Value:
-    """The other way, for steps that are clamped. `zero` comes last, since it could turn a tie."""
-    whole = bitcast((steps + _ROUNDER) + zero, int_type(32))
-    return bitcast(whole.convert("arith.trunci", int_type(8)), float_type())
+    """The inverse of `widened`, for steps that are clamped."""
+    return bitcast(nearest(steps, zero).convert("arith.trunci", int_type(8)), float_type())
 
 
 def rounded(steps: Value, scale: Value) -> Value:
@@ -104,27 +124,35 @@ def packed_table(table: Array, shuffle: str | None, lanes: int) -> Array:
     """The words that `looked_up` reads for a table of 256 bytes."""
     if shuffle is None:
         return table.astype(np.int32).view(np.float32)
+    if shuffle == _WIDE_SHUFFLE:
+        return table.astype(np.uint8).view(np.float32)
     rows = table.astype(np.uint8).reshape(2, 8, 16)
     changes = np.concatenate([rows[:, :1], rows[:, 1:] ^ rows[:, :-1]], axis=1)
     return np.tile(changes, lanes // 4).view(np.float32)
 
 
 def looked_up(words: Value, table: Buffer, shuffle: str | None) -> Value:
-    """A shuffle looks up 16 entries, and gives 0 for a negative index.
-
-    So an index reads all the rows of its half up to its own, and each row undoes the one before.
-    """
+    """The entry of each byte. Shuffles try both halves of the table, and its top bit picks one."""
     x, lanes = bitcast(words, int_type(8)), words.type.shape[0]
     if shuffle is None:
         places = (each.convert("arith.index_castui", ir.IndexType.get()) for each in lanes_of(x))
         found = bitcast(from_lanes(list(map(table.scalar, places))), int_type(32))
         return bitcast(found.convert("arith.trunci", int_type(8)), float_type())
-    halves: list[Value | None] = [None, None]
+
+    def row(number: int) -> Value:
+        return bitcast(table.load(number * lanes, lanes), int_type(8))
+
+    if shuffle == _WIDE_SHUFFLE:
+        low, high = (_call(shuffle, [row(first), x, row(first + 1)], x) for first in (0, 2))
+        return bitcast(select(x < 0, high, low), float_type())
+    # The others look up 16 entries, and give 0 for a negative index. So an index reads all the rows
+    # of its half up to its own, and each row undoes the one before.
     place = x & 127
-    for row in range(8):
-        for half, total in enumerate(halves):
-            entries = bitcast(table.load((8 * half + row) * lanes, lanes), int_type(8))
-            own = _call(shuffle, [entries, place], x)
-            halves[half] = own if total is None else emit("arith.xori", [total, own], x.type)
+    low, high = (_call(shuffle, [row(first), place], x) for first in (0, 8))
+    for number in range(1, 8):
         place = place - 16
-    return bitcast(select(x < 0, halves[1], halves[0]), float_type())  # type: ignore[arg-type]
+        low, high = (
+            emit("arith.xori", [total, _call(shuffle, [row(first + number), place], x)], x.type)
+            for total, first in ((low, 0), (high, 8))
+        )
+    return bitcast(select(x < 0, high, low), float_type())

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from mlir_resize.targets.cpu.levels import BYTE_SHUFFLES, DOTS, ONLY_BY_NAME, Dot
+from mlir_resize.targets.cpu.levels import BYTE_SHUFFLES, DOTS, Dot
 
 LANES = (4, 8, 16)
 
@@ -33,11 +33,11 @@ class Machine:
         """Adds the instructions of these features. A `form` that names one gets it on any CPU."""
 
         def intrinsic(names: Mapping[tuple[int, str], str]) -> str | None:
-            keys = ((self.register_bits, each) for each in sorted(features))
-            return next((names[key] for key in keys if key in names), None)
+            own = {(self.register_bits, each) for each in features}
+            return next((name for key, name in names.items() if key in own), None)
 
         every = [replace(dot, intrinsic=intrinsic(names)) for dot, names in DOTS.items()]
-        usual = [x for x in every if x.intrinsic and x.name not in (form, *ONLY_BY_NAME)]
+        usual = [x for x in every if x.intrinsic and x.name != form]
         dots = (*(each for each in every if each.name == form), *usual)
         return replace(self, dots=dots, byte_shuffle=intrinsic(BYTE_SHUFFLES))
 

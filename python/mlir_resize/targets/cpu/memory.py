@@ -10,16 +10,16 @@ from mlir_resize.language.approximations import at_least, at_most
 from mlir_resize.language.functions import FUNCTIONS
 from mlir_resize.targets.cpu import levels
 from mlir_resize.targets.cpu.epilogues import Recipe
-from resize_core.quantities import Condition, Quantity, maximum, minimum, select
+from resize_core.quantities import Condition, Quantity, minimum, select
 
+_ON_LEVELS = levels.widened, levels.counted, levels.clamped, levels.narrowed, levels.rounded
 STEPS: dict[str, Callable[..., Value]] = FUNCTIONS | {
     "fma": multiply_add,
     "at_least": at_least,
     "at_most": at_most,
-    "clamped": lambda x, low, high: minimum(maximum(x, low), high),
-    **{x.__name__: x for x in (levels.widened, levels.counted, levels.narrowed, levels.rounded)},
+    **{x.__name__: x for x in _ON_LEVELS},
 }
-"""The functions of a recipe. Bounds are known to be no NaN, and `clamped` lets none through."""
+"""The functions of a recipe. Their bounds are known to be no NaN."""
 
 
 def applied(recipe: Recipe, given: Sequence[Value]) -> Value:

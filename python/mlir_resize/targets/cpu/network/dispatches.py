@@ -54,16 +54,15 @@ class Dispatch:
     def obstacle(self, layer: Layer, reader: Layer) -> str | None:
         """Why a layer, whose result only `reader` reads, cannot join in front."""
         if layer.result.is_planar:
-            # Such a map has the layout of a band, and so exists nowhere else.
-            return None
+            # Gathered planes have the layout of a band, and so exist nowhere else.
+            return None if reader.is_pointwise else "the next layer gathers windows from its planes"
         has_halo, is_early = _has_halo(layer, reader), self._is_early(layer, reader)
         pairs = zip(reader.operands, reader.recipe.gates, strict=True)
         gates = [is_gate for each, is_gate in pairs if each.map is layer.result]
         if any(gates) or layer.TAKES_WHOLE_IMAGES or reader.TAKES_WHOLE_IMAGES:
             return "it or the next layer works on whole images"
-        if (has_halo and gates) or any(
-            any(x.doublings) for x in reader.reads if x.map is layer.result
-        ):
+        is_doubled = any(any(x.doublings) for x in reader.reads if x.map is layer.result)
+        if is_doubled or (has_halo and (gates or reader.taps[0].transposed)):
             return "the next layer reads its rows at another pace"
         if has_halo and (self.ring_reader or reader in self.early):
             return "the next dispatch has a halo already"

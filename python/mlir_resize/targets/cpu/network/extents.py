@@ -22,8 +22,8 @@ class Extents:
         for length, axis in zip((extent.height, extent.width), taps, strict=True):
             if axis.shortest > 1:
                 checks += self.at_least(length, axis.shortest, "its input is too short")
-            key = id(length), axis.reach - sum(axis.pads), axis.stride
-            if is_int(length) or key[1:] == (1, 1):
+            key = id(length), axis.reach - sum(axis.pads), axis.stride, axis.transposed
+            if is_int(length) or key[1:3] == (1, 1):
                 lengths.append(axis.out_length(length) if is_int(length) else length)
             else:
                 lengths.append(self._lengths.setdefault(key, axis.out_length(length)))

@@ -17,7 +17,9 @@ from mlir_resize.targets.cpu.network.layers import (
     lookups,
     mean,
     product,
+    stem,
     tokens,
+    transposed,
     views,
     windows,
     winograd,
@@ -28,8 +30,10 @@ from mlir_resize.targets.cpu.network.maps import Map
 from resize_core.failure import MatchFailure
 
 LAYERS: tuple[tuple[type, Callable[[Network, Node, Any], bool]], ...] = (
+    (records.Convolution, transposed.take),
     (records.Convolution, windows.take_depthwise),
     (records.Convolution, grouped.take),
+    (records.Convolution, stem.take),
     (records.Convolution, integers.take),
     (records.Convolution, winograd.take),
     (records.Convolution, product.take),

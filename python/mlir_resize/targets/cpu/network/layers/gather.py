@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from mlir_resize.builder.vectors import (
     every,
 )
 from mlir_resize.targets.cpu.epilogues import Recipe
-from mlir_resize.targets.cpu.frame.sweep import Span, clear, sweep
+from mlir_resize.targets.cpu.frame.sweep import Span, sweep
 from mlir_resize.targets.cpu.machine import Machine
 from mlir_resize.targets.cpu.memory import (
     Interval,
@@ -68,18 +67,18 @@ class Gather(Layer):
     """Each byte of a pixel outside the image."""
 
     def pack(self, machine: Machine) -> Sequence[Packing]:
-        return [Packing.of(np.full(4, self.pad, np.uint8).view(np.float32))]
+        return [padding(self.pad)]
 
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         where, first, total = Windows.of(turn), 0, sum(each.count for each in self.pieces)
         for piece in self.pieces:
             ends = turn.plane(piece), Strip(target.block(first), target.pitch)
             rest = piece.count, total, piece.doublings, turn.weights[0]
-            turn.call(gather, self.result.words(turn.lanes), *ends, where, *rest)
+            turn.call(gather, (turn.lanes, self.result.depth), *ends, where, *rest)
             first += piece.count
 
 
-class PlanarGather(Layer):
+class PlanarGather(Gather):
     """The same from planes to planes, for a stem, whose few channels would not fill a block."""
 
     def room(self, size: int, pixels: Quantity, length: Lengths, lanes: int) -> Quantity:
@@ -89,7 +88,13 @@ class PlanarGather(Layer):
 
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         arguments = turn.plane(self.source), target, Windows.of(turn), self.source.map.channels
-        turn.call(gather_planes, (turn.lanes, self.taps[1].stride), *arguments, turn.room)
+        variant = turn.lanes, self.taps[1].stride
+        turn.call(gather_planes, variant, *arguments, turn.room, turn.weights[0])
+
+
+def padding(byte: int) -> Packing:
+    """The word that stands for a pixel outside the image."""
+    return Packing.of(np.full(4, byte, np.uint8).view(np.float32))
 
 
 def inside(first: Quantity, step: Quantity, count: Quantity, length: Quantity) -> Interval:
@@ -99,7 +104,7 @@ def inside(first: Quantity, step: Quantity, count: Quantity, length: Quantity) -
 
 
 def gather(
-    lanes: int,
+    variant: tuple[int, int],
     source: Plane,
     target: Strip,
     windows: Windows,
@@ -108,27 +113,35 @@ def gather(
     doublings: tuple[Quantity, Quantity],
     pad: Buffer,
 ) -> None:
-    """`lanes` is the number of words in a pixel."""
+    """The variant is the lanes, and the pixels in one vector."""
     rows, columns, band, width = windows.rows, windows.columns, windows.band, windows.width
-    zeros = coerce(pad.scalar(0), vector_type(lanes, float_type()))
-    down, across = map(index, doublings)
+    lanes, depth = variant
+    words, (down, across) = lanes // depth, map(index, doublings)
+    zeros = coerce(pad.scalar(0), vector_type(words, float_type()))
     with loop(0, blocks) as block, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
         top = y * rows.stride - rows.before + row * rows.dilation
         is_inside = (top >= 0) & (top < index(source.height) << down)
-        inputs = source.row(index(maximum(top, 0)) >> down, lanes).block(block)
+        inputs = source.row(index(maximum(top, 0)) >> down, words).block(block)
         with loop(0, columns.count) as column:
             left = column * columns.dilation - columns.before
             span = inside(
                 left, columns.stride, width, select(is_inside, index(source.width) << across, 0)
             )
             output = target.block((row * columns.count + column) * blocks_per_tap + block)
-            output = output.at((y - band.start) * width * lanes)
+            output, rest = output.at((y - band.start) * width * words), span.start
             for start, stop in ((0, span.start), (span.stop, width)):
                 with loop(start, stop) as x:
-                    output.store(x * lanes, zeros)
-            with loop(span.start, span.stop) as x:
+                    output.store(x * words, zeros)
+            if depth > 1:
+                # Where the pixels are neighbours in the source too, whole vectors are copied.
+                is_run = (columns.stride + across < 2) & (span.stop - span.start >= depth)
+                rest = select(is_run, span.stop, span.start)
+                with loop(span.start, rest, depth) as x:
+                    first = minimum(x, span.stop - depth)
+                    output.store(first * words, inputs.load((left + first) * words, lanes))
+            with loop(rest, span.stop) as x:
                 place = index(left + x * columns.stride) >> across
-                output.store(x * lanes, inputs.load(place * lanes, lanes))
+                output.store(x * words, inputs.load(place * words, words))
 
 
 def gather_planes(
@@ -138,11 +151,20 @@ def gather_planes(
     windows: Windows,
     channels: Quantity,
     line: Buffer,
+    pad: Buffer,
 ) -> None:
     """The variant is the lanes and the stride. A row overruns into the next, which comes later."""
     (lanes, stride), rows, columns, band = variant, windows.rows, windows.columns, windows.band
-    fill, end = partial(clear, line, lanes), columns.before + source.width
+    end, outside = (
+        columns.before + source.width,
+        coerce(pad.scalar(0), vector_type(lanes, float_type())),
+    )
     length = windows.width * stride + columns.count * columns.dilation
+
+    def fill(start: Quantity, stop: Quantity) -> None:
+        with loop(start, stop, lanes) as offset:
+            line.store(offset, outside)
+
     with loop(0, channels) as channel, loop(band.start, band.stop) as y, loop(0, rows.count) as row:
         top = y * rows.stride - rows.before + row * rows.dilation
 

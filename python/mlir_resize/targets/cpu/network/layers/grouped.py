@@ -19,8 +19,8 @@ from mlir_resize.targets.cpu.memory import (
 )
 from mlir_resize.targets.cpu.network.builder import Network
 from mlir_resize.targets.cpu.network.layer import Effort, Lengths, Turn
-from mlir_resize.targets.cpu.network.layers.gather import Windows, gather
-from mlir_resize.targets.cpu.network.layers.product import MatrixProduct
+from mlir_resize.targets.cpu.network.layers.gather import Windows, gather, padding
+from mlir_resize.targets.cpu.network.layers.product import MatrixProduct, pack_alike
 from mlir_resize.targets.cpu.network.layers.weighted import Weighted, add, numbers_of
 from mlir_resize.targets.cpu.network.maps import Map, Piece
 from mlir_resize.targets.cpu.shared import Packing
@@ -29,7 +29,6 @@ from resize_core.quantities import (
     Quantity,
     ceil_div,
 )
-from resize_core.tables import Array
 
 
 def take(network: Network, node: Node, record: records.Convolution) -> bool:
@@ -74,13 +73,7 @@ class Grouped(Weighted):
         return pitch_of(pixels, lanes) * self._products[0].source.count
 
     def pack(self, machine: Machine) -> Sequence[Packing]:
-        own = [each.pack(machine) for each in self._products]
-
-        def fill(part: Array) -> None:
-            for (panels, _), share in zip(own, np.split(part, self.groups), strict=True):
-                panels.fill(share)
-
-        return [Packing(own[0][0].size * self.groups, fill), own[0][1], Packing.of(np.zeros(1))]
+        return [*pack_alike(self._products, machine), padding(0)]
 
     def emit(self, turn: Turn, target: Strip, recipe: Recipe) -> None:
         product, lanes = self._products[0], turn.lanes
@@ -91,7 +84,7 @@ class Grouped(Weighted):
             source = turn.plane(self.source)
             source = replace(source, strip=source.strip.at(group * inputs * source.strip.pitch))
             rest = inputs, inputs, (0, 0), turn.weights[2]
-            turn.call(gather, lanes, source, windows, Windows.of(turn), *rest)
+            turn.call(gather, (lanes, 1), source, windows, Windows.of(turn), *rest)
             first = group * outputs
             strips = tuple(each.at(first * each.pitch) for each in whole.strips)
             finishing = Finishing(strips, whole.constants.at(first * (recipe.constants * lanes)))

@@ -4,7 +4,7 @@ With 16 bits, Winograd's F(2×2) is exact too: its weights are whole once they a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,7 +24,7 @@ from mlir_resize.targets.cpu.microkernel import Microkernel
 from mlir_resize.targets.cpu.network.builder import Member, Network
 from mlir_resize.targets.cpu.network.layer import Layer, Turn, channels_in
 from mlir_resize.targets.cpu.network.layers.product import MatrixProduct, source_of, windows_of
-from mlir_resize.targets.cpu.network.layers.weighted import numbers_of
+from mlir_resize.targets.cpu.network.layers.weighted import Taps, numbers_of
 from mlir_resize.targets.cpu.network.layers.winograd import Winograd, fastest_tile
 from mlir_resize.targets.cpu.network.maps import POINTWISE, Map, Placement, blocks_of
 from mlir_resize.targets.cpu.shared import Packing
@@ -38,33 +38,49 @@ def take(network: Network, node: Node, record: records.Convolution) -> bool:
     x, (weights, scales) = source_of(network, node, record), found
     if (encoding := x.encoding) is None or not (form := _fastest(network, record, x, weights)):
         return False
-    (dot, tile), (_, bias) = form, numbers_of(node, record)
-    # Levels of 16 bits have their zero point taken off. For bytes, the sums start by making up.
-    zero = 0 if dot.depth == 2 else encoding.zero_byte - 128 * dot.has_signed_inputs
-    x, taps = _operands(network, node, x, dot, encoding.zero_byte - zero), record.taps
+    (dot, tile), taps = form, record.taps
+    x, zero = operands_of(network, node, x, dot), dot.zero_of(encoding)
     if not tile:
         x, taps = windows_of(network, node, x, taps, zero % 256), POINTWISE
+    product = partial(IntegerWinograd, tile=tile) if tile else IntegerProduct
+    kind = partial(product, weights=weights, bias=start_of(weights, zero), dot=dot)
+    return add(
+        network, node, x, taps, kind, scales * np.float32(encoding.scale / (4 if tile else 1))
+    )
+
+
+def add(
+    network: Network, node: Node, x: Placement, taps: Taps, kind: Callable[..., Layer], unit: Array
+) -> bool:
+    """Adds a layer of this kind. `unit` is the real for which 1 stands in each output's sum."""
+    _, bias = numbers_of(node, node.read(records.Convolution))
     extent, checks = network.extents.convolved(x.extent, taps)
-    sums = Start(scales * np.float32(encoding.scale / (4 if tile else 1)), bias, "counted")
+    sums = Start(unit, bias, "counted")
     epilogue = network.epilogue(node.output, extent, len(bias), node.readers, False, sums)
-    start = -zero * weights.sum((1, 2, 3), np.int64)
-    numbers = {"weights": weights, "bias": start.astype(np.int32), "gain": epilogue.gain}
-    kind = partial(IntegerWinograd, tile=tile) if tile else IntegerProduct
-    layer = kind((), Map(extent, blocks_of(len(bias), network.lanes)), taps, dot=dot, **numbers)
+    layer = kind((), Map(extent, blocks_of(len(bias), network.lanes)), taps, gain=epilogue.gain)
     network.end(Member(layer, node, x.checks + checks, (node,)), x, epilogue)
     return True
+
+
+def start_of(weights: Array, zero: int) -> Array:
+    """The sums start by making up for the inputs' zero point."""
+    start: Array = -zero * weights.sum((1, 2, 3), np.int64)
+    return start.astype(np.int32)
+
+
+def fastest_dot(network: Network, weights: Array) -> Dot | None:
+    """The instruction for the direct form, in which each one is faster than floats."""
+    dots = [each for each in network.machine.dots if each.takes(weights)]
+    return max(dots, key=lambda dot: (dot.name == network.form, dot.gain), default=None)
 
 
 def _fastest(
     network: Network, record: records.Convolution, x: Placement, weights: Array
 ) -> tuple[Dot, int] | None:
     """An instruction and a tile of Winograd's, or nothing if floats are faster."""
-    largest_sum = 255 * int(np.abs(weights).sum((1, 2, 3), np.int64).max())
     found, least = None, fastest_tile(network, record, x)[0]
-    for dot in network.machine.dots if largest_sum < 2**31 else ():
-        if dot.depth == BYTES and not -128 <= weights.min() <= weights.max() <= 127:
-            continue
-        may_transform = dot.depth == 2 and 4 * largest_sum < 2**31
+    for dot in (each for each in network.machine.dots if each.takes(weights)):
+        may_transform = dot.depth == 2 and dot.takes(4 * weights)
         cycles, tile = fastest_tile(network, record, x, dot.gain, 2 * may_transform)
         if dot.name == network.form:
             return dot, tile
@@ -72,8 +88,10 @@ def _fastest(
     return found
 
 
-def _operands(network: Network, node: Node, x: Placement, dot: Dot, shift: int) -> Placement:
-    """The input as the instruction takes it."""
+def operands_of(network: Network, node: Node, x: Placement, dot: Dot) -> Placement:
+    """A map of bytes, as the instruction takes it."""
+    assert x.encoding is not None
+    shift = x.encoding.zero_byte - dot.zero_of(x.encoding)
     x = x.encoded(None)
     if dot.depth == BYTES and not shift:
         return x
@@ -141,6 +159,9 @@ class IntegerProduct(MatrixProduct):
         kernel, depth = self.microkernel(machine), self.dot.depth
         inputs, outputs = (channels_in(x.blocks, kernel.lanes) for x in (self.source, self.result))
         is_spare = (np.arange(kernel.lanes) >= np.array(self.source.blocks)[:, None]).ravel()
+        if self.source.map.is_planar:
+            inputs = np.arange(self.source.map.channels * depth)
+            is_spare = np.zeros(len(inputs), bool)
         whole = (transform * (4 if transform.size > 1 else 1)).astype(np.float32)
         inputs, outputs = inputs.ravel(), outputs.ravel()
         panels, lines = ceil_div(len(outputs), kernel.width), 1 + len(inputs) // depth

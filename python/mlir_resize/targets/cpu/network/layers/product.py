@@ -77,7 +77,7 @@ def windows_of(network: Network, node: Node, x: Placement, taps: Taps, pad: int 
     layer: Layer = Gather(x.pieces, Map(extent, x.blocks * count, depth=first.depth), taps, pad=pad)
     if first.is_planar:
         blocks = blocks_of(first.channels * count, network.lanes)
-        layer = PlanarGather(x.pieces, Map(extent, blocks, is_planar=True), taps)
+        layer = PlanarGather(x.pieces, Map(extent, blocks, is_planar=True), taps, pad=pad)
     return network.add(Member(layer, node, x.checks + checks))
 
 
@@ -161,6 +161,17 @@ class MatrixProduct(Weighted):
         kernel = replace(kernel, rows=1) if is_int(count) and count == 1 else kernel
         rest = count, matrix, turn.panels, finishing or turn.finishing(recipe)
         turn.call(multiply, (kernel, self.source.map.is_planar, recipe), source, target, *rest)
+
+
+def pack_alike(products: Sequence[MatrixProduct], machine: Machine) -> Sequence[Packing]:
+    """Packs products of one shape as the numbered matrices of the first."""
+    packed = [each.pack(machine) for each in products]
+
+    def fill(part: Array) -> None:
+        for (panels, _), share in zip(packed, np.split(part, len(packed)), strict=True):
+            panels.fill(share)
+
+    return Packing(packed[0][0].size * len(packed), fill), packed[0][1]
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def check_window(taps: Taps) -> None:
 def numbers_of(node: Node, record: records.Convolution) -> tuple[Array, Array]:
     """The weights and the bias of a convolution that a network can take."""
     taps, outputs = record.taps, record.out_channels
-    weights = floats(record.weights) if len(taps) == 2 and not taps[0].transposed else None
+    weights = floats(record.weights) if len(taps) == 2 else None
     bias = np.zeros(outputs, np.float32) if record.bias is None else floats(record.bias)
     if weights is None or bias is None or node.output.element != "f32":
         raise MatchFailure("it is no plain convolution of images in f32 with constant weights")
@@ -53,7 +53,7 @@ def numbers_of(node: Node, record: records.Convolution) -> tuple[Array, Array]:
         are_patches and record.groups == 1 and record.in_channels > costs.MOST_PICTURE_CHANNELS
     ):
         check_window(taps)
-    return weights, bias
+    return weights.swapaxes(0, 1) if taps[0].transposed else weights, bias
 
 
 def add(
