@@ -26,6 +26,7 @@ def import_onnx(
 
     from mlir_resize.importers import onnx_graphs, onnx_microsoft, onnx_quantisers, onnx_shapes
     from mlir_resize.importers.onnx_files import load_onnx
+    from mlir_resize.importers.onnx_tables import compute_tables
     from mlir_resize.importers.onnx_tensors import Initialisers
 
     if not isinstance(model, onnx.ModelProto):
@@ -41,9 +42,10 @@ def import_onnx(
         for graph in onnx_graphs.graphs_in(model.graph):
             onnx_microsoft.standardise(graph, opset)
             onnx_quantisers.standardise(graph, opset)
-        model = onnx_graphs.normalised(model)
+        model = onnx_shapes.inferred(onnx_graphs.normalised(model), shapes or {})
+        compute_tables(model)
         no_expansions = Config(function_expansion_allowlists_by_domain={})
-        info = ModelInfo(onnx_shapes.inferred(model, shapes or {}), config=no_expansions)
+        info = ModelInfo(model, config=no_expansions)
         module = info.create_module(context)
         NodeImporter.define_function(info.main_graph, module.operation, weights).import_all()
         names = [*info.main_graph.input_map, *info.main_graph.output_map]

@@ -19,33 +19,13 @@ from resize_core.tables import Array
 MAX_ELEMENTS = 1024
 
 _MOVES = ("Identity", "Gather", "Slice", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
-_ARITHMETIC: tuple[str, ...] = (
-    "Cast",
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Mod",
-    "Neg",
-    "Floor",
-    "Ceil",
-    "Min",
-    "Max",
-)
-_ARITHMETIC += ("Abs", "ReduceProd", "ReduceSum", "ReduceMin", "ReduceMax")
-_LOGIC: tuple[str, ...] = (
-    "Equal",
-    "Greater",
-    "Less",
-    "GreaterOrEqual",
-    "LessOrEqual",
-    "Not",
-    "And",
-    "Or",
-    "Xor",
-)
-_LOGIC += ("Where",)
+_ARITHMETIC = ("Cast", "Add", "Sub", "Mul", "Div", "Mod", "Neg", "Floor", "Ceil", "Min", "Max")
+_REDUCTIONS = ("ReduceProd", "ReduceSum", "ReduceMin", "ReduceMax")
+_COMPARISONS = ("Equal", "Greater", "Less", "GreaterOrEqual", "LessOrEqual")
+_LOGIC = ("Not", "And", "Or", "Xor", "Where")
 _FILLS = ("ConstantOfShape", "Range", "Expand")
+PLAIN_OPS = (*_MOVES, *_ARITHMETIC, "Abs", "Sqrt", *_COMPARISONS, *_LOGIC)
+"""These sum nothing up, so ONNX's reference gives the same numbers as any runtime."""
 
 
 @dataclass(frozen=True)
@@ -128,9 +108,13 @@ def evaluated(
     op, given = node.op_type, [each for each in arrays if each is not None]
     if node.domain or len(given) < len(arrays) or not given:
         return None
+    if op == "Pow" and all(x.dtype == np.float32 and np.isfinite(x).all() for x in given):
+        # Exporters write the side of a square so, and NumPy's f32 may fall short of a whole root.
+        power = by_the_reference(node, [x.astype(np.float64) for x in given], opsets)
+        return power if power is not None and (abs(power) < 2**127).all() else None
     if all(map(is_known, given)):
-        is_listed = op in (*_MOVES, *_ARITHMETIC, *_LOGIC, *_FILLS)
-        return _by_the_reference(node, given, opsets) if is_listed else None
+        is_listed = op in (*PLAIN_OPS, *_REDUCTIONS, *_FILLS)
+        return by_the_reference(node, given, opsets) if is_listed else None
     if op in _ON_LENGTHS:
         return of_lengths(np.frompyfunc(_ON_LENGTHS[op], 2, 1)(*(x.astype(object) for x in given)))
     if op == "Cast":
@@ -144,12 +128,12 @@ def evaluated(
     # The op moves the elements' places about, and those then pick the elements.
     starts = np.cumsum([0, *(x.size for x in given)])
     places = [np.arange(x.size).reshape(x.shape) + n for x, n in zip(given, starts, strict=False)]
-    moved = _by_the_reference(node, [*places[:count], *given[count:]], opsets)
+    moved = by_the_reference(node, [*places[:count], *given[count:]], opsets)
     items = np.concatenate([x.astype(object).ravel() for x in given[:count]])
     return None if moved is None else of_lengths(items[moved])
 
 
-def _by_the_reference(
+def by_the_reference(
     node: onnx.NodeProto, arrays: Sequence[Array], opsets: Mapping[str, int]
 ) -> Array | None:
     from onnx.reference import ReferenceEvaluator
