@@ -7,6 +7,7 @@ import mlir_resize
 from support.arrays import random_array
 from support.models import checked, onnx_text
 
+pytestmark = pytest.mark.filterwarnings("ignore:the module has no resize")
 RNG = np.random.default_rng(0)
 
 
