@@ -74,7 +74,8 @@ class Transposed(Weighted):
 
     @property
     def form(self) -> str:
-        return f"{len(self._phases)} phases" + (f", {self.dot.name}" if self.dot else "")
+        phases = f"{count} phases" if (count := len(self._phases)) > 1 else "1 phase"
+        return phases + (f", {self.dot.name}" if self.dot else "")
 
     @property
     def unit(self) -> int:
