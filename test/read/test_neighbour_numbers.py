@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import elu, interpolate, pad
+from torch.nn.functional import elu, interpolate, leaky_relu, pad
 
 import mlir_resize
 from fuzz import graph_faults, run_probes
@@ -80,6 +80,7 @@ def test_a_scalar_keeps_its_value_until_the_type_is_known(fuse):
         (lambda y: pad(y.long(), (1, 0), value=2**40), (np.abs(X) * 70).astype("u1"), 0),
         (elu, X * np.float32(1e-7), 1e-11),
         (lambda y: elu(y, np.inf), X.clip(0), 0),
+        (lambda y: leaky_relu(y, np.inf), X.round(), 0),
     ]
     functions, inputs, allowed = zip(*cases, strict=True)
     model = each_after_a_resize(*functions)

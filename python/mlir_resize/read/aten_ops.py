@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from mlir_resize.graph import records
 from mlir_resize.graph.nodes import Record
 from mlir_resize.graph.records import Elementwise, Factor, Linear, Reshape, Softmax, Term
@@ -14,6 +16,14 @@ _END = 2**62
 
 def _times(x: Operand, factor: Operand) -> "Operand | Term":
     return x if factor.constant() == 1 else call("mul", x, factor)
+
+
+def _leaky_relu(self: Operand, negative_slope: Operand) -> Elementwise:
+    slope = Factor(negative_slope.edge)
+    if abs(slope.edge.number or 0) < float(np.finfo(np.float32).max):
+        return function("leaky_relu", self, slope)
+    # Unlike ONNX, PyTorch multiplies a zero by the slope too, which an infinite one makes NaN.
+    return function("where", call("gt", self, 0.0), self, call("mul", self, slope))
 
 
 def _elu(self: Operand, alpha: Operand, scale: Operand, input_scale: Operand) -> Elementwise:
@@ -156,9 +166,7 @@ _ATEN: dict[str, Row] = {
     **dict.fromkeys(("clamp_max", "clamp_max.Tensor"), lambda self, max: clamp(self, None, max)),
     "hardtanh": lambda self, min_val, max_val: clamp(self, min_val, max_val),
     "relu6": lambda self: clamp(self, 0.0, 6.0),
-    "leaky_relu": lambda self, negative_slope: function(
-        "leaky_relu", self, Factor(negative_slope.edge)
-    ),
+    "leaky_relu": _leaky_relu,
     "elu": _elu,
     "softplus": _softplus,
     "gelu": lambda self, approximate: readers.gelu(self, approximate.constant()),
