@@ -62,6 +62,16 @@ def test_a_local_function_with_the_name_of_an_op(target):
     checked(graph("y = mine.Upsample (x, double)", after=function, domains=["mine"]), [X], target)
 
 
+def test_a_constant_that_is_an_attribute_of_its_function():
+    function = """<domain: "mine", opset_import: ["": 19]>
+        Enlarge <by, gain: float = 3.0> (image) => (out) {
+          scales = Constant <value_floats: floats = @by> ()
+          factor = Constant <value_float: float = @gain> ()
+          large = Resize (image, , scales)  out = Mul (large, factor) }"""
+    body = "y = mine.Enlarge <by = [1.0, 1.0, 2.0, 3.0]> (x)"
+    checked(graph(body, after=function, domains=["mine"]), [X])
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_spelt_out_domain_and_lengths_of_minus_one(target):
     model = graph("y = Resize (x, , double)", shape="-1,2,-1,-1")

@@ -89,6 +89,28 @@ def test_a_count_flows_through_a_mask_head_zero_included(target):
         assert_right(compiled, model, [x], 1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*no resize")
+@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
+def test_a_count_of_zero_is_reshaped_and_compared(target):
+    """Exporters write `view(x.size(0), -1)` and torchvision's test for no boxes so."""
+    model = onnx_text(
+        """g (float[3,4,6] x, bool[3] keep) => (float[?,?] flat, float[?,?] rows, float[?,4,6] y) {
+          k = Compress<axis=0>(x, keep)  a = Relu(k)  n = Shape<end=1>(a)
+          s = Concat<axis=0>(n, all)  flat = Reshape(a, s)
+          m = Mul(n, four)  t = Concat<axis=0>(m, six)  rows = Reshape(k, t)
+          count = Size(flat)  is_empty = Equal(count, none)
+          y = If(is_empty) <then_branch = yes () => (float[3,4,6] b) { b = Neg(x) },
+                            else_branch = no () => (float[?,4,6] c) { c = Abs(k) }> }""",
+        all=[24],
+        four=[4],
+        six=[6],
+        none=0,
+    )
+    x = BOXES[:18].reshape(3, 4, 6)
+    compiled = checked(model, [x, np.zeros(3, bool)], target, 0)
+    assert_right(compiled, model, [x, np.array([True, False, True])], 0)
+
+
 @pytest.mark.slow
 def test_a_detector_passes_the_check_and_runs_under_a_plain_iree_run_module(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

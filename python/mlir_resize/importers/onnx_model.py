@@ -27,7 +27,7 @@ def import_onnx(
     from mlir_resize.importers import onnx_graphs, onnx_microsoft, onnx_quantisers, onnx_shapes
     from mlir_resize.importers.onnx_files import load_onnx
     from mlir_resize.importers.onnx_tables import compute_tables
-    from mlir_resize.importers.onnx_tensors import Initialisers
+    from mlir_resize.importers.onnx_tensors import Initialisers, state_constants
 
     if not isinstance(model, onnx.ModelProto):
         model = load_onnx(model)
@@ -38,6 +38,7 @@ def import_onnx(
         copy.CopyFrom(model)
         weights.take_from(copy)
         model = onnx_graphs.flattened(copy)
+        state_constants(model.graph)
         opset = next((each.version for each in model.opset_import if not each.domain), 0)
         for graph in onnx_graphs.graphs_in(model.graph):
             onnx_microsoft.standardise(graph, opset)

@@ -67,6 +67,12 @@ def _dense_tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
             yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
 
 
+def state_constants(graph: onnx.GraphProto) -> None:
+    """A Constant that refers to an attribute of its function gets its number only when inlined."""
+    for node in (each for each in nodes_in(graph) if each.op_type == "Constant"):
+        _as_tensor(node)
+
+
 def _as_tensor(constant: onnx.NodeProto) -> None:
     if len(constant.attribute) != 1:
         raise ValueError(

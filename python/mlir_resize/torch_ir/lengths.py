@@ -89,7 +89,9 @@ def require_at_most(a: Length, b: Length, message: str) -> None:
 
 
 def require_equal(a: Length, b: Length, message: str) -> None:
-    _require("eq", a, b, message)
+    # torch-mlir takes it that no length equals 0, and would replace this check with one of that.
+    shift = int(0 in (static(a), static(b)))
+    _require("eq", a + shift, b + shift, message)
 
 
 def _require(comparison: str, a: Length, b: Length, message: str) -> None:

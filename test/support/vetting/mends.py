@@ -342,6 +342,13 @@ def _hard_cases():
         "long sums": _of_torch(lambda x: x.mean(0), paper.reshape(-1, 2)),
         "long cumulative sums": _of_torch(lambda x: x.cumsum(1), paper),
         "floored quotients": _of_torch(lambda x: x // 0.1, np.float32([0.5, 1, 2.5])),
+        "counts of zero": _of_onnx(
+            """g (float[3] x) => (float[?,1] y) { a = NonZero(x)  b = Cast<to=1>(a)
+              n = Shape<start=1>(b)  c = Transpose(b)  s = Concat<axis=0>(n, one)
+              y = Reshape(c, s) }""",
+            np.zeros(3, "f4"),
+            one=[1],
+        ),
         "infinite slopes": _of_torch(lambda x: functional.leaky_relu(x, np.inf), x),
         "log10": _of_torch(torch.log10, abs(x)),
         "atan2": _of_torch(torch.atan2, odd, -odd),
