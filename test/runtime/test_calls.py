@@ -211,3 +211,12 @@ def test_a_graph_of_any_name_loads_again(bytes_model, name, tmp_path):
     assert (
         mlir_resize.load(tmp_path / "m.vmfb")(BYTES[:, :1, :2, :2]) == doubled(BYTES[:, :1, :2, :2])
     ).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*no resize")
+def test_an_empty_input_that_is_reshaped_by_its_shape_says_so():
+    text = """g (float[n,4,6] x) => (float[?,?] y) {
+      n = Shape<end=1>(x)  s = Concat<axis=0>(n, rest)  y = Reshape(x, s) }"""
+    compiled = mlir_resize.compile_module(mlir_resize.import_onnx(onnx_text(text, rest=[24])))
+    with pytest.raises(mlir_resize.ResizeError, match="input's shape is 0, which a Reshape"):
+        compiled(np.zeros((0, 4, 6), np.float32))

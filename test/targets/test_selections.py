@@ -90,12 +90,20 @@ def test_a_count_flows_through_a_mask_head_zero_included(target):
 
 
 @pytest.mark.filterwarnings("ignore:.*no resize")
-@pytest.mark.parametrize("target", DYNAMIC_TARGETS)
-def test_a_count_of_zero_is_reshaped_and_compared(target):
+@pytest.mark.parametrize(
+    ("target", "picked"),
+    [
+        ("iree-cpu", "k = Compress<axis=0>(x, keep)"),
+        ("linalg", "i = Cast<to=7>(keep)  j = ReduceSum(i)  k = Slice(x, first, j, first)"),
+    ],
+    ids=["Compress", "Slice"],
+)
+def test_a_count_of_zero_is_reshaped_and_compared(target, picked):
     """Exporters write `view(x.size(0), -1)` and torchvision's test for no boxes so."""
     model = onnx_text(
-        """g (float[3,4,6] x, bool[3] keep) => (float[?,?] flat, float[?,?] rows, float[?,4,6] y) {
-          k = Compress<axis=0>(x, keep)  a = Relu(k)  n = Shape<end=1>(a)
+        "g (float[3,4,6] x, bool[3] keep) => (float[?,?] flat, float[?,?] rows, float[?,4,6] y) {"
+        + picked
+        + """ a = Relu(k)  n = Shape<end=1>(a)
           s = Concat<axis=0>(n, all)  flat = Reshape(a, s)
           m = Mul(n, four)  t = Concat<axis=0>(m, six)  rows = Reshape(k, t)
           count = Size(flat)  is_empty = Equal(count, none)
@@ -104,6 +112,7 @@ def test_a_count_of_zero_is_reshaped_and_compared(target):
         all=[24],
         four=[4],
         six=[6],
+        first=[0],
         none=0,
     )
     x = BOXES[:18].reshape(3, 4, 6)

@@ -8,14 +8,22 @@ from torch_mlir import ir
 
 from mlir_resize.mends.formulas import formula
 from mlir_resize.torch_ir.lengths import larger, product
-from mlir_resize.torch_ir.origins import readers_of
+from mlir_resize.torch_ir.origins import depends_on_data, readers_of
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated
 from mlir_resize.torch_ir.types import op_name
 
-OPS = tuple(f"onnx.{name}" for name in ("NonZero", "Compress", "NonMaxSuppression", "Unique"))
+_DECIDING = {
+    **dict.fromkeys(("NonZero", "Compress", "NonMaxSuppression", "Unique", "Range"), 0),
+    **dict.fromkeys(("Slice", "TopK"), 1),
+}
+"""For each op, the first of the operands whose elements decide a length."""
+OPS = tuple(f"onnx.{name}" for name in _DECIDING)
 
 
 def allow_zero(op: ir.Operation) -> bool:
+    first = _DECIDING[op_name(op).removeprefix("onnx.")]
+    if not any(map(depends_on_data, list(op.operands)[first:])):
+        return False
     rewrites = {"onnx.Shape": _shape, "onnx.Size": _size}
     found = [each for each in readers_of(op) if op_name(each) in rewrites]
     return sum(rewrites[op_name(each)](each) for each in found) > 0

@@ -26,6 +26,9 @@ def cause(error: BaseException) -> str:
     where, *rest = str(error).partition("\n")[0].split("; ")
     if where.endswith("RESOURCE_EXHAUSTED") and "alloc" in str(error):
         return "out of memory"
+    if "Expected dim size > 0" in str(error):
+        # These are the words of a check that torch-mlir adds.
+        return "a length that follows from an input's shape is 0, which a Reshape cannot take"
     return "; ".join(filter(None, rest)) or where
 
 

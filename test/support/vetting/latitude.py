@@ -25,6 +25,10 @@ def with_latitude(op, run):
         return None
     if op == "aten.topk" or (op == "aten.sort" and run.inputs[0].size > _MOST_SORTED_STABLY):
         return _with_any_of_equals(run)
+    if name == "_fft_r2c" and run.name == "nan":
+        # Every frequency is NaN, but PyTorch's library picks which of its two parts shows it.
+        whole = [np.where(np.isnan(x).any(-1, keepdims=True), np.nan, x) for x in run.expected]
+        return replace(run, other_opinions=lambda: [whole])
     if not (is_infinite and name in _MIXING.split()):
         return run
     # Each frequency sums the whole signal, though a fast transform may pass an infinity by.
