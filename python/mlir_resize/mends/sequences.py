@@ -1,9 +1,10 @@
 """The ops that go along one axis in order, where torch-mlir is wrong or lacks them."""
 
+import math
 from typing import Any
 
 from mlir_resize.mends.checks import require_none
-from mlir_resize.mends.formulas import constants_in, formula
+from mlir_resize.mends.formulas import constants_in, formula, in_floats
 from mlir_resize.mends.sums import scanned, shifted
 from mlir_resize.torch_ir.lengths import Length, larger, product, static
 from mlir_resize.torch_ir.tensors import TorchTensor, concatenated, where
@@ -47,6 +48,20 @@ def _scan(name: str, start: int) -> Any:
 cumulative_sum = _scan("cumsum", 0)
 """torch-mlir makes an exclusive sum by subtracting each term again, which a large one spoils."""
 cumulative_product = _scan("cumprod", 1)
+
+
+@formula
+def cumulative_log_sum(x: TorchTensor, *, axis: int = 0) -> TorchTensor:
+    """The standard's body takes a turn for each element. Here each step doubles a sum's reach."""
+    y, along = in_floats(x), x.axis(axis)
+    if (length := x.shape[along]) is None:
+        raise MatchFailure("its axis has a dynamic length; fix the input shapes")
+    for reach in (2**step for step in range(max(length - 1, 0).bit_length())):
+        earlier = shifted(y, along, -math.inf, reach)
+        high, low = y.apply("maximum", earlier), y.apply("minimum", earlier)
+        total = high + (low - high).apply("exp").apply("log1p")
+        y = where(abs(high).equals(math.inf), high, total)
+    return y
 
 
 @formula

@@ -120,8 +120,8 @@ def running_sums(x: TorchTensor, axis: int, rounds: int = _DYNAMIC_ROUNDS) -> To
     return (within + earlier).reshaped(lengths).sliced(axis, 0, x.length(axis))
 
 
-def shifted(x: TorchTensor, axis: int, first: int = 0) -> TorchTensor:
-    """Each element moves one place on, behind a new first one."""
-    return x.padded([(1, 0), *[(0, 0)] * (x.rank - 1 - axis)], first).sliced(
+def shifted(x: TorchTensor, axis: int, fill: float = 0, places: int = 1) -> TorchTensor:
+    """Each element moves some places on, behind new ones."""
+    return x.padded([(places, 0), *[(0, 0)] * (x.rank - 1 - axis)], fill).sliced(
         axis, 0, x.length(axis)
     )

@@ -218,6 +218,7 @@ MENDS = (
             "OneHot": indexing.one_hot,
             "CumSum": sequences.cumulative_sum,
             "CumProd": sequences.cumulative_product,
+            "LogCumSumExp": sequences.cumulative_log_sum,
             "ReverseSequence": sequences.reverse_sequences,
             "TensorScatter": indexing.scatter_into_cache,
             "DFT": signals.transform,

@@ -20,7 +20,7 @@ _ONNX = """
     Add Sub Mul Div Mod Pow Neg Abs Sign Reciprocal Sqrt Exp Log Erf Floor Ceil Round
     Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Sum Mean Max Min
     Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf Cast CastLike Dropout
-    LSTM GRU RNN CumProd Expm1 Log1p ReverseSequence TensorScatter Det DFT STFT
+    LSTM GRU RNN CumProd LogCumSumExp Expm1 Log1p ReverseSequence TensorScatter Det DFT STFT
     BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift If Loop Scan
     SequenceEmpty SequenceConstruct SequenceInsert SequenceErase SequenceAt SequenceLength
     SplitToSequence ConcatFromSequence Optional OptionalGetElement OptionalHasElement
@@ -46,7 +46,7 @@ _ATEN = """
 """
 _INLINED = """
     Attention RotaryEmbedding CausalConvWithState GroupedMatMul SwiGLU GeGLU
-    NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss LogCumSumExp Pack Unpack
+    NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss Pack Unpack
     HannWindow HammingWindow BlackmanWindow
 """
 INLINED = frozenset(f"onnx.{name}" for name in _INLINED.split())

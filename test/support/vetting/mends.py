@@ -64,6 +64,7 @@ _NODE_TESTS = {
     "broadcasts": "and_bcast4v4d dynamic",
     "reshapes": "reshape_reordered_all_dims dynamic",
     "CumProd": "cumprod_2d_axis_1 static",
+    "LogCumSumExp": "logcumsumexp_special_values static",
     "Expm1": "expm1_float32 static",
     "Log1p": "log1p_float32 static",
     "TensorScatter": "tensorscatter_circular static",

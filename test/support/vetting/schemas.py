@@ -26,6 +26,8 @@ _OUTSIDE = re.compile(r"out of (data )?(bounds|range)|invalid indice|index.* is 
 _ELEMENTWISE = "arithmetic", "activations"
 _SUMMING = "pools", "norms", "reductions", "activations", "losses"
 _NEWEST_IN_USE, _LONG = 24, 100_000
+_HUGE = 2**26
+"""A larger result takes so long to judge that it is tried with one input alone."""
 
 
 @dataclass(frozen=True)
@@ -185,7 +187,8 @@ def _prepared(make, oracle, variant, is_plain):
 
     def runs():
         yield _run(node, len(model.graph.input), expected, "as given")
-        yield from () if node.arrays[0].size > _LONG else _runs(node, oracle, variant, is_plain)
+        if node.arrays[0].size <= _LONG and expected[0].size <= _HUGE:
+            yield from _runs(node, oracle, variant, is_plain)
 
     return partial(mlir_resize.import_onnx, model), runs()
 
