@@ -89,8 +89,13 @@ def test_a_published_text_detector_is_wholly_on_the_u85(tools, tmp_path):
 @pytest.mark.parametrize("seed", range(50))
 def test_vela_takes_a_fuzzed_graph(tools, seed, kind, chip, tmp_path):
     module, options = (graph := kind(random.Random(seed))).lowered(chip, shows_steps=seed % 3 == 0)
-    outcomes = mlir_resize.lower(module, strict=False, **options)
-    if refusals := [each.reason for each in outcomes if each.refused]:
+    try:
+        outcomes = mlir_resize.lower(module, strict=False, **options)
+        refusals = [each.reason for each in outcomes if each.refused]
+    except mlir_resize.LoweringError as error:
+        # The quantiser may leave every op in floats, and then the model is refused as a whole.
+        refusals = [str(error)]
+    if refusals:
         assert all(graph.may_be_refused(chip, each) for each in refusals)
     else:
         assert arm.Serialised(tools, module, tmp_path).cycles(chip) >= 0
